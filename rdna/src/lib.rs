@@ -1,0 +1,1 @@
+//! AMD GPU code: its containers, its instructions, and ways to run it without an AMD GPU.

@@ -1,0 +1,1 @@
+//! Runs HIP work on whatever the machine has.
