@@ -1,1 +1,6 @@
 //! AMD GPU code: its containers, its instructions, and ways to run it without an AMD GPU.
+
+pub mod bundle;
+pub mod code_object;
+pub mod format;
+pub mod target;

@@ -1,0 +1,85 @@
+//! The functions and variables that a code object defines.
+
+use std::fmt;
+use std::ops::Range;
+
+use object::read::elf::{SectionTable, Sym};
+use object::{LittleEndian as LE, elf};
+
+use super::{Segment, segment_holding};
+use crate::format::{ElfHeader, Result, limit, malformed, push_row, within};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolKind {
+    /// A kernel's code, or a function that kernels call.
+    Function,
+    Variable,
+    KernelDescriptor,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    pub name: String,
+    pub kind: SymbolKind,
+    pub address: u64,
+    pub size: u64,
+    /// Whether it is visible outside the code object.
+    pub global: bool,
+}
+
+impl Symbol {
+    pub fn range(&self) -> Range<u64> {
+        self.address..self.address + self.size
+    }
+}
+
+/// In order of name, global before local.
+pub(super) fn read(
+    sections: &SectionTable<'_, ElfHeader>,
+    bytes: &[u8],
+    segments: &[Segment],
+) -> Result<Vec<Symbol>> {
+    let mut table = sections.symbols(LE, bytes, elf::SHT_SYMTAB)?;
+    if table.is_empty() {
+        table = sections.symbols(LE, bytes, elf::SHT_DYNSYM)?;
+    }
+    let mut symbols = Vec::new();
+    let mut name_bytes = 0;
+    for symbol in table.iter().filter(|symbol| symbol.st_shndx(LE).index().is_some()) {
+        let mut kind = match symbol.st_type() {
+            elf::STT_FUNC => SymbolKind::Function,
+            elf::STT_OBJECT => SymbolKind::Variable,
+            _ => continue,
+        };
+        // Symbols can share the bytes of a name, so the file's size does not bound this.
+        let name = table.symbol_name(LE, symbol)?;
+        name_bytes = within(limit::NAME_BYTES, (name_bytes + name.len()) as u64, "bytes of symbol names")?;
+        let name = String::from_utf8_lossy(name).into_owned();
+        if kind == SymbolKind::Variable && name.ends_with(".kd") {
+            kind = SymbolKind::KernelDescriptor;
+        }
+        let (address, size) = (symbol.st_value(LE), symbol.st_size(LE));
+        if size != 0 && segment_holding(segments, address, size).is_none() {
+            return Err(malformed(format_args!("symbol {name:?} lies outside the segments")));
+        }
+        push_row(&mut symbols, Symbol { name, kind, address, size, global: !symbol.is_local() }, "symbols")?;
+    }
+    symbols.sort_unstable_by(|a, b| a.name.cmp(&b.name).then(b.global.cmp(&a.global)));
+    Ok(symbols)
+}
+
+pub(super) fn demangle(name: &str) -> Option<String> {
+    /// Back-references let a short name stand for an exponentially long one.
+    struct Capped(String);
+
+    impl fmt::Write for Capped {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            const LONGEST: usize = 64 << 10;
+            (self.0.len() + text.len() <= LONGEST).then(|| self.0.push_str(text)).ok_or(fmt::Error)
+        }
+    }
+
+    let mut text = Capped(String::new());
+    cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut text, &Default::default()).ok()?;
+    Some(text.0)
+}
