@@ -3,4 +3,6 @@
 pub mod bundle;
 pub mod code_object;
 pub mod format;
+pub mod isa;
+pub mod ops;
 pub mod target;

@@ -1,0 +1,209 @@
+//! What a row of the table says that its instruction does. `a`, `b` and `c` are the sources.
+
+use crate::ops::{AtomicFunction, Condition, Counter, Fence, Function, Register, Width};
+
+/// A bitwise function with any of its inputs or its result inverted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Logic {
+    pub function: Function,
+    pub not_a: bool,
+    pub not_b: bool,
+    pub not_result: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScalarEffect {
+    /// Leaves `SCC` alone.
+    Apply(Function),
+    /// `SCC` says whether the result is non-zero, as it does for the next four.
+    Flagged(Function),
+    Bitwise(Logic),
+    /// `b` holds both offset and width.
+    ExtractField,
+    /// `|a - b|`, or `|a|`.
+    Distance,
+    WholeQuads,
+    /// The function of `!a`; `SCC` is set only by `CountOnes`.
+    OfInverse(Function),
+    /// `SCC` is the carry.
+    Carry {
+        subtract: bool,
+        carry_in: bool,
+    },
+    /// `Add` or `Sub`; `SCC` is the signed overflow.
+    Overflow(Function),
+    /// `Min` or `Max`; `SCC` says whether `a` won.
+    Extreme(Function),
+    /// `(a << n) + b`; `SCC` is the unsigned overflow.
+    ShiftAdd(u8),
+    /// `SCC ? a : b`, or, with one source, `SCC ? a : dst`.
+    Select,
+    /// `a` ones, starting at bit `b`.
+    BitMask,
+    /// Joins a half of each source.
+    Pack {
+        high_a: bool,
+        high_b: bool,
+    },
+    SignExtend(u8),
+    LeadingSignBits,
+    SetBit(bool),
+    TestBit(bool),
+    Compare(Condition),
+    /// `EXEC` becomes the function of `a` and `EXEC`; the destination gets its old or its new value.
+    UpdateExec {
+        logic: Logic,
+        keep_new: bool,
+    },
+    MoveIndexed {
+        source: bool,
+    },
+    GetPc,
+    SetPc,
+    SwapPc,
+    CallRelative,
+    Jump,
+    Branch {
+        on: Register,
+        if_zero: bool,
+    },
+    /// Taken only under a debugger.
+    DebugBranch,
+    GetReg,
+    SetReg,
+    SetRegLiteral,
+    /// Sets four bits of the mode, from this one.
+    SetMode(u8),
+    Barrier,
+    WaitForStores,
+    Sleep,
+    Trap,
+    End,
+    /// Waits, hints and messages that mean nothing when every instruction completes at once.
+    Nothing,
+    Unsupported,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VectorEffect {
+    Apply(Function),
+    /// With `a` and `b` exchanged.
+    Reversed(Function),
+    /// `second(first(a, b), c)`.
+    Chain(Function, Function),
+    /// `a * b + dst`.
+    Accumulate,
+    /// `Fma`, with the literal as this source.
+    FmaLiteral(u8),
+    /// `a * b`, plus `c` or `dst` if there is one, where zero times anything is zero.
+    Legacy {
+        accumulate: bool,
+    },
+    Median,
+    Xnor,
+    Mul24High,
+    /// Funnel shift by bytes.
+    AlignBytes,
+    BitMask,
+    LeadingSignBits,
+    /// `b` plus the bits set in `a`.
+    CountOnesAdd,
+    /// `b` plus the bits of `a` that belong to lower lanes: none in the upper half of the mask.
+    CountLowerLanes {
+        upper: bool,
+    },
+    /// `c` plus the absolute differences of fields this wide, shifted left; `masked` skips zeros in `b`.
+    SumDifferences {
+        bits: u8,
+        shift: u8,
+        masked: bool,
+    },
+    AverageBytes,
+    /// `c`, or `dst` if there is no `c`, plus the products of fields this wide.
+    Dot(u8),
+    /// From the source's kind to the destination's.
+    Convert,
+    ConvertByte(u8),
+    /// `floor(a)` or `floor(a + 0.5)` as an integer.
+    ConvertFloor {
+        add_half: bool,
+    },
+    /// A signed nibble over 16.
+    ConvertNibble,
+    /// Each source becomes one half of the result; see [`Narrow`].
+    Pack(Narrow),
+    /// `a` as a byte, into byte `b` of `c`.
+    InsertByte,
+    /// Each half of `a`, held to a byte.
+    SaturateBytes,
+    /// An `Fma` in `F32` whose sources may each be a half; the result is `F32`, or this half.
+    Mix(Option<u8>),
+    Select,
+    Carry {
+        subtract: bool,
+        reversed: bool,
+    },
+    MultiplyWide,
+    DivideScale,
+    DivideFma,
+    /// The result goes to `EXEC` if there is no destination.
+    Compare(Condition),
+    Classify,
+    ReadLane,
+    WriteLane,
+    PermuteRow {
+        cross: bool,
+    },
+    /// Which of source and destination `M0` indexes.
+    MoveIndexed {
+        source: bool,
+        dst: bool,
+    },
+    Swap,
+    Nothing,
+    Unsupported,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Narrow {
+    Keep,
+    HalfTowardZero,
+    /// To a fixed-point fraction.
+    Normalise {
+        signed: bool,
+    },
+    Saturate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryEffect {
+    Load(Width),
+    Store(Width),
+    /// Replaces only this half of the destination.
+    LoadHalf(Width, u8),
+    /// Takes the data from the upper half.
+    StoreHigh(Width),
+    /// Two accesses, whose 8-bit offsets count this many elements.
+    LoadPair(u8),
+    StorePair(u8),
+    SwapPair(u8),
+    /// A word, at an address that includes four times the lane.
+    LoadByLane,
+    StoreByLane,
+    Atomic(AtomicFunction),
+    Swizzle,
+    Gather,
+    Scatter,
+    GridBarrier,
+    Fence(Fence),
+    Clock(Counter),
+    Nothing,
+    Unsupported,
+}
+
+impl VectorEffect {
+    /// Whether there is a scalar result beside the vector one.
+    pub fn writes_flag(self) -> bool {
+        matches!(self, Self::Carry { .. } | Self::MultiplyWide | Self::DivideScale)
+    }
+}

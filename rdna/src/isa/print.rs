@@ -1,0 +1,266 @@
+//! Assembly text, as `llvm-objdump` writes it. A branch shows its distance in words.
+
+use std::fmt;
+
+use super::effect::{MemoryEffect, ScalarEffect, VectorEffect};
+use super::print_operand::{dpp_control, fields, hardware_register, number, operand, swizzle, wait_counts};
+use super::{Encoding, Form, Instruction, Kind, Memory, Space, Vector, code};
+
+impl fmt::Display for Instruction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut line = Line { instruction: self, suffix: "", operands: Vec::new(), modifiers: Vec::new() };
+        match self.form {
+            Form::Scalar { sdst, ssrc, .. } => {
+                [sdst, ssrc[0], ssrc[1]]
+                    .into_iter()
+                    .zip(self.kinds)
+                    .for_each(|(code, kind)| line.add(code, kind));
+            }
+            Form::Immediate { effect, sdst: Some(sdst), simm16 } => line.immediate(effect, sdst, simm16),
+            Form::Immediate { effect, sdst: None, simm16 } => line.control(effect, simm16),
+            Form::Vector(vector) => line.vector(&vector),
+            Form::Memory(memory) => line.memory(&memory),
+            Form::Graphics => {}
+        }
+        write!(f, "{}{}", self.name, line.suffix)?;
+        if !line.operands.is_empty() {
+            write!(f, " {}", line.operands.join(", "))?;
+        }
+        line.modifiers.iter().try_for_each(|modifier| write!(f, " {modifier}"))
+    }
+}
+
+struct Line<'a> {
+    instruction: &'a Instruction,
+    suffix: &'static str,
+    operands: Vec<String>,
+    modifiers: Vec<String>,
+}
+
+impl Line<'_> {
+    fn add(&mut self, code: u16, kind: Kind) {
+        if kind != Kind::None {
+            self.operands.push(operand(code, kind, self.instruction.literal));
+        }
+    }
+
+    /// An operand that may be absent, and is then written `off`.
+    fn add_or_off(&mut self, code: u16, words: u8) {
+        match words {
+            0 => self.operands.push("off".to_owned()),
+            _ => self.add(code, Kind::Words(words)),
+        }
+    }
+
+    fn flag(&mut self, set: bool, text: impl fmt::Display) {
+        if set {
+            self.modifiers.push(text.to_string());
+        }
+    }
+
+    fn immediate(&mut self, effect: ScalarEffect, sdst: u16, simm16: u16) {
+        let Instruction { kinds, literal, .. } = *self.instruction;
+        let register = operand(sdst, if kinds[0] == Kind::U64 { Kind::U64 } else { Kind::U32 }, 0);
+        self.operands = match effect {
+            ScalarEffect::GetReg => vec![register, hardware_register(simm16)],
+            ScalarEffect::SetReg => vec![hardware_register(simm16), register],
+            ScalarEffect::SetRegLiteral => {
+                vec![hardware_register(simm16), operand(code::LITERAL, Kind::U32, literal)]
+            }
+            ScalarEffect::CallRelative | ScalarEffect::Unsupported => vec![register, simm16.to_string()],
+            _ if kinds == [Kind::None; 4] => vec![format!("{simm16:#x}")],
+            _ => vec![register, format!("{simm16:#x}")],
+        };
+    }
+
+    fn control(&mut self, effect: ScalarEffect, simm16: u16) {
+        let text = match (effect, self.instruction.name.as_str().trim_start_matches("s_")) {
+            (ScalarEffect::Jump | ScalarEffect::Branch { .. } | ScalarEffect::DebugBranch, _) => {
+                simm16.to_string()
+            }
+            (_, "waitcnt") => wait_counts(simm16),
+            (_, "sendmsg" | "sendmsghalt") if simm16 == 1 => "sendmsg(MSG_INTERRUPT)".to_owned(),
+            (_, "inst_prefetch" | "clause" | "waitcnt_depctr" | "round_mode" | "ttracedata_imm") => {
+                format!("{simm16:#x}")
+            }
+            (_, "endpgm") if simm16 != 0 => simm16.to_string(),
+            (_, "barrier" | "wakeup" | "icache_inv" | "ttracedata" | "code_end" | "wait_idle") => return,
+            (_, name) if name.starts_with("endpgm") => return,
+            _ => number(simm16.into()),
+        };
+        self.operands.push(text);
+    }
+
+    fn vector(&mut self, vector: &Vector) {
+        let kinds = self.instruction.kinds;
+        self.add(vector.dst, kinds[0]);
+        if vector.effect.writes_flag() {
+            self.add(vector.sdst, Kind::Mask);
+        }
+        let sources = kinds[1..].iter().take_while(|&&kind| kind != Kind::None).count();
+        self.operands.extend((0..sources).map(|index| source(self.instruction, vector, index)));
+        self.suffix = match vector.encoding {
+            Encoding::Short if vector.has_suffix => "_e32",
+            Encoding::Long if vector.has_suffix => "_e64",
+            Encoding::Sdwa { .. } => "_sdwa",
+            Encoding::Dpp { .. } | Encoding::Dpp8 { .. } => "_dpp",
+            _ => "",
+        };
+        self.halves(vector, sources as u32);
+        self.flag(vector.clamp, "clamp");
+        self.flag(vector.omod == 3, "div:2");
+        self.flag(matches!(vector.omod, 1 | 2), format_args!("mul:{}", 2 * vector.omod));
+        self.extension(vector.encoding, sources.min(2));
+    }
+
+    /// The modifiers that pick and negate halves.
+    fn halves(&mut self, vector: &Vector, sources: u32) {
+        let all = (1 << sources) - 1;
+        let mut list = |name: &str, bits: u8, usual: u8, count: u32| {
+            let shown = bits & ((1 << count) - 1) != usual;
+            self.flag(shown, format_args!("{name}:[{}]", fields(bits.into(), 1, count)));
+        };
+        match (vector.encoding, vector.effect) {
+            (Encoding::Packed { op_sel_hi }, VectorEffect::Mix(_)) => {
+                list("op_sel", vector.op_sel, 0, sources);
+                list("op_sel_hi", op_sel_hi, 0, sources);
+            }
+            (Encoding::Packed { op_sel_hi }, _) => {
+                list("op_sel", vector.op_sel, 0, sources);
+                list("op_sel_hi", op_sel_hi, all, sources);
+                list("neg_lo", vector.neg, 0, sources);
+                list("neg_hi", vector.abs, 0, sources);
+            }
+            (_, VectorEffect::PermuteRow { .. }) => list("op_sel", vector.op_sel, 0, 2),
+            _ => list("op_sel", vector.op_sel & all | vector.op_sel >> 3 << sources, 0, sources + 1),
+        }
+    }
+
+    fn extension(&mut self, encoding: Encoding, sources: usize) {
+        let selector = |selector: u8| match selector {
+            0..4 => format!("BYTE_{selector}"),
+            4 | 5 => format!("WORD_{}", selector - 4),
+            _ => "DWORD".to_owned(),
+        };
+        match encoding {
+            Encoding::Sdwa { dst_sel, dst_unused, src_sel, .. } => {
+                let unused = "PAD SEXT PRESERVE".split(' ').nth(dst_unused.into()).unwrap_or_default();
+                let has_dst = !matches!(self.instruction.kinds[0], Kind::None | Kind::Mask);
+                self.flag(has_dst, format_args!("dst_sel:{} dst_unused:UNUSED_{unused}", selector(dst_sel)));
+                for (index, &chosen) in src_sel[..sources].iter().enumerate() {
+                    self.modifiers.push(format!("src{index}_sel:{}", selector(chosen)));
+                }
+            }
+            Encoding::Dpp { control, row_mask, bank_mask, bound_ctrl, fetch_inactive } => {
+                let control = dpp_control(control);
+                self.modifiers.push(format!("{control} row_mask:{row_mask:#x} bank_mask:{bank_mask:#x}"));
+                self.flag(bound_ctrl, "bound_ctrl:1");
+                self.flag(fetch_inactive, "fi:1");
+            }
+            Encoding::Dpp8 { selectors, fetch_inactive } => {
+                self.modifiers.push(format!("dpp8:[{}]", fields(selectors, 3, 8)));
+                self.flag(fetch_inactive, "fi:1");
+            }
+            Encoding::Short | Encoding::Long | Encoding::Packed { .. } => {}
+        }
+    }
+
+    fn memory(&mut self, memory: &Memory) {
+        let [dst, data0, data1, _] = self.instruction.kinds;
+        let all_data = match data0.words() + data1.words() {
+            0 => Kind::None,
+            words => Kind::Words(words as u8),
+        };
+        match memory.space {
+            Space::Scalar { soffset, buffer } => self.scalar_memory(memory, soffset, buffer),
+            Space::Shared { gds } => return self.shared_memory(memory, gds),
+            Space::Buffer { .. } if dst == Kind::None && all_data == Kind::None => return,
+            Space::Buffer { srsrc, soffset, offen, idxen, .. } => {
+                self.add(memory.dst, if all_data == Kind::None { dst } else { all_data });
+                self.add_or_off(memory.addr, u8::from(offen) + u8::from(idxen));
+                self.add(srsrc, Kind::Words(4));
+                self.add(soffset, Kind::U32);
+                self.flag(idxen, "idxen");
+                self.flag(offen, "offen");
+            }
+            Space::Flat => {
+                self.add(memory.dst, dst);
+                self.add(memory.addr, Kind::U64);
+                self.add(memory.data[0], all_data);
+            }
+            Space::Global { saddr } | Space::Scratch { saddr } => {
+                let (vector_words, scalar_words) = match (memory.space, saddr) {
+                    (Space::Global { .. }, code::NULL) => (2, 0),
+                    (Space::Global { .. }, _) => (1, 2),
+                    (_, code::NULL) => (1, 0),
+                    (_, 127) => (0, 0),
+                    _ => (0, 1),
+                };
+                self.add(memory.dst, dst);
+                if !matches!(memory.effect, MemoryEffect::LoadByLane | MemoryEffect::StoreByLane) {
+                    self.add_or_off(memory.addr, vector_words);
+                }
+                self.add(memory.data[0], all_data);
+                self.add_or_off(saddr, scalar_words);
+            }
+        }
+        let has_offset = memory.offset != 0 && !matches!(memory.space, Space::Scalar { .. });
+        self.flag(has_offset, format_args!("offset:{}", memory.offset));
+        self.flag(memory.glc, "glc");
+        self.flag(memory.slc, "slc");
+        self.flag(memory.dlc, "dlc");
+        self.flag(matches!(memory.space, Space::Buffer { lds: true, .. }), "lds");
+        self.flag(matches!(memory.space, Space::Buffer { tfe: true, .. }), "tfe");
+    }
+
+    fn scalar_memory(&mut self, memory: &Memory, soffset: u16, buffer: bool) {
+        self.add(memory.dst, self.instruction.kinds[0]);
+        if let MemoryEffect::Load(_) = memory.effect {
+            self.add(memory.addr, Kind::Words(if buffer { 4 } else { 2 }));
+            let offset = format!("{}{:#x}", if memory.offset < 0 { "-" } else { "" }, memory.offset.abs());
+            if soffset == code::NULL && memory.offset != 0 {
+                self.operands.push(offset);
+            } else {
+                self.add(soffset, Kind::U32);
+                self.flag(memory.offset != 0, format_args!("offset:{offset}"));
+            }
+        }
+    }
+
+    fn shared_memory(&mut self, memory: &Memory, gds: bool) {
+        let [dst, data0, data1, addr] = self.instruction.kinds;
+        self.add(memory.dst, dst);
+        self.add(memory.addr, addr);
+        self.add(memory.data[0], data0);
+        self.add(memory.data[1], data1);
+        let offset = memory.offset as u32;
+        match memory.effect {
+            MemoryEffect::LoadPair(_) | MemoryEffect::StorePair(_) | MemoryEffect::SwapPair(_) => {
+                self.flag(offset & 0xff != 0, format_args!("offset0:{}", offset & 0xff));
+                self.flag(offset >> 8 != 0, format_args!("offset1:{}", offset >> 8));
+            }
+            MemoryEffect::Swizzle => self.flag(offset != 0, format_args!("offset:{}", swizzle(offset))),
+            _ => self.flag(offset != 0, format_args!("offset:{offset}")),
+        }
+        self.flag(gds, "gds");
+    }
+}
+
+/// A source of a vector instruction, with its modifiers.
+fn source(instruction: &Instruction, vector: &Vector, index: usize) -> String {
+    if vector.effect == VectorEffect::FmaLiteral(index as u8) {
+        return format!("{:#x}", instruction.literal);
+    }
+    let code = vector.src[index];
+    let text = operand(code, instruction.kinds[index + 1], instruction.literal);
+    let has = |modifier: u8| modifier >> index & 1 == 1;
+    match (vector.encoding, has(vector.neg), has(vector.abs)) {
+        (Encoding::Packed { .. }, ..) if !matches!(vector.effect, VectorEffect::Mix(_)) => text,
+        (Encoding::Sdwa { sext, .. }, ..) if has(sext) => format!("sext({text})"),
+        (_, true, true) => format!("-|{text}|"),
+        (_, false, true) => format!("|{text}|"),
+        (_, true, false) if matches!(code, 128..=208 | 240..=248 | code::LITERAL) => format!("neg({text})"),
+        (_, true, false) => format!("-{text}"),
+        (_, false, false) => text,
+    }
+}

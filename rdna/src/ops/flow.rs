@@ -1,0 +1,162 @@
+//! Control flow: finds the code that an entry point reaches, as basic blocks of operations.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::{Lowered, Mode, Op, Register, lower};
+use crate::isa::{self, DecodeError};
+
+/// Machine code, and the offset in the loaded image at which it lies. Offsets everywhere in this
+/// module count from the start of the image, as the code object's symbols do.
+#[derive(Clone, Copy, Debug)]
+pub struct Code<'a> {
+    pub start: u64,
+    pub bytes: &'a [u8],
+}
+
+impl Code<'_> {
+    pub fn decode(&self, offset: u64) -> Result<isa::Instruction, DecodeError> {
+        let at = offset.checked_sub(self.start).filter(|_| offset.is_multiple_of(4));
+        isa::decode(at.and_then(|at| self.bytes.get(at as usize..)).unwrap_or_default())
+    }
+}
+
+/// How a block ends. Targets are offsets, and each is the start of a block of the same routine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Jump(u64),
+    /// On whether the scalar `condition` (`SCC`, `VCC` or `EXEC`) is zero.
+    Branch {
+        condition: Register,
+        if_zero: u64,
+        if_nonzero: u64,
+    },
+    /// Goes to the address in the two scalar words at `target`. The block's operations have already
+    /// left the address of `resume` where the callee expects it.
+    Call {
+        target: Register,
+        resume: u64,
+    },
+    /// Goes to the address in the two scalar words at `target`: a return, a tail call or a long branch.
+    Indirect {
+        target: Register,
+    },
+    /// The wave ends.
+    End,
+    /// The kernel fails, by its own choice.
+    Trap,
+    /// The kernel fails, because what comes next cannot be run.
+    Refuse(Refusal),
+}
+
+impl Exit {
+    /// The blocks of the routine that can come next.
+    pub fn successors(&self) -> impl Iterator<Item = u64> + use<> {
+        let targets = match *self {
+            Self::Jump(target) | Self::Call { resume: target, .. } => [Some(target), None],
+            Self::Branch { if_zero, if_nonzero, .. } => [Some(if_zero), Some(if_nonzero)],
+            _ => [None, None],
+        };
+        targets.into_iter().flatten()
+    }
+}
+
+/// Why an instruction cannot be run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Undecodable(DecodeError),
+    /// It has no meaning here, or not with these operands.
+    Unsupported(isa::Name),
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Undecodable(error) => error.fmt(f),
+            Self::Unsupported(name) => write!(f, "unsupported instruction {name}"),
+        }
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Block {
+    /// Each operation, after the offset of the instruction that it came from.
+    pub ops: Vec<(u64, Op)>,
+    pub exit: Exit,
+    /// The offset of the instruction that the exit came from.
+    pub exit_offset: u64,
+}
+
+/// All that an entry point reaches without an indirect jump: a kernel's body, or a function's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Routine {
+    pub entry: u64,
+    /// By the offset at which each starts.
+    pub blocks: BTreeMap<u64, Block>,
+}
+
+impl Routine {
+    /// Decodes and lowers from `entry`, which is reached with the float mode `mode`. Bad code is not an
+    /// error here: it ends its block with [`Exit::Refuse`].
+    pub fn discover(code: Code<'_>, entry: u64, mode: Mode) -> Self {
+        let mut starts = BTreeMap::from([(entry, mode)]);
+        let mut seen = BTreeSet::new();
+        let mut pending = vec![(entry, mode)];
+        let mut scratch = Vec::new();
+        while let Some((mut offset, mut mode)) = pending.pop() {
+            let targets: Vec<u64> = loop {
+                if !seen.insert(offset) {
+                    // Running into code that was reached another way starts a block there.
+                    break vec![offset];
+                }
+                scratch.clear();
+                match advance(code, offset, &mut mode, &mut scratch) {
+                    Ok(next) => offset = next,
+                    Err(exit) => break exit.successors().collect(),
+                }
+            };
+            for target in targets {
+                starts.entry(target).or_insert(mode);
+                if !seen.contains(&target) {
+                    pending.push((target, mode));
+                }
+            }
+        }
+        let blocks = starts.iter().map(|(&start, &mode)| (start, read_block(code, start, mode, &starts)));
+        Self { entry, blocks: blocks.collect() }
+    }
+
+    /// The instructions that cannot be run, with their offsets.
+    pub fn refusals(&self) -> impl Iterator<Item = (u64, Refusal)> {
+        self.blocks.values().filter_map(|block| match block.exit {
+            Exit::Refuse(refusal) => Some((block.exit_offset, refusal)),
+            _ => None,
+        })
+    }
+}
+
+fn read_block(code: Code<'_>, start: u64, mut mode: Mode, starts: &BTreeMap<u64, Mode>) -> Block {
+    let (mut ops, mut lowered) = (Vec::new(), Vec::new());
+    let mut offset = start;
+    loop {
+        let outcome = advance(code, offset, &mut mode, &mut lowered);
+        ops.extend(lowered.drain(..).map(|op| (offset, op)));
+        match outcome {
+            Ok(next) if starts.contains_key(&next) => {
+                return Block { ops, exit: Exit::Jump(next), exit_offset: offset };
+            }
+            Ok(next) => offset = next,
+            Err(exit) => return Block { ops, exit, exit_offset: offset },
+        }
+    }
+}
+
+/// Lowers one instruction onto `ops`. Gives the next one's offset, or the exit that ends the block.
+fn advance(code: Code<'_>, offset: u64, mode: &mut Mode, ops: &mut Vec<Op>) -> Result<u64, Exit> {
+    let instruction = code.decode(offset).map_err(|error| Exit::Refuse(Refusal::Undecodable(error)))?;
+    let Lowered { exit, mode: after } = lower(&instruction, offset, *mode, ops).map_err(Exit::Refuse)?;
+    *mode = after;
+    exit.map_or(Ok(offset.wrapping_add(instruction.size())), Err)
+}

@@ -1,0 +1,95 @@
+//! Which scalar registers are still to be read, and removal of the results that are not.
+//!
+//! Nearly every scalar instruction sets `SCC` and every 64-bit add leaves a carry; few are ever read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Block, Exit, FIRST_SCALAR_TEMPORARY, Op, Register, Routine, SCALAR_REGISTERS, Span};
+
+/// A set of scalar registers. Vector registers are never members.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ScalarSet([u32; SCALAR_REGISTERS as usize / 32]);
+
+impl ScalarSet {
+    pub fn contains(&self, register: Register) -> bool {
+        matches!(register, Register::Scalar(n) if self.0[usize::from(n / 32)] >> (n % 32) & 1 == 1)
+    }
+
+    fn set(&mut self, span: Span, member: bool) {
+        for register in span.registers() {
+            if let Register::Scalar(n) = register {
+                let word = &mut self.0[usize::from(n / 32)];
+                *word = *word & !(1 << (n % 32)) | u32::from(member) << (n % 32);
+            }
+        }
+    }
+
+    /// Turns the registers live after `op` into those live before it.
+    pub fn step_back(&mut self, op: &Op) {
+        op.writes().for_each(|span| self.set(span, false));
+        op.for_each_read(|span| self.set(span, true));
+    }
+
+    /// Whether `op` matters, when these registers are live after it.
+    fn needs(&self, op: &Op) -> bool {
+        let live = |span: Span| span.first.is_vector() || span.registers().any(|r| self.contains(r));
+        !op.is_pure() || op.writes().any(live)
+    }
+}
+
+impl Routine {
+    /// The scalars that are live after the last operation of each block.
+    /// Code outside the routine is taken to read them all.
+    pub fn live_scalars(&self) -> BTreeMap<u64, ScalarSet> {
+        let mut predecessors = BTreeMap::<u64, Vec<u64>>::new();
+        for (&start, block) in &self.blocks {
+            block.exit.successors().for_each(|next| predecessors.entry(next).or_default().push(start));
+        }
+        let mut live_in = BTreeMap::new();
+        let mut pending: BTreeSet<u64> = self.blocks.keys().copied().collect();
+        while let Some(start) = pending.pop_last() {
+            let block = &self.blocks[&start];
+            let mut live = live_out(block, &live_in);
+            for (_, op) in block.ops.iter().rev() {
+                if live.needs(op) {
+                    live.step_back(op);
+                }
+            }
+            if live_in.insert(start, live) != Some(live) {
+                pending.extend(predecessors.get(&start).into_iter().flatten());
+            }
+        }
+        self.blocks.iter().map(|(&start, block)| (start, live_out(block, &live_in))).collect()
+    }
+
+    /// Drops the operations, carries and lane masks whose scalar results nothing reads.
+    pub fn remove_dead_scalars(&mut self) {
+        let live_out = self.live_scalars();
+        for (block, mut live) in self.blocks.values_mut().zip(live_out.into_values()) {
+            block.ops.reverse();
+            block.ops.retain_mut(|(_, op)| {
+                let needed = live.needs(op);
+                if needed {
+                    if let Some(flag) = op.flag_mut() {
+                        *flag = flag.filter(|&register| live.contains(register));
+                    }
+                    live.step_back(op);
+                }
+                needed
+            });
+            block.ops.reverse();
+        }
+    }
+}
+
+fn live_out(block: &Block, live_in: &BTreeMap<u64, ScalarSet>) -> ScalarSet {
+    let mut live = ScalarSet::default();
+    if matches!(block.exit, Exit::Call { .. } | Exit::Indirect { .. }) {
+        live.set(Span { first: Register::Scalar(0), words: FIRST_SCALAR_TEMPORARY }, true);
+    }
+    for next in block.exit.successors().filter_map(|next| live_in.get(&next)) {
+        live.0.iter_mut().zip(next.0).for_each(|(word, more)| *word |= more);
+    }
+    block.exit.read().into_iter().for_each(|span| live.set(span, true));
+    live
+}

@@ -1,0 +1,340 @@
+//! Operands, temporaries and small expressions, from which each instruction's operations are built.
+//!
+//! An expression leaves its result in a fresh temporary, and [`Builder::assign`] then redirects the last
+//! operation to the real destination, so that a simple instruction becomes a single operation.
+
+use super::Lowered;
+use crate::isa::{Instruction, Kind, code};
+use crate::ops::Function::{self, *};
+use crate::ops::Type::{self, *};
+use crate::ops::Value::{self, Constant};
+use crate::ops::*;
+
+pub struct Builder<'a> {
+    pub instruction: &'a Instruction,
+    /// The offset of the next instruction.
+    pub next: u64,
+    pub mode: Mode,
+    pub exit: Option<Exit>,
+    /// Whether expressions yield vector temporaries.
+    pub per_lane: bool,
+    ops: &'a mut Vec<Op>,
+    first_op: usize,
+    free_scalar: u16,
+    free_vector: u16,
+    refused: bool,
+}
+
+/// The type in which values of this kind are computed: 16-bit integers are widened.
+pub fn type_of(kind: Kind) -> Type {
+    match kind {
+        Kind::I16 | Kind::I32 => I32,
+        Kind::U64 => U64,
+        Kind::I64 => I64,
+        Kind::F16 => F16,
+        Kind::F32 => F32,
+        Kind::F64 => F64,
+        _ => U32,
+    }
+}
+
+/// The unsigned type as wide as `ty`.
+pub fn bits_of(ty: Type) -> Type {
+    if ty.words() == 2 { U64 } else { U32 }
+}
+
+pub fn word(value: impl Into<i64>) -> Value {
+    Constant(u64::from(value.into() as u32))
+}
+
+pub fn float(value: f32) -> Value {
+    word(value.to_bits())
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(instruction: &'a Instruction, offset: u64, mode: Mode, ops: &'a mut Vec<Op>) -> Self {
+        Self {
+            instruction,
+            next: offset.wrapping_add(instruction.size()),
+            mode,
+            exit: None,
+            per_lane: false,
+            first_op: ops.len(),
+            ops,
+            free_scalar: FIRST_SCALAR_TEMPORARY,
+            free_vector: FIRST_VECTOR_TEMPORARY,
+            refused: false,
+        }
+    }
+
+    /// Marks the instruction as unsupported. Building may go on; all of it is thrown away.
+    pub fn refuse(&mut self) {
+        self.refused = true;
+    }
+
+    pub fn finish(self) -> Option<Lowered> {
+        let fits = self.free_scalar <= SCALAR_REGISTERS && self.free_vector <= VECTOR_REGISTERS;
+        (fits && !self.refused).then_some(Lowered { exit: self.exit, mode: self.mode })
+    }
+
+    pub fn push(&mut self, op: Op) {
+        self.ops.push(op);
+    }
+
+    pub fn scalar_temporary(&mut self, words: u16) -> Register {
+        self.free_scalar += words;
+        Register::Scalar(self.free_scalar - words)
+    }
+
+    pub fn temporary(&mut self, words: u16) -> Register {
+        if !self.per_lane {
+            return self.scalar_temporary(words);
+        }
+        self.free_vector += words;
+        Register::Vector(self.free_vector - words)
+    }
+
+    /// Pushes the operation that `make` builds around a fresh temporary, and gives that temporary.
+    pub fn produce(&mut self, words: u16, make: impl FnOnce(Register) -> Op) -> Value {
+        let dst = self.temporary(words);
+        self.push(make(dst));
+        dst.into()
+    }
+
+    /// Builds a scalar expression within a vector instruction.
+    pub fn uniform(&mut self, build: impl FnOnce(&mut Self) -> Value) -> Value {
+        let per_lane = std::mem::replace(&mut self.per_lane, false);
+        let value = build(self);
+        self.per_lane = per_lane;
+        value
+    }
+
+    /// Folds `count` terms into one word, each reusing the temporaries of the last.
+    pub fn accumulate(
+        &mut self,
+        start: Value,
+        count: u32,
+        step: impl Fn(&mut Self, Value, u32) -> Value,
+    ) -> Value {
+        let total = self.temporary(1);
+        let free = self.free_vector;
+        (0..count).fold(start, |so_far, index| {
+            self.free_vector = free;
+            let value = step(self, so_far, index);
+            self.assign(total, value, 1);
+            total.into()
+        })
+    }
+
+    /// The registers that an operand code names. What is written to `null` goes to a temporary.
+    pub fn register(&mut self, code: u16, words: u16) -> Register {
+        let end = code + words;
+        match code {
+            code::NULL => return self.scalar_temporary(words),
+            code::FIRST_VECTOR.. if end <= 512 => return Register::Vector(code - code::FIRST_VECTOR),
+            ..=code::M0 if end <= code::NULL => return Register::Scalar(code),
+            code::EXEC.. if end <= 128 => return Register::Scalar(code),
+            _ => self.refuse(),
+        }
+        Register::Scalar(0)
+    }
+
+    /// The value of a source operand, as the hardware reads it for this kind.
+    pub fn source(&mut self, code: u16, kind: Kind) -> Value {
+        let literal = self.instruction.literal;
+        let aperture = |upper: u32, lower: u32| {
+            Constant(u64::from(lower) | if kind.words() == 2 { u64::from(upper) << 32 } else { 0 })
+        };
+        match code {
+            _ if kind == Kind::None => Value::ZERO,
+            code::NULL => Value::ZERO,
+            code::LITERAL if kind == Kind::F64 => Constant(u64::from(literal) << 32),
+            code::LITERAL if kind == Kind::I64 => Constant(i64::from(literal as i32) as u64),
+            code::LITERAL => word(literal),
+            code::SHARED_BASE => aperture(SHARED_APERTURE, 0),
+            code::SHARED_LIMIT => aperture(SHARED_APERTURE, u32::MAX),
+            code::PRIVATE_BASE => aperture(PRIVATE_APERTURE, 0),
+            code::PRIVATE_LIMIT => aperture(PRIVATE_APERTURE, u32::MAX),
+            code::VCCZ | code::EXECZ | code::SCC if kind.words() == 1 => {
+                let (condition, register) = match code {
+                    code::VCCZ => (Condition::EQUAL, VCC),
+                    code::EXECZ => (Condition::EQUAL, EXEC),
+                    _ => (Condition::DIFFERENT, SCC),
+                };
+                let dst = self.scalar_temporary(1);
+                self.push(Op::Compare { condition, ty: U32, dst, a: register.into(), b: Value::ZERO });
+                dst.into()
+            }
+            _ => {
+                kind.inline_constant(code).map_or_else(|| self.register(code, kind.words()).into(), Constant)
+            }
+        }
+    }
+
+    /// Refuses the instruction if `value` is a vector.
+    pub fn require_scalar(&mut self, value: Value) -> Value {
+        self.refused |= value.is_vector();
+        value
+    }
+
+    /// `value` in a register of its own.
+    pub fn copy(&mut self, value: Value, words: u16) -> Register {
+        let dst = self.temporary(words);
+        self.push(move_to(dst, value, words));
+        dst
+    }
+
+    /// Puts `value` in `dst`. A temporary `value` must not be used afterwards.
+    pub fn assign(&mut self, dst: Register, value: Value, words: u16) {
+        match self.ops[self.first_op..].last_mut().and_then(Op::result_mut) {
+            Some((last, last_words))
+                if value == (*last).into()
+                    && last.is_temporary()
+                    && (last.is_vector(), last_words) == (dst.is_vector(), words) =>
+            {
+                *last = dst;
+            }
+            _ => self.push(move_to(dst, value, words)),
+        }
+    }
+
+    pub fn compute(&mut self, function: Function, ty: Type, given: &[Value]) -> Value {
+        let mut mode = match function {
+            Neg | Abs => FloatMode::default(),
+            Convert(from) => {
+                let flush = (from == F32 || ty == F32) && self.mode.of(F32).flush;
+                FloatMode { flush, ..self.mode.of(ty) }
+            }
+            _ => self.mode.of(ty),
+        };
+        if !matches!(function, Add | Sub | Mul | Fma | Convert(_)) {
+            mode.rounding = Rounding::NearestEven;
+        }
+        self.compute_in(mode, function, ty, given)
+    }
+
+    pub fn compute_in(&mut self, mode: FloatMode, function: Function, ty: Type, given: &[Value]) -> Value {
+        let (words, source_words) = function.signature(ty);
+        let sources = std::array::from_fn(|index| match given.get(index) {
+            Some(&value) if source_words[index] > 0 => value,
+            _ => Value::ZERO,
+        });
+        fold(function, ty, sources)
+            .unwrap_or_else(|| self.produce(words, |dst| Op::Compute { function, ty, dst, sources, mode }))
+    }
+
+    /// A function of unsigned words.
+    pub fn int(&mut self, function: Function, a: Value, b: Value) -> Value {
+        self.compute(function, U32, &[a, b])
+    }
+
+    /// `bits` bits of a word from bit `from`, extended as `ty` says.
+    pub fn field(&mut self, value: Value, from: u32, bits: u32, ty: Type) -> Value {
+        match (from, bits) {
+            (_, 32) => value,
+            (0, _) if !ty.is_signed() => self.int(And, value, word((1u32 << bits) - 1)),
+            _ if from + bits == 32 => self.compute(ShiftRight, ty, &[value, word(from)]),
+            _ => self.compute(Extract, ty, &[value, word(from), word(bits)]),
+        }
+    }
+
+    /// `base` with `bits` bits from bit `from` replaced by the low bits of `value`.
+    pub fn insert(&mut self, base: Value, value: Value, from: u32, bits: u32) -> Value {
+        let moved = self.int(ShiftLeft, value, word(from));
+        self.compute(Blend, U32, &[word(((1u32 << bits) - 1) << from), moved, base])
+    }
+
+    /// `value` held between two constants.
+    pub fn hold(&mut self, ty: Type, value: Value, least: Value, most: Value) -> Value {
+        let raised = self.compute(Max, ty, &[value, least]);
+        self.compute(Min, ty, &[raised, most])
+    }
+
+    /// A lane mask in a vector expression, else 0 or 1.
+    pub fn compare(&mut self, condition: Condition, ty: Type, a: Value, b: Value) -> Value {
+        let dst = self.scalar_temporary(1);
+        self.push(if self.per_lane {
+            Op::CompareLanes { condition, ty, dst, a, b, flush: self.mode.of(ty).flush }
+        } else {
+            Op::Compare { condition, ty, dst, a, b }
+        });
+        dst.into()
+    }
+
+    pub fn select(&mut self, words: u16, condition: Value, if_set: Value, if_clear: Value) -> Value {
+        match condition {
+            Constant(0) => return if_clear,
+            Constant(mask) if !self.per_lane || mask == u64::from(u32::MAX) => return if_set,
+            _ => {}
+        }
+        let dst = self.temporary(words);
+        for index in 0..words {
+            let (if_set, if_clear) = (if_set.word(index), if_clear.word(index));
+            self.push(Op::Select { dst: dst.plus(index), condition, if_set, if_clear });
+        }
+        dst.into()
+    }
+
+    /// `width` ones, starting at bit `from`.
+    pub fn bit_mask(&mut self, ty: Type, width: Value, from: Value) -> Value {
+        let ones = Constant(if ty.words() == 2 { u64::MAX } else { u32::MAX.into() });
+        let above = self.compute(ShiftLeft, ty, &[ones, width]);
+        let below = self.compute(Not, ty, &[above]);
+        self.compute(ShiftLeft, ty, &[below, from])
+    }
+
+    /// How many leading bits equal the sign; all ones if all do.
+    pub fn leading_sign_bits(&mut self, ty: Type, value: Value) -> Value {
+        let sign = self.compute(ShiftRight, ty, &[value, word(32 * ty.words() - 1)]);
+        let differing = self.compute(Xor, bits_of(ty), &[value, sign]);
+        self.compute(LeadingZeros, bits_of(ty), &[differing])
+    }
+
+    /// `register[base + M0]`, word by word.
+    pub fn read_indexed(&mut self, base: Value, words: u16) -> Value {
+        let Value::Register(base) = base else { return base };
+        self.refused |= base.is_vector() != self.per_lane;
+        let dst = self.temporary(words);
+        for word in 0..words {
+            self.push(Op::ReadIndexed { dst: dst.plus(word), base: base.plus(word), index: M0.into() });
+        }
+        dst.into()
+    }
+}
+
+fn move_to(dst: Register, value: Value, words: u16) -> Op {
+    let ty = if words == 2 { U64 } else { U32 };
+    let sources = [value, Value::ZERO, Value::ZERO];
+    Op::Compute { function: Move, ty, dst, sources, mode: FloatMode::default() }
+}
+
+/// The result, where constant sources settle it. This covers what modifiers and fields expand to.
+fn fold(function: Function, ty: Type, sources: [Value; 3]) -> Option<Value> {
+    let [a, b, c] = match (function, sources) {
+        (Move, [value, ..]) | (ShiftLeft | ShiftRight, [value, Constant(0), _]) => return Some(value),
+        (Add, [value, Constant(0), _] | [Constant(0), value, _]) if ty == U32 => return Some(value),
+        (And, [value, Constant(0xffff_ffff), _] | [Constant(0xffff_ffff), value, _]) if ty == U32 => {
+            return Some(value);
+        }
+        (_, [Constant(a), Constant(b), Constant(c)]) => [a, b, c],
+        _ => return None,
+    };
+    let sign = 1u64 << if ty == F16 { 15 } else { 32 * ty.words() - 1 };
+    let widened = if ty == I32 { i64::from(a as i32) as u64 } else { a };
+    let bits = match (function, ty) {
+        (Neg, _) => (a ^ sign) & (sign | (sign - 1)),
+        (Abs, _) => a & (sign - 1),
+        (Not, U32) => !a,
+        (And, U32) => a & b,
+        (Sub, U32) => a.wrapping_sub(b),
+        (Min, U32) => a.min(b),
+        (ShiftLeft, U32) => a << (b % 32),
+        (ShiftRight, U32 | I32) => widened >> (b % 32),
+        (Extract, U32) => (a >> (b % 32)) & ((1 << (c % 32)) - 1),
+        (Extract, I32) if c % 32 != 0 => {
+            ((widened >> (b % 32) << (64 - c % 32)) as i64 >> (64 - c % 32)) as u64
+        }
+        _ => return None,
+    };
+    Some(Constant(if ty.words() == 2 { bits } else { bits & 0xffff_ffff }))
+}

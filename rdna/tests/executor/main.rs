@@ -1,0 +1,4 @@
+//! The decoder, the operations and the CPU executor, judged from outside.
+
+mod decoder;
+mod llvm;
