@@ -4,5 +4,7 @@ pub mod bundle;
 pub mod code_object;
 pub mod format;
 pub mod isa;
+pub mod launch;
 pub mod ops;
+pub mod services;
 pub mod target;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::{Lowered, Mode, Op, Register, lower};
+use crate::code_object::CodeObject;
 use crate::isa::{self, DecodeError};
 
 /// Machine code, and the offset in the loaded image at which it lies. Offsets everywhere in this
@@ -14,7 +15,14 @@ pub struct Code<'a> {
     pub bytes: &'a [u8],
 }
 
-impl Code<'_> {
+impl<'a> Code<'a> {
+    /// The executable segment that holds `offset`.
+    pub fn around(object: &'a CodeObject, offset: u64) -> Option<Self> {
+        object.code_from(offset).filter(|code| !code.is_empty())?;
+        let start = object.segments().iter().rfind(|segment| segment.address <= offset)?.address;
+        Some(Self { start, bytes: object.code_from(start)? })
+    }
+
     pub fn decode(&self, offset: u64) -> Result<isa::Instruction, DecodeError> {
         let at = offset.checked_sub(self.start).filter(|_| offset.is_multiple_of(4));
         isa::decode(at.and_then(|at| self.bytes.get(at as usize..)).unwrap_or_default())

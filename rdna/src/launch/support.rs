@@ -1,0 +1,81 @@
+//! Whether a kernel can run here, judged without running it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::InitialState;
+use crate::code_object::{CodeObject, Kernel};
+use crate::ops::{Block, Code, Op, Refusal, Routine, Value};
+use crate::target::Target;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unrunnable {
+    OtherTarget(Target),
+    Wave64,
+    /// `offset` is in the loaded image.
+    Instruction {
+        offset: u64,
+        refusal: Refusal,
+    },
+}
+
+impl Unrunnable {
+    /// What stands in the way before any instruction is looked at.
+    pub fn at_a_glance(object: &CodeObject, kernel: &Kernel) -> Option<Self> {
+        if !object.target().is_gfx103x() {
+            return Some(Self::OtherTarget(object.target()));
+        }
+        (!kernel.descriptor.is_wave32()).then_some(Self::Wave64)
+    }
+}
+
+impl fmt::Display for Unrunnable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OtherTarget(target) => write!(f, "built for {target}; add --offload-arch=gfx1030"),
+            Self::Wave64 => f.write_str("built for waves of 64 lanes; build without -mwavefrontsize64"),
+            Self::Instruction { offset, refusal } => write!(f, "{refusal} at {offset:#x}"),
+        }
+    }
+}
+
+impl std::error::Error for Unrunnable {}
+
+/// Looks at every instruction of [`reachable_routines`]. A kernel that fails here for an instruction's
+/// sake still runs on the CPU, for as long as no wave comes to that instruction.
+pub fn check(object: &CodeObject, kernel: &Kernel) -> Result<(), Unrunnable> {
+    Unrunnable::at_a_glance(object, kernel).map_or(Ok(()), Err)?;
+    let first = reachable_routines(object, kernel).values().find_map(|routine| routine.refusals().next());
+    first.map_or(Ok(()), |(offset, refusal)| Err(Unrunnable::Instruction { offset, refusal }))
+}
+
+/// The kernel's body and, by their entries, the code whose address it computes, directly or in turn.
+/// Functions that it reaches only by pointers in memory are not among them.
+pub fn reachable_routines(object: &CodeObject, kernel: &Kernel) -> BTreeMap<u64, Routine> {
+    let mode = InitialState::of(&kernel.descriptor).mode;
+    let mut routines = BTreeMap::new();
+    let mut pending = vec![kernel.entry];
+    while let Some(entry) = pending.pop() {
+        if let Some(code) = Code::around(object, entry).filter(|_| !routines.contains_key(&entry)) {
+            let routine = Routine::discover(code, entry, mode);
+            let addresses = routine.blocks.values().flat_map(computed_addresses);
+            pending.extend(addresses.filter(|address| !routine.blocks.contains_key(address)));
+            routines.insert(entry, routine);
+        }
+    }
+    routines
+}
+
+/// Compilers make an address from `s_getpc_b64` and a 64-bit add of a 32-bit distance.
+fn computed_addresses(block: &Block) -> impl Iterator<Item = u64> {
+    block.ops.iter().enumerate().filter_map(|(index, (_, op))| {
+        let Op::ImageAddress { dst, offset } = *op else { return None };
+        let distance = block.ops[index + 1..].iter().take(8).find_map(|(_, op)| match *op {
+            Op::Carry { subtract: false, a, b: Value::Constant(distance), .. } if a == dst.into() => {
+                Some(distance)
+            }
+            _ => None,
+        });
+        Some(offset.wrapping_add_signed(distance.map_or(0, |distance| (distance as i32).into())))
+    })
+}

@@ -1,0 +1,150 @@
+//! The hostcall buffer. Kernels can write anything into it, so nothing read from it is used as an address.
+
+use std::collections::BTreeMap;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Mutex, PoisonError};
+
+use super::{Host, Stream, printf};
+
+// The buffer, in 64-bit words: six fields, a doorbell signal that nobody listens to, a header for each
+// packet, and then the payloads.
+const READY_STACK: usize = 4;
+const DOORBELL: usize = 8;
+const HEADERS: usize = 16;
+const HEADER_WORDS: usize = 3;
+const LANE_WORDS: usize = 8;
+const PAYLOAD_WORDS: usize = 64 * LANE_WORDS;
+
+/// In a header's last word, above the service's number: set while the wave waits.
+const WAITING: u64 = 1 << 32;
+const PRINT: u32 = 2;
+const DEVICE_MEMORY: u32 = 3;
+
+// The first word of each part of a message.
+const BEGIN: u64 = 1;
+const END: u64 = 2;
+const COUNT_SHIFT: u32 = 5;
+const ID_SHIFT: u32 = 8;
+
+/// Limits on unfinished messages. Past them the oldest is dropped, or the message cut short.
+const MAX_MESSAGES: usize = 1 << 20;
+const MAX_PENDING_WORDS: usize = 1 << 25;
+
+pub struct Hostcall {
+    words: NonNull<AtomicU64>,
+    packets: usize,
+    messages: Mutex<Messages>,
+}
+
+// SAFETY: the buffer is reached only through atomics, and outlives this value.
+unsafe impl Send for Hostcall {}
+// SAFETY: as above.
+unsafe impl Sync for Hostcall {}
+
+impl Hostcall {
+    /// The bytes of a buffer with this many packets. A wave holds one packet at a time, and never
+    /// checks whether one is left.
+    pub const fn size(packets: usize) -> usize {
+        8 * (HEADERS + packets * (HEADER_WORDS + PAYLOAD_WORDS))
+    }
+
+    /// Lays out a buffer that kernels will see at `device_address`. `packets` is a power of two.
+    ///
+    /// # Safety
+    ///
+    /// `memory` is [`size`](Self::size) zeroed bytes, aligned to 64, that outlive the result.
+    pub unsafe fn new(memory: NonNull<u8>, device_address: u64, packets: usize) -> Self {
+        let hostcall = Self { words: memory.cast(), packets, messages: Mutex::default() };
+        let words = hostcall.words();
+        let address = |word: usize| device_address + 8 * word as u64;
+        let last = packets as u64 - 1;
+        let fields = [address(HEADERS), address(hostcall.payloads()), address(DOORBELL), last, 0, last];
+        words.iter().zip(fields).for_each(|(word, value)| word.store(value, Relaxed));
+        // A link is a packet's number under a tag. Zero ends a list, so packet 0 starts with a tag of one.
+        for packet in 1..packets {
+            let below = if packet == 1 { packets } else { packet - 1 };
+            words[HEADERS + packet * HEADER_WORDS].store(below as u64, Relaxed);
+        }
+        hostcall
+    }
+
+    fn words(&self) -> &[AtomicU64] {
+        // SAFETY: the promise made to `new`.
+        unsafe { std::slice::from_raw_parts(self.words.as_ptr(), Self::size(self.packets) / 8) }
+    }
+
+    fn payloads(&self) -> usize {
+        HEADERS + self.packets * HEADER_WORDS
+    }
+
+    pub fn has_requests(&self) -> bool {
+        self.words()[READY_STACK].load(Relaxed) != 0
+    }
+
+    /// Answers every packet that is waiting.
+    pub fn serve(&self, host: &mut dyn Host) {
+        let words = self.words();
+        let mut messages = self.messages.lock().unwrap_or_else(PoisonError::into_inner);
+        let packet_of = |link: u64| (link != 0).then_some(link as usize % self.packets);
+        let next = |&packet: &usize| packet_of(words[HEADERS + packet * HEADER_WORDS].load(Relaxed));
+        let newest = packet_of(words[READY_STACK].swap(0, Acquire));
+        let waiting: Vec<_> = std::iter::successors(newest, next).take(self.packets).collect();
+        for packet in waiting.into_iter().rev() {
+            let header = &words[HEADERS + packet * HEADER_WORDS..];
+            let (lanes, request) = (header[1].load(Relaxed), header[2].load(Relaxed));
+            let payloads = words[self.payloads() + packet * PAYLOAD_WORDS..][..PAYLOAD_WORDS].as_chunks().0;
+            for (_, payload) in payloads.iter().enumerate().filter(|(lane, _)| lanes >> lane & 1 == 1) {
+                let input: [u64; LANE_WORDS] = payload.each_ref().map(|word| word.load(Relaxed));
+                let answer = match (request as u32, input) {
+                    (PRINT, _) => messages.append(input, host),
+                    (DEVICE_MEMORY, [0, bytes, ..]) => host.allocate(bytes).unwrap_or(0),
+                    (DEVICE_MEMORY, [address, ..]) => {
+                        host.free(address);
+                        0
+                    }
+                    // Service 1 calls a host address of the kernel's choosing, which is never allowed.
+                    _ => 0,
+                };
+                payload[0].store(answer, Relaxed);
+            }
+            header[2].store(request & !WAITING, Release);
+        }
+    }
+}
+
+/// The prints that have begun and not yet ended, by their ids.
+#[derive(Default)]
+struct Messages {
+    pending: BTreeMap<u64, Vec<u64>>,
+    pending_words: usize,
+    last_id: u64,
+}
+
+impl Messages {
+    /// Gives the descriptor for the message's next part or, after its last, what `printf` returns.
+    fn append(&mut self, [mut descriptor, content @ ..]: [u64; LANE_WORDS], host: &mut dyn Host) -> u64 {
+        if descriptor & BEGIN != 0 {
+            if self.pending.len() == MAX_MESSAGES {
+                self.pending_words -= self.pending.pop_first().map_or(0, |(_, words)| words.len());
+            }
+            self.last_id += 1;
+            self.pending.insert(self.last_id, Vec::new());
+            descriptor = descriptor & 0xff & !BEGIN | self.last_id << ID_SHIFT;
+        }
+        let Some(mut words) = self.pending.remove(&(descriptor >> ID_SHIFT)) else { return descriptor };
+        let count = ((descriptor >> COUNT_SHIFT & 7) as usize).min(MAX_PENDING_WORDS - self.pending_words);
+        words.extend(&content[..count]);
+        self.pending_words += count;
+        if descriptor & END == 0 {
+            self.pending.insert(descriptor >> ID_SHIFT, words);
+            return descriptor;
+        }
+        self.pending_words -= words.len();
+        let Some((control, message)) = words.split_first() else { return u64::MAX };
+        let text = printf::format(message);
+        host.print(if control & 1 == 1 { Stream::Stderr } else { Stream::Stdout }, &text);
+        text.len() as u64
+    }
+}

@@ -1,0 +1,43 @@
+//! What kernels ask of the host: `printf`, the message of a failed `assert`, and memory for `malloc`.
+//!
+//! AMD's device libraries do all three by *hostcall*: a wave fills a packet in a shared buffer, pushes it
+//! on a stack, and sleeps until the host has answered. Whoever owns a [`Hostcall`] polls it.
+
+mod hostcall;
+mod printf;
+
+pub use hostcall::Hostcall;
+
+/// The zeroed bytes in which device `malloc` keeps its state, from code object v5 on.
+pub const HEAP_STATE_BYTES: usize = 128 << 10;
+/// The alignment that device `malloc` expects of its slabs.
+pub const HEAP_ALIGNMENT: usize = 2 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// The back end's side of the services.
+pub trait Host {
+    /// Device memory aligned to [`HEAP_ALIGNMENT`].
+    fn allocate(&mut self, bytes: u64) -> Option<u64>;
+
+    /// `address` comes from the kernel, and may be anything.
+    fn free(&mut self, address: u64);
+
+    /// Goes through C's streams, to stay in order with what the program prints itself.
+    fn print(&mut self, stream: Stream, text: &[u8]) {
+        unsafe extern "C" {
+            static stdout: *mut libc::FILE;
+            static stderr: *mut libc::FILE;
+        }
+        // SAFETY: the C library keeps both streams, and locks them for each call.
+        unsafe {
+            let file = if stream == Stream::Stdout { stdout } else { stderr };
+            libc::fwrite(text.as_ptr().cast(), 1, text.len(), file);
+            libc::fflush(file);
+        }
+    }
+}
