@@ -2,6 +2,7 @@
 
 pub mod bundle;
 pub mod code_object;
+pub mod cpu;
 pub mod format;
 pub mod isa;
 pub mod launch;

@@ -1,0 +1,170 @@
+//! The memory that kernels may touch. Device addresses are host addresses.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+
+use super::batch::Batch;
+use super::services::Services;
+
+/// How many freed ranges are remembered, for messages.
+const REMEMBERED: usize = 256;
+
+/// Addresses that may be touched, for as long as the [`Visit`] in which they were found lasts.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Region {
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Region {
+    #[inline(always)]
+    pub fn holds(self, address: u64, bytes: u64) -> bool {
+        self.start <= address && address < self.end && bytes <= self.end - address
+    }
+}
+
+struct Allocation {
+    owned: u64,
+    insertions: u64,
+}
+
+#[derive(Default)]
+struct Table {
+    /// By start and length.
+    live: BTreeMap<(u64, u64), Allocation>,
+    freed: VecDeque<(u64, u64)>,
+}
+
+/// One device's allocations, and what else its kernels share.
+pub struct AddressSpace {
+    strict: bool,
+    table: RwLock<Table>,
+    /// Read-locked by each thread that runs kernel code, so that a removal can wait for them all.
+    gate: RwLock<()>,
+    waiting_removals: AtomicUsize,
+    pub(super) services: OnceLock<Services>,
+    /// Register files left by earlier launches, which spare the next one the allocation.
+    pub(super) spare_batches: Mutex<Vec<Batch>>,
+}
+
+/// While this lasts, nothing that was found in the address space goes away.
+pub(super) struct Visit<'a> {
+    _gate: RwLockReadGuard<'a, ()>,
+}
+
+impl AddressSpace {
+    /// A `strict` space also refuses the padding after an allocation, and addresses outside shared memory.
+    pub fn new(strict: bool) -> Arc<Self> {
+        Arc::new(Self {
+            strict,
+            table: RwLock::default(),
+            gate: RwLock::default(),
+            waiting_removals: AtomicUsize::new(0),
+            services: OnceLock::new(),
+            spare_batches: Mutex::default(),
+        })
+    }
+
+    /// Lets kernels read and write a range. Ranges may overlap, and a repeated one is counted.
+    ///
+    /// # Safety
+    ///
+    /// The range stays mapped, readable and writable until the matching [`remove`](Self::remove) returns.
+    pub unsafe fn insert(&self, start: u64, len: u64) {
+        // SAFETY: the caller's promise.
+        unsafe { self.insert_padded(start, len, len) }
+    }
+
+    /// Like [`insert`](Self::insert) for an allocation of `len` bytes that really has `owned`.
+    ///
+    /// # Safety
+    ///
+    /// As for `insert`, over `owned` bytes.
+    pub unsafe fn insert_padded(&self, start: u64, len: u64, owned: u64) {
+        let mut table = self.table.write().unwrap_or_else(PoisonError::into_inner);
+        let allocation = table.live.entry((start, len)).or_insert(Allocation { owned, insertions: 0 });
+        allocation.owned = allocation.owned.min(owned);
+        allocation.insertions += 1;
+    }
+
+    /// Undoes one insertion. When this returns no kernel can touch the range by way of it.
+    pub fn remove(&self, start: u64, len: u64) {
+        {
+            let mut table = self.table.write().unwrap_or_else(PoisonError::into_inner);
+            let Some(allocation) = table.live.get_mut(&(start, len)) else { return };
+            allocation.insertions -= 1;
+            if allocation.insertions == 0 {
+                table.live.remove(&(start, len));
+                table.freed.truncate(REMEMBERED - 1);
+                table.freed.push_front((start, len));
+            }
+        }
+        self.waiting_removals.fetch_add(1, Relaxed);
+        drop(self.gate.write());
+        self.waiting_removals.fetch_sub(1, Relaxed);
+    }
+
+    pub(super) fn is_strict(&self) -> bool {
+        self.strict
+    }
+
+    pub(super) fn visit(&self) -> Visit<'_> {
+        Visit { _gate: self.gate.read().unwrap_or_else(PoisonError::into_inner) }
+    }
+
+    /// Whether someone is waiting for the visits to end.
+    pub(super) fn is_awaited(&self) -> bool {
+        self.waiting_removals.load(Relaxed) != 0
+    }
+
+    /// An allocation that holds all of an access.
+    pub(super) fn find(&self, _: &Visit, address: u64, bytes: u64) -> Option<Region> {
+        self.search(address, |start, len, owned| {
+            let region = Region { start, end: start.saturating_add(if self.strict { len } else { owned }) };
+            region.holds(address, bytes).then_some(region)
+        })
+    }
+
+    /// Compilers widen an aligned scalar load past the end of its object. That is let through if it starts
+    /// in an allocation and ends within the same 16 bytes as that does, and so within the same page.
+    pub(super) fn allows_widened_load(&self, _: &Visit, address: u64, bytes: u64) -> bool {
+        let fits = |start: u64, len: u64, _| {
+            let end = start.checked_add(len)?;
+            let readable = Region { start, end: end.checked_next_multiple_of(16)? };
+            (address < end && readable.holds(address, bytes)).then_some(())
+        };
+        self.search(address, fits).is_some()
+    }
+
+    /// Tries the allocations that start at or below `address`, nearest first.
+    fn search<T>(&self, address: u64, accept: impl Fn(u64, u64, u64) -> Option<T>) -> Option<T> {
+        let table = self.table.read().unwrap_or_else(PoisonError::into_inner);
+        let mut below = table.live.range(..=(address, u64::MAX)).rev();
+        below.find_map(|(&(start, len), allocation)| accept(start, len, allocation.owned))
+    }
+
+    /// Says where a bad address lies.
+    pub(super) fn describe(&self, address: u64) -> String {
+        let table = self.table.read().unwrap_or_else(PoisonError::into_inner);
+        let distance = |&(start, len): &(u64, u64)| match address.checked_sub(start) {
+            Some(into) => into.saturating_add(1).saturating_sub(len),
+            None => start - address,
+        };
+        let nearest = table.live.keys().copied().min_by_key(distance);
+        let freed = table.freed.iter().copied().find(|range| distance(range) == 0);
+        let (start, len, state) = match (nearest, freed) {
+            (Some(live), Some((start, len))) if distance(&live) != 0 => (start, len, "a freed"),
+            (None, Some((start, len))) => (start, len, "a freed"),
+            (Some((start, len)), _) => (start, len, "the nearest"),
+            (None, None) => return "and nothing is allocated".to_owned(),
+        };
+        let place = match address.checked_sub(start) {
+            None => format!("{} bytes before", start - address),
+            Some(into) if into < len => format!("{into} bytes into"),
+            Some(into) => format!("{} bytes past the end of", into - len),
+        };
+        format!("{place} {state} allocation ({len} bytes at {start:#x})")
+    }
+}

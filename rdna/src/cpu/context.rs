@@ -1,0 +1,122 @@
+//! What one thread keeps while it is inside [`Dispatch::step`](super::Dispatch::step).
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::address_space::{Region, Visit};
+use super::fault::{Cause, Failure};
+use super::grid::Grid;
+use super::program::Block;
+
+const SLICE: Duration = Duration::from_millis(1);
+/// How many steps a gang runs before another gets its turn, and the clock is looked at.
+pub const QUANTUM: i32 = 2000;
+pub const SITES: usize = 32;
+
+/// A step has failed, and left the reason in its context.
+pub struct Failed;
+
+pub struct Context<'a> {
+    pub grid: &'a Grid,
+    visit: Option<Visit<'a>>,
+    /// The region that each memory instruction last touched, by its site number.
+    regions: [Region; SITES],
+    /// Recent targets of indirect jumps.
+    targets: [Option<(u64, &'a Block)>; 16],
+    /// Whether a wave has slept, read a clock, or read the same volatile address again.
+    pub polled: bool,
+    /// Whether a wave has changed memory that others can see, ended, or computed for long.
+    pub progressed: bool,
+    pub failure: Option<Failure>,
+    steps_since_look: i32,
+    deadline: Option<Instant>,
+    out_of_time: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(grid: &'a Grid) -> Self {
+        Self {
+            grid,
+            visit: Some(grid.space().visit()),
+            regions: [Region::default(); SITES],
+            targets: [None; 16],
+            polled: false,
+            progressed: false,
+            failure: None,
+            steps_since_look: 0,
+            deadline: None,
+            out_of_time: false,
+        }
+    }
+
+    #[cold]
+    pub fn fail(&mut self, cause: Cause, offset: u64, wave: usize, lane: usize) -> Failed {
+        self.failure = Some(Failure { cause, offset, wave, lane });
+        Failed
+    }
+
+    /// Counts work done. Now and then it looks at the clock, which a short kernel never pays for.
+    #[inline]
+    pub fn spend(&mut self, steps: i32) {
+        self.steps_since_look += steps;
+        if self.steps_since_look >= QUANTUM {
+            self.steps_since_look = 0;
+            let now = Instant::now();
+            self.out_of_time |= now >= *self.deadline.get_or_insert(now + SLICE)
+                || self.grid.stopped.load(Relaxed)
+                || self.grid.space().is_awaited();
+        }
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        self.out_of_time
+    }
+
+    /// Answers the waves that have asked something of the host. Says whether there were any.
+    pub fn serve_requests(&mut self) -> bool {
+        let space = self.grid.space();
+        let Some(services) = space.services.get().filter(|services| services.hostcall.has_requests()) else {
+            return false;
+        };
+        self.visit = None;
+        self.regions.fill(Region::default());
+        services.serve(space);
+        self.visit = Some(space.visit());
+        true
+    }
+
+    /// A region that holds all of an access. It may be used until the next [`Self::serve_requests`].
+    #[inline(always)]
+    pub fn region(&mut self, site: u8, address: u64, bytes: u64) -> Option<Region> {
+        let last = self.regions[usize::from(site) % SITES];
+        if last.holds(address, bytes) { Some(last) } else { self.look_up(site, address, bytes) }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, site: u8, address: u64, bytes: u64) -> Option<Region> {
+        let mut known = std::iter::once(self.grid.own_memory()).chain(self.regions.iter().copied());
+        let region = known
+            .find(|region| region.holds(address, bytes))
+            .or_else(|| self.grid.space().find(self.visit.as_ref()?, address, bytes))?;
+        self.regions[usize::from(site) % SITES] = region;
+        Some(region)
+    }
+
+    pub fn allows_widened_load(&self, address: u64, bytes: u64) -> bool {
+        self.visit.as_ref().is_some_and(|visit| self.grid.space().allows_widened_load(visit, address, bytes))
+    }
+
+    /// The code at a device address.
+    pub fn block_at(&mut self, address: u64) -> Result<&'a Block, Cause> {
+        let slot = &mut self.targets[(address >> 2 ^ address >> 8) as usize % 16];
+        match *slot {
+            Some((known, block)) if known == address => Ok(block),
+            _ => {
+                let kernel = &self.grid.kernel;
+                let block = kernel.program.block_at(&kernel.module.object, address)?;
+                *slot = Some((address, block));
+                Ok(block)
+            }
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! One launch in progress: which blocks are still to start, and which are parked.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use super::batch::{Batch, Outcome};
+use super::context::Context;
+use super::fault::{Fault, FaultKind};
+use super::gang::WAVES;
+use super::grid::Grid;
+use super::simd::FloatEnvironment;
+use super::{Kernel, Launch, lock};
+
+/// Blocks that wait or run long let later ones start, until those started take about this much memory.
+const RESIDENT_BYTES: usize = 128 << 20;
+/// The most batches that a thread claims at once. Long claims keep its memory accesses in one stream.
+const MAX_CLAIM: u64 = 64;
+
+static WORKERS: AtomicUsize = AtomicUsize::new(4);
+
+/// Says how many threads call [`Dispatch::step`], so that small grids are shared out among them all.
+pub fn set_worker_count(workers: usize) {
+    WORKERS.store(workers.clamp(1, 1 << 16), Relaxed);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Call again.
+    Worked,
+    /// Every wave is waiting for something: do other work first, or nap.
+    Spinning,
+    /// Other threads hold all that remains, or the launch is over.
+    Drained,
+    /// Given to exactly one caller, when no thread runs the kernel any more.
+    Finished(Result<(), Fault>),
+}
+
+pub struct Dispatch {
+    grid: Grid,
+    workers: u64,
+    blocks_per_batch: u64,
+    max_parked: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    unclaimed: Range<u64>,
+    /// Blocks that were claimed and given back, as start and end.
+    returned: BTreeMap<u64, u64>,
+    parked: VecDeque<Batch>,
+    /// How many batches the next claim is for.
+    claim: u64,
+    /// Blocks that wait for each other must start in order, and so are claimed a batch at a time.
+    has_waited: bool,
+    /// Parked and new work take turns.
+    resume_next: bool,
+    /// Turns in a row in which a batch only waited.
+    idle_turns: usize,
+    working_threads: usize,
+    fault: Option<Fault>,
+    finished: bool,
+}
+
+enum Work {
+    Start(Range<u64>),
+    Resume(Batch),
+}
+
+impl Dispatch {
+    pub fn new(kernel: Arc<Kernel>, launch: Launch) -> Result<Self, Fault> {
+        let grid = Grid::new(kernel, launch)?;
+        let workers = WORKERS.load(Relaxed) as u64;
+        let blocks = grid.block_count();
+        let blocks_per_batch = ((WAVES / grid.waves_per_block) as u64).min(blocks / workers).max(1);
+        let max_parked = match grid.launch.cooperative {
+            true => usize::MAX,
+            false => (RESIDENT_BYTES / Batch::size(&grid, blocks_per_batch as usize)).max(2),
+        };
+        let state = Mutex::new(State { unclaimed: 0..blocks, claim: 1, ..State::default() });
+        Ok(Self { grid, workers, blocks_per_batch, max_parked, state })
+    }
+
+    /// Runs blocks for about a millisecond at most. Any number of threads may call this at once.
+    pub fn step(&self) -> Step {
+        let mut work = match self.take_work(&mut lock(&self.state)) {
+            Ok(work) => work,
+            Err(step) => return step,
+        };
+        let _environment = FloatEnvironment::standard();
+        let mut context = Context::new(&self.grid);
+        let mut spare = None;
+        let step = loop {
+            let (outcome, batch, unstarted) = match work {
+                Work::Resume(mut batch) => (batch.run(&mut context), batch, 0..0),
+                Work::Start(mut blocks) => {
+                    let spare = spare.take().or_else(|| lock(&self.grid.space().spare_batches).pop());
+                    let mut batch = spare.unwrap_or_default();
+                    (self.run_blocks(&mut batch, &mut blocks, &mut context), batch, blocks)
+                }
+            };
+            let mut state = lock(&self.state);
+            spare = state.record(outcome, batch, unstarted).or(spare);
+            let can_start = state.has_unstarted() && state.parked.len() < self.max_parked;
+            if !state.is_over() {
+                if !can_start && state.idle_turns >= state.parked.len().max(1) {
+                    state.idle_turns = 0;
+                    break Step::Spinning;
+                } else if context.is_out_of_time() {
+                    break Step::Worked;
+                }
+            }
+            work = match self.take_work(&mut state) {
+                Ok(work) => work,
+                Err(step) => break step,
+            };
+        };
+        let mut spares = lock(&self.grid.space().spare_batches);
+        if spares.len() < self.workers as usize {
+            spares.extend(spare.map(Batch::trimmed));
+        }
+        step
+    }
+
+    /// Stops the kernel. Some later call of [`step`](Self::step) finishes with [`FaultKind::Cancelled`].
+    pub fn cancel(&self) {
+        let fault = || Fault::in_kernel(FaultKind::Cancelled, &self.grid.kernel, "cancelled");
+        lock(&self.state).fault.get_or_insert_with(fault);
+        self.grid.stopped.store(true, Relaxed);
+    }
+
+    /// Runs batch after batch from `blocks`, until one does not end or time is up.
+    fn run_blocks(&self, batch: &mut Batch, blocks: &mut Range<u64>, context: &mut Context) -> Outcome {
+        loop {
+            let first = blocks.start;
+            blocks.start += self.blocks_per_batch.min(blocks.end - first);
+            let outcome = batch.start(first..blocks.start, context);
+            if !matches!(outcome, Outcome::Ended) || blocks.is_empty() || context.is_out_of_time() {
+                return outcome;
+            }
+        }
+    }
+
+    fn take_work(&self, state: &mut State) -> Result<Work, Step> {
+        if state.is_over() {
+            self.grid.stopped.store(true, Relaxed);
+            if state.working_threads > 0 || std::mem::replace(&mut state.finished, true) {
+                return Err(Step::Drained);
+            }
+            state.parked.clear();
+            return Err(Step::Finished(state.fault.clone().map_or(Ok(()), Err)));
+        }
+        state.resume_next = !state.resume_next;
+        let may_start = state.has_unstarted() && state.parked.len() < self.max_parked;
+        let work = match state.parked.pop_front_if(|_| state.resume_next || !may_start) {
+            Some(batch) => Work::Resume(batch),
+            None if may_start => Work::Start(self.claim(state)),
+            None => return Err(Step::Drained),
+        };
+        state.working_threads += 1;
+        Ok(work)
+    }
+
+    fn claim(&self, state: &mut State) -> Range<u64> {
+        let left = state.unclaimed.end - state.unclaimed.start;
+        let fair_share = left / self.blocks_per_batch / (2 * self.workers);
+        let most = self.blocks_per_batch * state.claim.min(fair_share).max(1);
+        if let Some((start, end)) = state.returned.pop_first() {
+            if end - start > most {
+                state.returned.insert(start + most, end);
+            }
+            return start..start + most.min(end - start);
+        }
+        let start = state.unclaimed.start;
+        state.unclaimed.start += most.min(left);
+        start..state.unclaimed.start
+    }
+}
+
+impl State {
+    fn has_unstarted(&self) -> bool {
+        !self.unclaimed.is_empty() || !self.returned.is_empty()
+    }
+
+    fn is_over(&self) -> bool {
+        self.fault.is_some() || (!self.has_unstarted() && self.parked.is_empty() && self.working_threads == 0)
+    }
+
+    /// Takes back a thread's work. Gives it the batch again if that is free for other blocks.
+    fn record(&mut self, outcome: Outcome, batch: Batch, unstarted: Range<u64>) -> Option<Batch> {
+        self.working_threads -= 1;
+        if !unstarted.is_empty() {
+            self.returned.insert(unstarted.start, unstarted.end);
+        }
+        self.idle_turns =
+            if matches!(outcome, Outcome::Waiting { idle: true }) { self.idle_turns + 1 } else { 0 };
+        self.has_waited |= matches!(outcome, Outcome::Waiting { .. });
+        match outcome {
+            Outcome::Ended => self.claim = if self.has_waited { 1 } else { (2 * self.claim).min(MAX_CLAIM) },
+            Outcome::Failed(fault) => _ = self.fault.get_or_insert(fault),
+            Outcome::Waiting { .. } | Outcome::Paused => {
+                self.claim = 1;
+                self.parked.push_back(batch);
+                return None;
+            }
+        }
+        Some(batch)
+    }
+}

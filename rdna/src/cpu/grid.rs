@@ -1,0 +1,154 @@
+//! What all the blocks of one launch share.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use super::address_space::Region;
+use super::fault::{Fault, FaultKind};
+use super::gang::Row;
+use super::services::Services;
+use super::{AddressSpace, Kernel, lock};
+use crate::code_object::Hidden;
+use crate::launch::{self, Addresses, Launch, MAX_BLOCK_THREADS, MAX_SHARED_BYTES, Unrunnable};
+use crate::ops::LANES;
+
+// The launch's own memory. Padding follows the arguments, because scalar loads may be wider than they are.
+const PACKET_AT: usize = 0;
+const GRID_INFO_AT: usize = PACKET_AT + launch::PACKET_BYTES;
+const QUEUE_AT: usize = 128;
+const KERNARG_AT: usize = QUEUE_AT + launch::QUEUE_BYTES;
+const KERNARG_PADDING: usize = 64;
+
+/// The hardware hands out shared memory in pieces of this size.
+const SHARED_GRANULE: u32 = 512;
+/// For each thread of a kernel that recurses, calls through pointers or has arrays of variable length.
+const DYNAMIC_STACK_BYTES: u32 = 128 << 10;
+
+pub struct Grid {
+    pub kernel: Arc<Kernel>,
+    pub launch: Launch,
+    pub blocks: [u32; 3],
+    pub waves_per_block: usize,
+    pub shared_bytes: u32,
+    pub stack_bytes: u32,
+    pub stopped: AtomicBool,
+    memory: Box<[UnsafeCell<Row>]>,
+    barrier: Mutex<Barrier>,
+}
+
+// SAFETY: once the grid is made, only kernels touch `memory`, as they do any device memory.
+unsafe impl Sync for Grid {}
+
+#[derive(Default)]
+struct Barrier {
+    arrived: u64,
+    openings: u64,
+}
+
+impl Grid {
+    pub fn new(kernel: Arc<Kernel>, launch: Launch) -> Result<Self, Fault> {
+        let (info, descriptor) = (kernel.info(), &kernel.definition().descriptor);
+        if let Some(reason) = Unrunnable::at_a_glance(&kernel.module.object, kernel.definition()) {
+            return Err(Fault::in_kernel(FaultKind::IllegalInstruction, &kernel, reason));
+        }
+        let threads = launch.block.into_iter().fold(1, u32::saturating_mul);
+        let shared = descriptor.group_segment_fixed_size.saturating_add(launch.dynamic_lds);
+        if !(1..=MAX_BLOCK_THREADS).contains(&threads) || shared > MAX_SHARED_BYTES {
+            let problem =
+                format_args!("no block can have {threads} threads and {shared} bytes of shared memory");
+            return Err(Fault::in_kernel(FaultKind::InvalidLaunch, &kernel, problem));
+        }
+        let space = &kernel.module.space;
+        let mut addresses = Addresses::default();
+        if info.hidden(Hidden::HostcallBuffer).or(info.hidden(Hidden::Heap)).is_some() {
+            let services = Services::of(space).ok_or_else(|| {
+                Fault::in_kernel(FaultKind::OutOfMemory, &kernel, "no memory for device services")
+            })?;
+            (addresses.hostcall, addresses.heap) = (services.hostcall_address(), services.heap_address());
+        }
+        let rows = (KERNARG_AT + info.kernarg_size as usize + KERNARG_PADDING).div_ceil(size_of::<Row>());
+        // Code object v4 cannot say that the stack is dynamic; its compilers allow 16 KiB more instead.
+        let is_dynamic = info.uses_dynamic_stack || descriptor.private_segment_fixed_size >= 16 << 10;
+        let fixed_stack =
+            descriptor.private_segment_fixed_size.min(4 * DYNAMIC_STACK_BYTES).next_multiple_of(4);
+        let mut grid = Self {
+            blocks: launch.blocks(),
+            waves_per_block: (threads as usize).div_ceil(LANES),
+            shared_bytes: shared.next_multiple_of(if space.is_strict() { 1 } else { SHARED_GRANULE }),
+            stack_bytes: fixed_stack + if is_dynamic { DYNAMIC_STACK_BYTES } else { 0 },
+            stopped: AtomicBool::new(false),
+            memory: (0..rows).map(|_| UnsafeCell::default()).collect(),
+            barrier: Mutex::default(),
+            kernel,
+            launch,
+        };
+        grid.fill_memory(addresses);
+        Ok(grid)
+    }
+
+    fn fill_memory(&mut self, addresses: Addresses) {
+        let Region { start, end } = self.own_memory();
+        let addresses =
+            Addresses { grid_info: start + GRID_INFO_AT as u64, queue: self.queue_address(), ..addresses };
+        // SAFETY: the rows are plain bytes, and no kernel has seen them yet.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(start as *mut u8, (end - start) as usize) };
+        let (info, launch) = (self.kernel.info(), &self.launch);
+        let packet = launch.dispatch_packet(info, self.kernarg_address());
+        for (at, part) in
+            [(PACKET_AT, &packet[..]), (GRID_INFO_AT, &launch.grid_info()), (QUEUE_AT, &launch::queue())]
+        {
+            bytes[at..][..part.len()].copy_from_slice(part);
+        }
+        launch.write_arguments(info, &addresses, &mut bytes[KERNARG_AT..]);
+    }
+
+    pub fn space(&self) -> &AddressSpace {
+        &self.kernel.module.space
+    }
+
+    pub fn own_memory(&self) -> Region {
+        let start = UnsafeCell::raw_get(self.memory.as_ptr()).expose_provenance() as u64;
+        Region { start, end: start + size_of_val(&*self.memory) as u64 }
+    }
+
+    pub fn packet_address(&self) -> u64 {
+        self.own_memory().start + PACKET_AT as u64
+    }
+
+    pub fn queue_address(&self) -> u64 {
+        self.own_memory().start + QUEUE_AT as u64
+    }
+
+    pub fn kernarg_address(&self) -> u64 {
+        self.own_memory().start + KERNARG_AT as u64
+    }
+
+    /// A grid past 2^64 blocks would never end anyway.
+    pub fn block_count(&self) -> u64 {
+        self.blocks.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+    }
+
+    pub fn block_index(&self, number: u64) -> [u32; 3] {
+        let [width, height, _] = self.blocks.map(u64::from);
+        if number < width {
+            return [number as u32, 0, 0];
+        }
+        [number % width, number / width % height, number / width / height].map(|index| index as u32)
+    }
+
+    /// Counts one wave in. It may go on once [`barrier_openings`](Self::barrier_openings) exceeds the result.
+    pub fn arrive_at_barrier(&self, others: u32) -> u64 {
+        let mut barrier = lock(&self.barrier);
+        let ticket = barrier.openings;
+        barrier.arrived += 1;
+        if barrier.arrived > others.into() {
+            *barrier = Barrier { arrived: 0, openings: ticket + 1 };
+        }
+        ticket
+    }
+
+    pub fn barrier_openings(&self) -> u64 {
+        lock(&self.barrier).openings
+    }
+}

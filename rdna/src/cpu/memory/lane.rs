@@ -1,0 +1,265 @@
+//! Memory operations in full generality, one lane at a time.
+
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
+
+use super::atomic::Change;
+use super::host;
+use crate::cpu::context::{Context, Failed};
+use crate::cpu::fault::{Access, Cause};
+use crate::cpu::gang::Gang;
+use crate::cpu::members;
+use crate::cpu::program::{Detail, Step};
+use crate::ops::{Address, Op, PRIVATE_APERTURE, Register, SHARED_APERTURE, Value, Width};
+
+/// In the last word of a buffer resource: the buffer is the lane's private memory.
+pub const ADD_TID_ENABLE: u32 = 1 << 23;
+
+/// Where an access goes, once it is known to be allowed.
+#[derive(Clone, Copy)]
+enum Place {
+    Global(u64),
+    /// A host address, which only this thread uses.
+    Shared(u64),
+    Private(u32),
+    /// Loads give zero and stores do nothing.
+    Nowhere,
+}
+
+/// One lane about to run a memory operation.
+pub struct Lane<'a, 'grid> {
+    pub gang: &'a mut Gang,
+    pub context: &'a mut Context<'grid>,
+    pub site: u8,
+    pub wave: usize,
+    pub lane: usize,
+}
+
+/// The handler of coherent loads.
+pub fn run(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+    let Some(detail) = &step.detail else { return Ok(()) };
+    // A sequentially consistent load must not pass an earlier store, and looks like any other atomic one.
+    fence(SeqCst);
+    gang.active_waves().try_for_each(|wave| run_wave(gang, detail, context, wave))
+}
+
+#[inline(never)]
+pub fn run_wave(gang: &mut Gang, detail: &Detail, context: &mut Context, wave: usize) -> Result<(), Failed> {
+    let exec = gang.exec(wave);
+    for lane in members(exec) {
+        let is_first = lane == exec.trailing_zeros() as usize;
+        let outcome = Lane { gang, context, site: detail.site, wave, lane }.run(&detail.op, is_first);
+        outcome.map_err(|cause| context.fail(cause, detail.offset, wave, lane))?;
+    }
+    Ok(())
+}
+
+/// Tells reading one address again and again from reading through memory.
+pub fn note_poll(gang: &mut Gang, context: &mut Context, site: u8, wave: usize, address: u64) {
+    let recent = &mut gang.last_polled[wave];
+    let last = &mut recent[usize::from(site) % recent.len()];
+    context.polled |= std::mem::replace(last, address) == address;
+}
+
+impl Lane<'_, '_> {
+    fn value(&mut self, value: Value, words: u16) -> u64 {
+        self.gang.read(value, words, self.wave, self.lane)
+    }
+
+    fn register(&mut self, first: Register, word: usize) -> &mut u32 {
+        self.gang.word(first.plus(word as u16), self.wave, self.lane)
+    }
+
+    fn run(&mut self, op: &Op, is_first: bool) -> Result<(), Cause> {
+        match *op {
+            Op::Load { dst, width, address, coherent } => {
+                if let (true, Ok(Place::Global(at))) =
+                    (coherent && is_first, self.locate(address, 0, 1, Access::Read))
+                {
+                    note_poll(self.gang, self.context, self.site, self.wave, at);
+                }
+                self.load(dst, width, address)
+            }
+            Op::Store { source, width, address } => {
+                let mut bytes = [0; 16];
+                for (word, bytes) in bytes.as_chunks_mut().0.iter_mut().enumerate().take(width.words().into())
+                {
+                    *bytes = self.register(source, word).to_le_bytes();
+                }
+                self.transfer(address, &mut bytes[..width.bytes() as usize], Access::Write)
+            }
+            Op::Atomic { function, ty, dst, address, data, extra } => {
+                let (words, bytes) = (ty.words(), 4 * u32::from(ty.words()));
+                let change =
+                    Change { function, ty, data: self.value(data, words), extra: self.value(extra, words) };
+                let old = match self.locate(address, 0, bytes, Access::Atomic)? {
+                    Place::Global(at) | Place::Shared(at) if !at.is_multiple_of(bytes.into()) => {
+                        return Err(Cause::MisalignedAtomic { bytes });
+                    }
+                    Place::Global(at) => {
+                        note_poll(self.gang, self.context, self.site, self.wave, at);
+                        // SAFETY: the place is allowed and aligned.
+                        unsafe { change.apply_atomically(at, &mut self.context.progressed) }
+                    }
+                    place => {
+                        let mut old = [0; 8];
+                        self.copy(place, &mut old[..bytes as usize], Access::Read)?;
+                        let mut new = change.applied_to(u64::from_le_bytes(old)).to_le_bytes();
+                        self.copy(place, &mut new[..bytes as usize], Access::Write)?;
+                        u64::from_le_bytes(old)
+                    }
+                };
+                dst.into_iter().for_each(|dst| self.gang.write(dst, words, self.wave, self.lane, old));
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn load(&mut self, dst: Register, width: Width, address: Address) -> Result<(), Cause> {
+        let mut bytes = [0; 64];
+        self.transfer(address, &mut bytes[..width.bytes() as usize], Access::Read)?;
+        for (index, &word) in bytes.as_chunks().0.iter().enumerate().take(width.words().into()) {
+            let word = u32::from_le_bytes(word);
+            *self.register(dst, index) = match width {
+                Width::I8 => word as i8 as u32,
+                Width::I16 => word as i16 as u32,
+                _ => word,
+            };
+        }
+        Ok(())
+    }
+
+    /// Where only part of an access is out of range, the words that are in range still count.
+    fn transfer(&mut self, address: Address, bytes: &mut [u8], access: Access) -> Result<(), Cause> {
+        match self.locate(address, 0, bytes.len() as u32, access)? {
+            Place::Nowhere if bytes.len() > 4 => {
+                (0..).zip(bytes.chunks_mut(4)).try_for_each(|(index, word)| {
+                    let place = self.locate(address, 4 * index, 4, access)?;
+                    self.copy(place, word, access)
+                })
+            }
+            place => self.copy(place, bytes, access),
+        }
+    }
+
+    fn copy(&mut self, place: Place, bytes: &mut [u8], access: Access) -> Result<(), Cause> {
+        match (place, access) {
+            // SAFETY: `locate` has allowed this many bytes there.
+            (Place::Global(at) | Place::Shared(at), Access::Read) => unsafe { read(at, bytes) },
+            (Place::Global(at) | Place::Shared(at), _) => {
+                self.context.progressed = true;
+                // SAFETY: as above.
+                unsafe { write(at, bytes) };
+            }
+            (Place::Private(at), _) => {
+                let words = self.gang.private(at, bytes.len() as u32, self.context.grid.stack_bytes)?;
+                for (at, byte) in (at as usize..).zip(bytes) {
+                    let word = &mut words[at / 4][self.wave].0[self.lane];
+                    let mut parts = word.to_le_bytes();
+                    if access == Access::Read {
+                        *byte = parts[at % 4];
+                    } else {
+                        parts[at % 4] = *byte;
+                        *word = u32::from_le_bytes(parts);
+                    }
+                }
+            }
+            (Place::Nowhere, _) => {}
+        }
+        Ok(())
+    }
+
+    /// The place of `bytes` bytes, `skip` bytes on from `address`.
+    fn locate(&mut self, address: Address, skip: u32, bytes: u32, access: Access) -> Result<Place, Cause> {
+        let word = |this: &mut Self, value| (this.value(value, 1) as u32).wrapping_add(skip);
+        let global = match address {
+            Address::Global { base, offset, displacement } => self
+                .value(base, 2)
+                .wrapping_add(word(self, offset).into())
+                .wrapping_add_signed(displacement.into()),
+            Address::Flat { pointer, displacement } => {
+                let pointer = self.value(pointer.into(), 2);
+                let sum = pointer.wrapping_add_signed(displacement.into()).wrapping_add(skip.into());
+                match (pointer >> 32) as u32 {
+                    SHARED_APERTURE => return self.shared(sum as u32, bytes, access),
+                    PRIVATE_APERTURE => return Ok(Place::Private(sum as u32)),
+                    _ => sum,
+                }
+            }
+            Address::Shared { offset, displacement } => {
+                let at = word(self, offset).wrapping_add(displacement);
+                return self.shared(at, bytes, access);
+            }
+            Address::Private { offset, displacement } => {
+                return Ok(Place::Private(word(self, offset).wrapping_add_signed(displacement)));
+            }
+            Address::Buffer { resource, index, offset, wave_offset, displacement } => {
+                let (offset, wave_offset) =
+                    (word(self, offset).wrapping_add(displacement), self.value(wave_offset, 1));
+                if *self.register(resource, 3) & ADD_TID_ENABLE != 0 {
+                    return Ok(Place::Private(offset.wrapping_add(wave_offset as u32 / 32)));
+                }
+                let (base, count) = (self.value(resource.into(), 2), u64::from(*self.register(resource, 2)));
+                let (index, stride) = (self.value(index, 1), base >> 48 & 0x3fff);
+                if if stride == 0 { u64::from(offset) + u64::from(bytes) > count } else { index >= count } {
+                    return Ok(Place::Nowhere);
+                }
+                (base << 16 >> 16) + wave_offset + index * stride + u64::from(offset)
+            }
+        };
+        let region = self.context.region(self.site, global, bytes.into());
+        region.map(|_| Place::Global(global)).ok_or(Cause::Address { access, address: global, bytes })
+    }
+
+    fn shared(&mut self, address: u32, bytes: u32, access: Access) -> Result<Place, Cause> {
+        let region = self.gang.shared[self.wave];
+        let at = region.start + u64::from(address);
+        if region.holds(at, bytes.into()) {
+            Ok(Place::Shared(at))
+        } else if self.context.grid.space().is_strict() {
+            Err(Cause::SharedAddress { access, address, bytes, size: self.context.grid.shared_bytes })
+        } else {
+            Ok(Place::Nowhere)
+        }
+    }
+}
+
+/// Reads an aligned word or pair of words whole.
+///
+/// # Safety
+///
+/// That many bytes at `address` are the kernel's.
+unsafe fn read(address: u64, bytes: &mut [u8]) {
+    let at = host(address);
+    // SAFETY: the caller's promise, and the alignment tested here.
+    unsafe {
+        match (bytes.len(), address.is_multiple_of(bytes.len() as u64)) {
+            (4, true) => bytes.copy_from_slice(&AtomicU32::from_ptr(at.cast()).load(Acquire).to_le_bytes()),
+            (8, true) => bytes.copy_from_slice(&AtomicU64::from_ptr(at.cast()).load(Acquire).to_le_bytes()),
+            (len, _) => at.copy_to_nonoverlapping(bytes.as_mut_ptr(), len),
+        }
+    }
+}
+
+/// Writes an aligned word or pair of words whole.
+///
+/// # Safety
+///
+/// As for [`read`].
+#[inline(always)]
+pub unsafe fn write(address: u64, bytes: &[u8]) {
+    let at = host(address);
+    // SAFETY: the caller's promise, and the alignment tested here.
+    unsafe {
+        match (<[u8; 4]>::try_from(bytes), <[u8; 8]>::try_from(bytes)) {
+            (Ok(word), _) if address.is_multiple_of(4) => {
+                AtomicU32::from_ptr(at.cast()).store(u32::from_le_bytes(word), Release)
+            }
+            (_, Ok(pair)) if address.is_multiple_of(8) => {
+                AtomicU64::from_ptr(at.cast()).store(u64::from_le_bytes(pair), Release)
+            }
+            _ => at.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Runs gfx1030 kernels on the CPU. It starts no thread: whoever calls [`Dispatch::step`] does the work.
+//!
+//! | From the outside in | |
+//! |---|---|
+//! | `dispatch` | deals a grid's blocks out to threads, and parks those that wait or run long |
+//! | `batch` | the blocks that one thread runs together, with their shared memory and barriers |
+//! | `gang`, `turn` | up to eight waves that run in step for as long as they take the same branches |
+//! | `program`, `compile` | each operation as a function pointer with its operands, made at first use |
+//! | `arithmetic`, `memory`, `special` | those functions |
+//!
+//! A gang pays for one dispatch per operation, not eight, and its waves' scalars fill one SIMD vector.
+//!
+//! Machine code is untrusted. Register numbers are checked when it is compiled, and every address when
+//! it is used. What a kernel does to memory that it may touch, races included, is its own business.
+
+mod address_space;
+mod arithmetic;
+mod batch;
+mod compile;
+mod context;
+mod dispatch;
+mod fault;
+mod gang;
+mod grid;
+mod memory;
+mod module;
+mod pages;
+mod program;
+mod services;
+mod simd;
+mod special;
+mod turn;
+
+pub use crate::launch::Launch;
+pub use address_space::AddressSpace;
+pub use dispatch::{Dispatch, Step, set_worker_count};
+pub use fault::{Fault, FaultKind};
+pub use module::{Kernel, Module};
+pub use simd::{SimdLevel, UnknownSimdLevel, set_simd_level, simd_level};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// No lock here guards anything that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The positions of the set bits, lowest first.
+#[inline(always)]
+fn members(mut set: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (set != 0).then_some(set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        lowest
+    })
+}

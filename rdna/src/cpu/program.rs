@@ -1,0 +1,178 @@
+//! A kernel's compiled code. A routine is compiled when a wave first jumps to it, and then kept.
+
+use std::collections::BTreeMap;
+use std::ptr::NonNull;
+use std::sync::{PoisonError, RwLock};
+
+use super::compile::Compiler;
+use super::context::{Context, Failed};
+use super::fault::Cause;
+use super::gang::{Gang, SOURCE_WORDS};
+use super::simd::SimdLevel;
+use crate::code_object::{CodeObject, Kernel};
+use crate::launch::{InitialScalar, InitialState};
+use crate::ops::{Code, Op, Register, Routine, Value};
+
+/// Jumps into the middle of blocks could otherwise have the same code compiled without end.
+const MAX_STEPS: usize = 8 << 20;
+
+/// Runs a step on a gang's active waves.
+///
+/// The caller promises that the step was compiled on this machine, for a kernel whose vector registers
+/// the gang has.
+pub type Handler = unsafe fn(&mut Gang, &Step, &mut Context) -> Result<(), Failed>;
+
+/// One word of a source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Vector(u16),
+    Scalar(u8),
+    Constant(u32),
+}
+
+impl Operand {
+    /// Zero for a register.
+    #[inline(always)]
+    pub fn constant(self) -> u32 {
+        if let Self::Constant(value) = self { value } else { 0 }
+    }
+}
+
+/// An operation, ready to run. Which fields count depends on the handler.
+pub struct Step {
+    pub run: Handler,
+    /// The slots of a result's low and high words, or the first slot of a load or store.
+    pub results: [u16; 2],
+    /// Low and high word of each source.
+    pub sources: [Operand; SOURCE_WORDS],
+    /// The scalar that holds a source's lane mask or carry.
+    pub flag_in: u8,
+    /// The scalar that gets the resulting lane mask or carry.
+    pub flag_out: u8,
+    /// All ones if that is to be inverted.
+    pub invert: u32,
+    pub detail: Option<Box<Detail>>,
+}
+
+/// What the steps that are not plain arithmetic need.
+pub struct Detail {
+    pub op: Op,
+    pub offset: u64,
+    /// Picks a slot in the context's cache of regions.
+    pub site: u8,
+}
+
+pub struct Block {
+    pub steps: Box<[Step]>,
+    pub ending: Ending<NonNull<Block>>,
+    /// Rises with the block's address.
+    pub order: u64,
+    pub ending_offset: u64,
+}
+
+/// `Next` names a block: by position while a routine is being compiled, and then by pointer.
+#[derive(Clone, Copy)]
+pub enum Ending<Next> {
+    Jump(Next),
+    Branch { condition: u8, if_zero: Next, if_nonzero: Next },
+    Indirect { target: Register },
+    Barrier(Next),
+    GridBarrier { others: Value, next: Next },
+    Sleep(Next),
+    End,
+    Fail(Cause),
+}
+
+impl<Next> Ending<Next> {
+    pub fn link<Linked>(self, find: impl Fn(Next) -> Linked) -> Ending<Linked> {
+        match self {
+            Self::Jump(next) => Ending::Jump(find(next)),
+            Self::Branch { condition, if_zero, if_nonzero } => {
+                Ending::Branch { condition, if_zero: find(if_zero), if_nonzero: find(if_nonzero) }
+            }
+            Self::Indirect { target } => Ending::Indirect { target },
+            Self::Barrier(next) => Ending::Barrier(find(next)),
+            Self::GridBarrier { others, next } => Ending::GridBarrier { others, next: find(next) },
+            Self::Sleep(next) => Ending::Sleep(find(next)),
+            Self::End => Ending::End,
+            Self::Fail(cause) => Ending::Fail(cause),
+        }
+    }
+}
+
+pub struct Program {
+    pub initial: InitialState,
+    /// The initial scalars that differ between waves, with their slots.
+    pub block_scalars: Vec<(u8, InitialScalar)>,
+    base: u64,
+    level: SimdLevel,
+    compiled: RwLock<Compiled>,
+}
+
+#[derive(Default)]
+struct Compiled {
+    /// Never changed or dropped before the program is, so pointers into them stay good.
+    routines: Vec<Vec<Block>>,
+    by_offset: BTreeMap<u64, NonNull<Block>>,
+    steps: usize,
+}
+
+// SAFETY: the pointers are to blocks that the value itself owns and never changes.
+unsafe impl Send for Compiled {}
+// SAFETY: as above.
+unsafe impl Sync for Compiled {}
+
+impl Program {
+    /// `base` is the address of the loaded image.
+    pub fn new(kernel: &Kernel, base: u64) -> Self {
+        let initial = InitialState::of(&kernel.descriptor);
+        let varies = |scalar| matches!(scalar, InitialScalar::BlockIndex { .. } | InitialScalar::BlockInfo);
+        let block_scalars =
+            (0..).zip(initial.scalars.iter().copied()).filter(|&(_, scalar)| varies(scalar)).collect();
+        Self { initial, block_scalars, base, level: SimdLevel::chosen(), compiled: RwLock::default() }
+    }
+
+    /// `object` is the one that holds the kernel.
+    pub fn block_at(&self, object: &CodeObject, address: u64) -> Result<&Block, Cause> {
+        let offset = address.wrapping_sub(self.base);
+        let known =
+            self.compiled.read().unwrap_or_else(PoisonError::into_inner).by_offset.get(&offset).copied();
+        let block = known.map_or_else(|| self.compile(object, offset), Ok)?;
+        // SAFETY: the block lives, unchanged, as long as the program.
+        Ok(unsafe { block.as_ref() })
+    }
+
+    #[cold]
+    fn compile(&self, object: &CodeObject, entry: u64) -> Result<NonNull<Block>, Cause> {
+        let mut compiled = self.compiled.write().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&block) = compiled.by_offset.get(&entry) {
+            return Ok(block);
+        } else if compiled.steps > MAX_STEPS {
+            return Err(Cause::OutOfMemory);
+        }
+        let code =
+            Code::around(object, entry).ok_or(Cause::Jump { address: self.base.wrapping_add(entry) })?;
+        let routine = Routine::discover(code, entry, self.initial.mode);
+        let drafts = Compiler::new(self.level, self.initial.vector_registers, self.base).routine(routine);
+
+        let mut blocks = Vec::<Block>::with_capacity(drafts.blocks.len());
+        let first = NonNull::new(blocks.as_mut_ptr()).ok_or(Cause::OutOfMemory)?;
+        // SAFETY: each position is that of a draft, and there is room for them all, so the vector never moves.
+        let at = |position: usize| unsafe { first.add(position) };
+        for draft in drafts.blocks {
+            compiled.steps += draft.steps.len() + 1;
+            let ending = draft.ending.link(|next| at(next.position(&drafts.starts)));
+            blocks.push(Block {
+                steps: draft.steps.into(),
+                ending,
+                order: draft.order,
+                ending_offset: draft.ending_offset,
+            });
+        }
+        for (&offset, &position) in &drafts.starts {
+            compiled.by_offset.entry(offset).or_insert(at(position));
+        }
+        compiled.routines.push(blocks);
+        Ok(compiled.by_offset[&entry])
+    }
+}

@@ -1,0 +1,226 @@
+//! AVX2 and AVX-512. The two share their explicit moves, and differ in how the rest is compiled.
+
+use std::arch::asm;
+use std::arch::x86_64::*;
+use std::mem::{transmute, transmute_copy};
+
+use super::{Baseline, Chunk, Simd, SimdLevel, Task, each};
+use crate::cpu::context::{Context, Failed};
+use crate::cpu::gang::{Gang, Lanes};
+use crate::cpu::program::Step;
+use crate::ops::LANES;
+
+macro_rules! level {
+    ($run:ident, $apart:ident, $is_available:ident, $wide:literal, $($feature:tt),*) => {
+        fn $is_available() -> bool {
+            $(is_x86_feature_detected!($feature))&&*
+        }
+
+        $(#[target_feature(enable = $feature)])*
+        pub unsafe fn $run<T: Task>(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+            // SAFETY: the caller's promise.
+            unsafe { T::run(Avx::<$wide>, gang, step, context) }
+        }
+
+        #[inline(never)]
+        $(#[target_feature(enable = $feature)])*
+        fn $apart(work: impl FnOnce()) {
+            work();
+        }
+    };
+}
+
+level!(run_avx2, apart_avx2, has_avx2, false, "avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
+level!(
+    run_avx512,
+    apart_avx512,
+    has_avx512,
+    true,
+    "avx2",
+    "fma",
+    "bmi1",
+    "bmi2",
+    "lzcnt",
+    "popcnt",
+    "avx512f",
+    "avx512vl",
+    "avx512bw",
+    "avx512dq",
+    "avx512cd"
+);
+
+pub fn available() -> SimdLevel {
+    match (has_avx512(), has_avx2()) {
+        (true, _) => SimdLevel::Avx512,
+        (_, true) => SimdLevel::Avx2,
+        _ => SimdLevel::Baseline,
+    }
+}
+
+/// Made only inside the functions above.
+#[derive(Clone, Copy)]
+struct Avx<const WIDE: bool>;
+
+#[inline(always)]
+fn vectors(lanes: &Lanes) -> [__m256i; 4] {
+    // SAFETY: both are 128 plain bytes.
+    unsafe { transmute(*lanes) }
+}
+
+/// Transposes the 4 x 4 words in the low halves of four vectors, and those in their high halves.
+#[inline(always)]
+unsafe fn transpose([a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
+    // SAFETY: the caller has AVX2.
+    unsafe {
+        let (low_ab, high_ab) = (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+        let (low_cd, high_cd) = (_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d));
+        [
+            _mm256_unpacklo_epi64(low_ab, low_cd),
+            _mm256_unpackhi_epi64(low_ab, low_cd),
+            _mm256_unpacklo_epi64(high_ab, high_cd),
+            _mm256_unpackhi_epi64(high_ab, high_cd),
+        ]
+    }
+}
+
+/// The even and the odd words of each 16 bytes of `a` and then `b`.
+#[inline(always)]
+unsafe fn even_and_odd(a: __m256i, b: __m256i) -> [__m256i; 2] {
+    // SAFETY: the caller has AVX2.
+    unsafe {
+        let (a, b) = (_mm256_castsi256_ps(a), _mm256_castsi256_ps(b));
+        [
+            _mm256_castps_si256(_mm256_shuffle_ps::<0x88>(a, b)),
+            _mm256_castps_si256(_mm256_shuffle_ps::<0xdd>(a, b)),
+        ]
+    }
+}
+
+impl<const WIDE: bool> Simd for Avx<WIDE> {
+    #[inline(always)]
+    fn apart(self, work: impl FnOnce()) {
+        // SAFETY: `self` proves the level.
+        unsafe { if WIDE { apart_avx512(work) } else { apart_avx2(work) } }
+    }
+
+    #[inline(always)]
+    fn ballot(self, flags: &Lanes) -> u32 {
+        let [a, b, c, d] = vectors(flags);
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+            _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(
+                bytes,
+                _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7),
+            )) as u32
+        }
+    }
+
+    #[inline(always)]
+    fn join(self, low: &Lanes, high: &Lanes) -> [u64; LANES] {
+        let (low, high) = (vectors(low), vectors(high));
+        // SAFETY: `self` proves AVX2, and the types are plain bytes of the same size.
+        unsafe {
+            transmute::<[[__m256i; 2]; 4], _>(each(
+                #[inline(always)]
+                |n| [_mm256_unpacklo_epi32(low[n], high[n]), _mm256_unpackhi_epi32(low[n], high[n])],
+            ))
+        }
+    }
+
+    #[inline(always)]
+    fn split(self, values: &[u64; LANES]) -> [Lanes; 2] {
+        // SAFETY: as above.
+        unsafe {
+            let pairs = transmute::<[u64; LANES], [[__m256i; 2]; 4]>(*values);
+            let [a, b, c, d] = each(
+                #[inline(always)]
+                |n| even_and_odd(pairs[n][0], pairs[n][1]),
+            );
+            transmute([a[0], b[0], c[0], d[0], a[1], b[1], c[1], d[1]])
+        }
+    }
+
+    #[inline(always)]
+    fn permute(self, values: &Lanes, from: &Lanes) -> Lanes {
+        let (values, from) = (vectors(values), vectors(from));
+        // SAFETY: as above.
+        unsafe {
+            transmute::<[__m256; 4], _>(each(
+                #[inline(always)]
+                |n| {
+                    let [a, b, c, d] = each(
+                        #[inline(always)]
+                        |part| _mm256_castsi256_ps(_mm256_permutevar8x32_epi32(values[part], from[n])),
+                    );
+                    let eights = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(from[n]));
+                    let sixteens = _mm256_castsi256_ps(_mm256_slli_epi32::<27>(from[n]));
+                    _mm256_blendv_ps(_mm256_blendv_ps(a, b, eights), _mm256_blendv_ps(c, d, eights), sixteens)
+                },
+            ))
+        }
+    }
+
+    #[inline(always)]
+    fn to_chunks<const N: usize>(self, lanes: [[u32; N]; 8]) -> [Chunk; N] {
+        // SAFETY: `self` proves AVX2, and in each arm the types are plain bytes of the same size.
+        unsafe {
+            match N {
+                2 => {
+                    let [a, b, c, d] = transmute_copy(&lanes);
+                    transmute_copy(&even_and_odd(_mm256_setr_m128i(a, c), _mm256_setr_m128i(b, d)))
+                }
+                4 => {
+                    let lanes: [__m128i; 8] = transmute_copy(&lanes);
+                    transmute_copy(&transpose(each(
+                        #[inline(always)]
+                        |n| _mm256_setr_m128i(lanes[n], lanes[n + 4]),
+                    )))
+                }
+                _ => Baseline.to_chunks(lanes),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn to_lanes<const N: usize>(self, chunks: [Chunk; N]) -> [[u32; N]; 8] {
+        // SAFETY: as above.
+        unsafe {
+            match N {
+                2 => {
+                    let [low, high] = transmute_copy(&chunks);
+                    let [[a, c], [b, d]]: [[__m128i; 2]; 2] =
+                        transmute([_mm256_unpacklo_epi32(low, high), _mm256_unpackhi_epi32(low, high)]);
+                    transmute_copy(&[a, b, c, d])
+                }
+                4 => {
+                    let halves: [[__m128i; 2]; 4] = transmute(transpose(transmute_copy(&chunks)));
+                    transmute_copy(&each::<_, 8>(|lane| halves[lane % 4][lane / 4]))
+                }
+                _ => Baseline.to_lanes(chunks),
+            }
+        }
+    }
+}
+
+/// Puts MXCSR back when dropped, the exception flags included.
+pub struct SavedControl(u32);
+
+impl SavedControl {
+    /// Round to nearest, keep denormals, and trap nothing.
+    pub fn reset() -> Self {
+        let mut saved = 0u32;
+        // SAFETY: this is the state that Rust's own arithmetic assumes.
+        unsafe {
+            asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut saved, in(reg) &0x1f80u32, options(nostack))
+        };
+        Self(saved)
+    }
+}
+
+impl Drop for SavedControl {
+    fn drop(&mut self) {
+        // SAFETY: this is the state that the thread came with.
+        unsafe { asm!("ldmxcsr [{}]", in(reg) &self.0, options(nostack)) };
+    }
+}

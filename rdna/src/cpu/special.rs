@@ -1,0 +1,171 @@
+//! The operations that are neither lane-by-lane arithmetic nor memory accesses.
+
+use std::sync::atomic::{Ordering, fence};
+
+use super::arithmetic::exact::{multiply_add, trig_preop, widen};
+use super::arithmetic::float::{double, single};
+use super::arithmetic::lanewise::{Source, expand, merge};
+use super::context::{Context, Failed};
+use super::gang::{Gang, Lanes};
+use super::members;
+use super::program::Step;
+use super::simd::{Simd, Task, each};
+use crate::ops::{
+    self, Counter, Function, INDEXED_SPAN, LANES, Op, Pattern, Register, Rounding, Span, Type, Value,
+};
+
+/// Interprets the step's operation, one wave and one lane at a time.
+pub fn run(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+    match step.detail.as_ref().map(|detail| &detail.op) {
+        Some(Op::Fence(_)) => fence(Ordering::SeqCst),
+        Some(&Op::Clock { dst, counter }) => {
+            let ticks = read_clock(counter);
+            gang.active_waves().for_each(|wave| gang.write(dst, 2, wave, 0, ticks));
+            context.polled = true;
+        }
+        Some(op) => gang.active_waves().for_each(|wave| run_wave(gang, op, wave)),
+        None => {}
+    }
+    Ok(())
+}
+
+fn read_clock(counter: Counter) -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live value.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    let rate = if counter == Counter::RealTime { ops::REAL_TIME_HZ } else { ops::CYCLES_HZ };
+    now.tv_sec as u64 * rate + now.tv_nsec as u64 * rate / 1_000_000_000
+}
+
+fn run_wave(gang: &mut Gang, op: &Op, wave: usize) {
+    let exec = gang.exec(wave);
+    let scalar = |gang: &mut Gang, value: Value| gang.read(value, 1, wave, 0) as u32;
+    let lanes_of = |register: Register| members(if register.is_vector() { exec } else { 1 });
+    let indexed = |gang: &mut Gang, base: Register, index: Value| {
+        let index = scalar(gang, index).min(INDEXED_SPAN.into()) as u16;
+        Some(base.plus(index))
+            .filter(|&register| Span::indexed(base).contains(register) && gang.has(register))
+    };
+    match *op {
+        Op::ReadLane { dst, source, lane } => {
+            let lane = lane.map_or(exec.trailing_zeros(), |lane| scalar(gang, lane)) as usize % LANES;
+            *gang.word(dst, wave, 0) = gang.read(source, 1, wave, lane) as u32;
+        }
+        Op::WriteLane { dst, source, lane } => {
+            let lane = scalar(gang, lane) as usize % LANES;
+            *gang.word(dst, wave, lane) = scalar(gang, source);
+        }
+        Op::Scatter { dst, source, to } => {
+            let mut received = [0; LANES];
+            for lane in members(exec) {
+                received[gang.read(to, 1, wave, lane) as usize % LANES] = gang.read(source, 1, wave, lane);
+            }
+            members(exec).for_each(|lane| gang.write(dst, 1, wave, lane, received[lane]));
+        }
+        Op::ReadIndexed { dst, base, index } => {
+            let source = indexed(gang, base, index).map_or(Value::ZERO, Value::from);
+            lanes_of(dst)
+                .for_each(|lane| *gang.word(dst, wave, lane) = gang.read(source, 1, wave, lane) as u32);
+        }
+        Op::WriteIndexed { base, index, source } => {
+            if let Some(dst) = indexed(gang, base, index) {
+                lanes_of(dst)
+                    .for_each(|lane| *gang.word(dst, wave, lane) = gang.read(source, 1, wave, lane) as u32);
+            }
+        }
+        Op::Compute { function, ty, dst, sources, mode } => {
+            let widths = function.signature(ty).1;
+            for lane in members(exec) {
+                let sources = each(|index| gang.read(sources[index], widths[index], wave, lane));
+                gang.write(dst, ty.words(), wave, lane, compute(function, ty, sources, mode.rounding));
+            }
+        }
+        Op::DivideFma { ty, dst, scaled, sources, .. } => {
+            let scaled = scalar(gang, scaled);
+            let power = if ty == Type::F64 { double::DIVISION_SCALE } else { single::DIVISION_SCALE };
+            for lane in members(exec) {
+                let [a, b, c] = sources.map(|source| widen(gang.read(source, ty.words(), wave, lane), ty));
+                let scale = (scaled >> lane & 1) as i32 * if c.abs() >= 2.0 { power } else { -power };
+                gang.write(
+                    dst,
+                    ty.words(),
+                    wave,
+                    lane,
+                    multiply_add(a, b, Some(c), scale, ty, Rounding::NearestEven),
+                );
+            }
+        }
+        _ => unreachable!("{op:?} has a handler of its own"),
+    }
+}
+
+/// The functions that round in a direction, and the one that needs a table.
+fn compute(function: Function, ty: Type, sources: [u64; 3], rounding: Rounding) -> u64 {
+    let [a, b, c] = sources.map(|bits| widen(bits, ty));
+    let (a, b, c) = match function {
+        Function::TrigPreop => return trig_preop(sources[0], sources[1] as u32),
+        Function::Convert(from) => (widen(sources[0], from), 1.0, None),
+        Function::Add => (a, 1.0, Some(b)),
+        Function::Sub => (a, 1.0, Some(-b)),
+        Function::Mul => (a, b, None),
+        _ => (a, b, Some(c)),
+    };
+    multiply_add(a, b, c, 0, ty, rounding)
+}
+
+/// What a lane reads in a [`Shuffle`] of a fixed pattern if it has no source.
+const NO_LANE: u32 = 0x80;
+
+/// A fixed pattern as a step's sources: a byte for each lane.
+pub fn pattern_words(pattern: Pattern) -> [u32; 8] {
+    each(|word| {
+        u32::from_le_bytes(each(|byte| pattern.source((4 * word + byte) as u8).unwrap_or(NO_LANE as u8)))
+    })
+}
+
+/// [`Op::Shuffle`]. The lanes to read are the first source, or with `FIXED` the [`pattern_words`].
+pub struct Shuffle<const FIXED: bool>;
+
+impl<const FIXED: bool> Task for Shuffle<FIXED> {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
+        let Some(&Op::Shuffle { dst, source, read_inactive, .. }) =
+            step.detail.as_ref().map(|detail| &detail.op)
+        else {
+            return Ok(());
+        };
+        let pattern: [[u8; 4]; 8] = each(|word| step.sources[word].constant().to_le_bytes());
+        let fixed: Lanes = each(|lane| pattern.as_flattened()[lane].into());
+        // SAFETY: the compiler has checked the slot.
+        let indices = unsafe { Source::new(simd, gang, step, 0) };
+        for wave in gang.active_waves() {
+            let exec = gang.exec(wave);
+            // SAFETY: the source was made just now.
+            let from = if FIXED { fixed } else { unsafe { indices.read(wave) } };
+            let readable = if read_inactive { u32::MAX } else { exec };
+            let found: Lanes = each(|lane| {
+                let exists = !FIXED || from[lane] != NO_LANE;
+                (readable.wrapping_shr(from[lane]) & u32::from(exists)).wrapping_neg()
+            });
+            let values = simd.permute(gang.row(source, wave), &from);
+            merge(simd, gang.row(dst, wave), &each(|lane| values[lane] & found[lane]), exec);
+            gang.scalar(step.flag_out)[wave] = simd.ballot(&found) & exec;
+        }
+        Ok(())
+    }
+}
+
+pub struct LaneIndex;
+
+impl Task for LaneIndex {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(_: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
+        for wave in gang.active_waves() {
+            let chosen = expand(gang.exec(wave));
+            // SAFETY: the compiler has checked the slot.
+            let row = unsafe { &mut (*gang.rows(step.results[0]).add(wave)).0 };
+            *row = each(|lane| lane as u32 & chosen[lane] | row[lane] & !chosen[lane]);
+        }
+        Ok(())
+    }
+}
