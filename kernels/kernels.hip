@@ -1,6 +1,6 @@
 // The embedded kernels, for every AMD target and for PTX. They include no header and read no hidden
 // argument, so they ask nothing of a runtime but a launch. src/plugin/kernels.rs mirrors their
-// parameters and tile sizes.
+// parameters, each of which takes eight bytes, and their tile sizes.
 
 #define KERNEL extern "C" __attribute__((global, launch_bounds(MAX_THREADS)))
 #define DEVICE static inline __attribute__((device, always_inline))
@@ -130,7 +130,8 @@ DEVICE u64 vector_sum(u32x4 words) { return (u64)words.x + words.y + words.z + w
 // The sum of `words`, in one cooperative launch of `blocks` blocks of `threads`, a multiple of GROUP.
 // `partials` has an element for each block, and `singles` is less than GROUP.
 KERNEL void lazyhip_sum(const u32* words, u64 head, u64 vectors, u64 singles, u64* partials, u32* counter, u64* total,
-                        u32 blocks, u32 threads) {
+                        u64 blocks_in_grid, u64 threads_in_block) {
+  u32 blocks = blocks_in_grid, threads = threads_in_block;
   constexpr u32 IN_FLIGHT = 8;
   const u32x4* words4 = (const u32x4*)(words + head);
   u32 thread = thread_index();

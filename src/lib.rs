@@ -1,1 +1,60 @@
-//! Runs HIP work on whatever the machine has.
+//! Vector add and a grid-synchronised sum on an AMD GPU, an NVIDIA GPU or the CPU, at no cost until the first call.
+//!
+//! ```
+//! let mut sums = [0.0; 3];
+//! lazyhip::add(&[1.0, 2.0, 3.0], &[0.5; 3], &mut sums)?;
+//! assert_eq!(sums, [1.5, 2.5, 3.5]);
+//! assert_eq!(lazyhip::sum(&[u32::MAX, 1])?, 1 << 32);
+//! assert_eq!(lazyhip::counters().starts, 1);
+//! # Ok::<(), lazyhip::Error>(())
+//! ```
+//!
+//! The first call that needs a device starts the first usable backend in `LAZYHIP_BACKEND`, by default
+//! `amd,nvidia,cpu`. Every function may be called from any thread, and returns when its work is done.
+
+mod backend;
+mod config;
+mod device;
+mod error;
+mod lifecycle;
+mod log;
+mod os;
+mod plugin;
+
+pub use backend::{Backend, Verdict, verdict};
+pub use error::{Error, ErrorKind, Result};
+pub use lifecycle::{Counters, State};
+pub use plugin::{
+    Buffer, DeviceInfo, FULL_SUM_WORDS, Outcome, Part, Place, Report, add, add_on_device, devices, self_test,
+    shutdown, sum, sum_on_device, warm_up,
+};
+
+/// The state and counters. Starts nothing and never blocks.
+pub fn counters() -> Counters {
+    lifecycle::counters([plugin::state()])
+}
+
+/// What the shared library is built on. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::config::parse_backends;
+    pub use crate::error::{Status, contain_panic};
+    pub use crate::log::{debug, notice};
+    use crate::os::loader::{self, Departure};
+    pub use crate::plugin::raw;
+    use crate::{backend, lifecycle, plugin};
+
+    /// For the shared library's destructor: releases everything at unload, and nothing at exit.
+    pub fn depart() {
+        if !lifecycle::has_begun() || lifecycle::is_forked() {
+            return;
+        }
+        match loader::departure() {
+            Departure::Exit => return,
+            Departure::UnloadDuringExit => lifecycle::presume_vendors_gone(),
+            Departure::Unload => {}
+        }
+        let _ = plugin::shutdown();
+        backend::forget_verdicts();
+    }
+}

@@ -1,0 +1,117 @@
+//! Finding the real libamdhip64.
+
+use std::cmp::Reverse;
+use std::ffi::{CStr, c_int};
+use std::path::{Path, PathBuf};
+
+use crate::config;
+use crate::error::{Result, Status};
+use crate::os::library::{Library, Resident};
+use crate::os::loader;
+
+const BARE_NAME: &str = "libamdhip64.so";
+const MAJORS: [u32; 3] = [7, 6, 5];
+/// Every copy of lazyhip exports this, under whatever file name it stands in.
+const LAZYHIP_MARK: &CStr = c"lazyhip_abi_version";
+
+/// Opens the runtime, of one major version or of any, and says where it was found.
+///
+/// The first real one ends the search, whether or not it has a device: two runtimes in one process conflict.
+pub fn open(major: Option<u32>) -> Result<(Resident, PathBuf)> {
+    let flags = open_flags();
+    if let Some(path) = config::variable("LAZYHIP_RUNTIME") {
+        // A name without a slash is a file all the same, not something to search for.
+        let path = Path::new(".").join(path);
+        let refuse = |reason| Status::NoDevice.because(format!("LAZYHIP_RUNTIME: {reason}"));
+        let library = Library::open(path.as_os_str(), flags).map_err(refuse)?;
+        if home_of(&library, LAZYHIP_MARK) == loader::own_object() {
+            return Err(refuse(format!("{} is this copy of lazyhip", path.display())));
+        }
+        return Ok((library.keep(), path));
+    }
+
+    let mut reasons = Vec::new();
+    for path in candidates(major) {
+        match Library::open(path.as_os_str(), flags) {
+            Ok(library) if library.symbol(LAZYHIP_MARK).is_none() => return Ok((library.keep(), path)),
+            Ok(_) => reasons.push(format!("{} is lazyhip", path.display())),
+            Err(reason) if reason.starts_with(&format!("{}: cannot open", path.display())) => {
+                reasons.push(format!("{} not found", path.display()));
+            }
+            Err(reason) => reasons.push(reason),
+        }
+    }
+    Err(Status::NoDevice.because(format!("no HIP runtime: {}", reasons.join(", "))))
+}
+
+/// Each place to try, in order. Files are listed only where they exist.
+fn candidates(major: Option<u32>) -> Vec<PathBuf> {
+    let majors = MAJORS.into_iter().filter(|&candidate| major.is_none_or(|wanted| wanted == candidate));
+    let versioned: Vec<PathBuf> = majors.map(|major| format!("{BARE_NAME}.{major}").into()).collect();
+    // Only a file name tells the version before loading, and a runtime cannot be unloaded again.
+    let bare = major.is_none().then(|| PathBuf::from(BARE_NAME));
+
+    let in_process = loader::loaded_objects().into_iter().map(|object| object.path).filter(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let its_major =
+            name.split_once(".so.").and_then(|(_, version)| version.split('.').next()?.parse().ok());
+        name.starts_with("libamdhip64") && (major.is_none() || its_major.is_none() || its_major == major)
+    });
+    // Where lazyhip stands in under a versioned name, that name leads to lazyhip: only a path gets past it.
+    let folders = installations().map(|root| root.join("lib")).chain(loader::search_folders());
+    let names = || versioned.iter().chain(&bare);
+    let files = folders
+        .filter(|folder| folder.is_absolute())
+        .flat_map(|folder| names().map(move |name| folder.join(name)));
+    let files = files.filter(|file| file.exists());
+
+    let mut all = Vec::new();
+    for path in in_process.chain(versioned.iter().cloned()).chain(files).chain(bare.clone()) {
+        if !all.contains(&path) {
+            all.push(path);
+        }
+    }
+    all
+}
+
+/// `ROCM_PATH`, `HIP_PATH`, `/opt/rocm`, then `/opt/rocm*` from the newest down.
+fn installations() -> impl Iterator<Item = PathBuf> {
+    let named = ["ROCM_PATH", "HIP_PATH"].into_iter().filter_map(config::variable);
+    let entries = std::fs::read_dir("/opt").into_iter().flatten().flatten();
+    let mut standard: Vec<String> =
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    standard.retain(|name| name.starts_with("rocm"));
+    standard.sort_by_key(|name| (name != "rocm", Reverse(numbers_in(name))));
+    let standard = standard.into_iter().map(|name| Path::new("/opt").join(name));
+    named.filter_map(|root| std::path::absolute(root).ok()).chain(standard)
+}
+
+fn numbers_in(name: &str) -> Vec<u32> {
+    name.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+}
+
+/// The object that a name in `scope` really comes from.
+fn home_of(scope: &Library, name: &CStr) -> Option<usize> {
+    scope.symbol(name).and_then(|address| loader::object_at(address.as_ptr() as usize))
+}
+
+/// The runtime calls some of its own exports through the PLT. With lazyhip in the global scope those calls
+/// would bind to lazyhip, and so keep it from ever unloading; `RTLD_DEEPBIND` prevents that. It also hides
+/// the host's allocator from the runtime, and sanitizers refuse it, so it is used only where it gains something
+/// and `malloc` is libc's own.
+fn open_flags() -> c_int {
+    let global = Library::global_scope();
+    let would_be_pinned = home_of(&global, c"hipInit") == loader::own_object() && !loader::is_permanent();
+    let deep = would_be_pinned && home_of(&global, c"malloc") == home_of(&global, c"gnu_get_libc_version");
+    libc::RTLD_NOW | libc::RTLD_LOCAL | if deep { libc::RTLD_DEEPBIND } else { 0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_compare_as_numbers() {
+        assert!(numbers_in("rocm-6.10.0") > numbers_in("rocm-6.9.1"));
+    }
+}

@@ -1,0 +1,91 @@
+//! From an image, in any of its containers, to the code in it that a device can load.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use lazyhip_rdna::bundle::{self, EntryKind, ImageKind};
+use lazyhip_rdna::code_object::CodeObject;
+use lazyhip_rdna::format::FormatError;
+
+use crate::device::{Kernel, Module};
+use crate::error::{Error, Result, Status};
+use crate::log;
+
+type AmdLoader<'a> = &'a dyn Fn(CodeObject) -> Result<Arc<dyn Module>>;
+type NvidiaLoader<'a> = &'a dyn Fn(&[u8]) -> Result<Arc<dyn Module>>;
+
+impl From<FormatError> for Error {
+    fn from(error: FormatError) -> Self {
+        Status::InvalidImage.because(error.to_string())
+    }
+}
+
+/// Loads all that `image` holds for a device. `nvptx`, where the device has one, is preferred to `gfx103x`.
+pub fn load(
+    image: &[u8],
+    gfx103x: Option<AmdLoader>,
+    nvptx: Option<NvidiaLoader>,
+) -> Result<Arc<dyn Module>> {
+    let no_code = |found: &[String]| {
+        let cure =
+            if gfx103x.is_some() { "build it with --offload-arch=gfx1030" } else { "this device needs PTX" };
+        let found = if found.is_empty() { "no target".to_owned() } else { found.join(", ") };
+        let message = format!("no code for this device in a module built for {found}: {cure}");
+        log::notice(format_args!("{message}"));
+        Status::NoBinaryForGpu.because(message)
+    };
+    match ImageKind::of(image).ok_or(FormatError::Unrecognised)? {
+        ImageKind::Bundle => {}
+        ImageKind::CodeObject => {
+            let object = CodeObject::parse(image.to_vec())?;
+            let load = gfx103x.filter(|_| object.target().is_gfx103x());
+            return load.ok_or_else(|| no_code(&[object.target().to_string()]))?(object);
+        }
+        _ => return nvptx.ok_or_else(|| no_code(&["NVIDIA GPUs".to_owned()]))?(image),
+    }
+
+    let (mut parts, mut found) = (Vec::new(), Vec::new());
+    for bundle in bundle::bundles(image) {
+        let bundle = bundle?;
+        if let Some((load, entry)) = nvptx.zip(bundle.nvptx_code()) {
+            parts.push(load(entry.bytes)?);
+        } else if let Some((load, entry)) = gfx103x.zip(bundle.gfx103x_code()) {
+            parts.push(load(CodeObject::parse(entry.bytes.to_vec())?)?);
+        } else {
+            found.extend(
+                bundle.entries().filter(|entry| entry.kind != EntryKind::Host).map(|entry| entry.to_string()),
+            );
+        }
+    }
+    found.sort();
+    found.dedup();
+    match parts.len() {
+        0 => Err(no_code(&found)),
+        1 => Ok(parts.remove(0)),
+        _ => Ok(Arc::new(Concatenation(parts))),
+    }
+}
+
+pub fn not_found(what: &str, name: &str) -> Error {
+    Status::NotFound.because(format!("the module has no {what} named {name:?}"))
+}
+
+/// The modules of several bundles that were given as one image. The first to have a name answers for it.
+struct Concatenation(Vec<Arc<dyn Module>>);
+
+impl Concatenation {
+    fn find<T>(&self, look: impl Fn(&dyn Module) -> Result<T>) -> Option<Result<T>> {
+        let mut answers = self.0.iter().map(|part| look(&**part));
+        answers.find(|answer| !answer.as_ref().is_err_and(|error| error.status() == Status::NotFound))
+    }
+}
+
+impl Module for Concatenation {
+    fn kernel(&self, name: &str) -> Result<Arc<dyn Kernel>> {
+        self.find(|part| part.kernel(name)).unwrap_or_else(|| Err(not_found("kernel", name)))
+    }
+
+    fn global(&self, name: &str) -> Result<Range<u64>> {
+        self.find(|part| part.global(name)).unwrap_or_else(|| Err(not_found("variable", name)))
+    }
+}

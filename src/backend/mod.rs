@@ -1,0 +1,102 @@
+//! The three backends, and the choice between them.
+
+pub mod amd;
+mod image;
+pub mod nvidia;
+
+use std::fmt;
+
+use crate::error::{Result, Status};
+use crate::os::sync::Mutex;
+use crate::{config, lifecycle, log};
+
+/// A way to run kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// An AMD GPU, through libamdhip64.
+    Amd,
+    /// An NVIDIA GPU, through its driver.
+    Nvidia,
+    /// The host's cores, executing gfx1030 code.
+    Cpu,
+}
+
+impl Backend {
+    pub(crate) const ALL: [Self; 3] = [Self::Amd, Self::Nvidia, Self::Cpu];
+
+    /// Its name in `LAZYHIP_BACKEND`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Amd => "amd",
+            Self::Nvidia => "nvidia",
+            Self::Cpu => "cpu",
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// What became of a backend at the latest start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Nothing has started, it is not in the list, or an earlier one was chosen.
+    NotTried,
+    /// It was chosen.
+    Chosen,
+    /// It was tried and could not be used, for this reason.
+    PassedOver(String),
+}
+
+static VERDICTS: Mutex<Vec<(Backend, Verdict)>> = Mutex::new(Vec::new());
+
+/// What became of `backend` at the latest start, successful or not. Starts nothing.
+pub fn verdict(backend: Backend) -> Result<Verdict> {
+    lifecycle::refuse_if_forked()?;
+    let find =
+        || VERDICTS.lock().iter().find(|(tried, _)| *tried == backend).map(|(_, verdict)| verdict.clone());
+    Ok(lifecycle::has_begun().then(find).flatten().unwrap_or(Verdict::NotTried))
+}
+
+pub(crate) fn forget_verdicts() {
+    VERDICTS.take();
+}
+
+/// The backends to try, in order.
+pub(crate) fn candidates() -> Result<Vec<Backend>> {
+    Ok(config::named_backends()?.unwrap_or_else(|| Backend::ALL.to_vec()))
+}
+
+/// Starts the first of `candidates` that will. `start` gives `None` to call the whole choice off.
+pub(crate) fn choose<T>(
+    candidates: &[Backend],
+    mut start: impl FnMut(Backend) -> Result<Option<T>>,
+) -> Result<T> {
+    let mut verdicts = Vec::new();
+    let mut reasons = Vec::new();
+    let mut chosen = None;
+    for &backend in candidates {
+        match start(backend) {
+            Ok(None) => return Err(Status::NotInitialized.because("another thread has started lazyhip")),
+            Ok(started) => {
+                log::debug(format_args!("{backend}: chosen"));
+                verdicts.push((backend, Verdict::Chosen));
+                chosen = started;
+                break;
+            }
+            Err(error) if error.status() == Status::Configuration => return Err(error),
+            Err(error) => {
+                log::debug(format_args!("{backend}: passed over: {error}"));
+                reasons.push(format!("{backend}: {error}"));
+                verdicts.push((backend, Verdict::PassedOver(error.to_string())));
+            }
+        }
+    }
+    *VERDICTS.lock() = verdicts;
+    chosen.ok_or_else(|| Status::NoDevice.because(format!("no usable backend ({})", reasons.join("; "))))
+}

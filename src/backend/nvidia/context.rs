@@ -1,0 +1,87 @@
+//! A GPU's primary context, and the driver objects that live in it.
+
+use std::sync::Arc;
+
+use super::driver::{Driver, Handle};
+use crate::error::Result;
+use crate::lifecycle;
+use crate::os::sync::Mutex;
+
+/// The primary context is the one that the CUDA runtime uses, so the host's device pointers are valid in it.
+pub struct Context {
+    driver: Arc<Driver>,
+    device: i32,
+    handle: Handle,
+    /// Spare events, untimed and timed.
+    pub spare_events: [Mutex<Vec<Handle>>; 2],
+}
+
+impl Context {
+    pub fn retain(driver: &Arc<Driver>, device: i32) -> Result<Self> {
+        let mut handle = 0;
+        // SAFETY: the only pointer is to a local.
+        unsafe { driver.cuDevicePrimaryCtxRetain(&mut handle, device)? };
+        Ok(Self { driver: Arc::clone(driver), device, handle, spare_events: Default::default() })
+    }
+
+    /// Runs `calls` in this context, and leaves the thread's current one as it was.
+    pub fn enter<T>(&self, calls: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
+        // SAFETY: the context is retained, and the only pointer is to a temporary.
+        unsafe {
+            self.driver.cuCtxPushCurrent_v2(self.handle)?;
+            let result = calls(&self.driver);
+            let popped = self.driver.cuCtxPopCurrent_v2(&mut 0);
+            result.and_then(|value| popped.map(|()| value))
+        }
+    }
+
+    /// For `Drop`, which has nobody to report to.
+    pub fn release(&self, call: impl FnOnce(&Driver) -> Result<()>) {
+        if lifecycle::vendors_are_alive()
+            && let Err(error) = self.enter(call)
+        {
+            crate::log::debug(format_args!("nvidia: {error}"));
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        for event in self.spare_events.iter().flat_map(Mutex::take) {
+            // SAFETY: nothing else holds a spare event.
+            self.release(|driver| unsafe { driver.cuEventDestroy_v2(event) });
+        }
+        if lifecycle::vendors_are_alive() {
+            // SAFETY: pairs with the retain in `retain`.
+            let _ = unsafe { self.driver.cuDevicePrimaryCtxRelease_v2(self.device) };
+        }
+    }
+}
+
+/// A driver object, destroyed when dropped.
+pub struct Owned {
+    pub context: Arc<Context>,
+    pub handle: Handle,
+    destroy: unsafe fn(&Driver, Handle) -> Result<()>,
+}
+
+impl Owned {
+    /// # Safety
+    /// `destroy` is the driver's way to destroy what `create` stores.
+    pub unsafe fn new(
+        context: &Arc<Context>,
+        create: impl FnOnce(&Driver, &mut Handle) -> Result<()>,
+        destroy: unsafe fn(&Driver, Handle) -> Result<()>,
+    ) -> Result<Self> {
+        let mut handle = 0;
+        context.enter(|driver| create(driver, &mut handle))?;
+        Ok(Self { context: Arc::clone(context), handle, destroy })
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: `new` was promised that this destroys the handle, which nothing else owns.
+        self.context.release(|driver| unsafe { (self.destroy)(driver, self.handle) });
+    }
+}

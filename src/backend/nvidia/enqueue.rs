@@ -1,0 +1,115 @@
+//! Launches, copies and fills as driver calls, the same whether a stream runs them or captures them.
+
+use std::ptr;
+
+use super::driver::{Driver, Handle, Memcpy3d, MemcpySide};
+use super::module::Kernel;
+use crate::device::{self, Fill, Launch, Rows, Transfer};
+use crate::error::{Result, Status};
+
+const MOST_BLOCKS_ON_Y_OR_Z: u32 = 65535;
+const MOST_THREADS_ON_Z: u32 = 64;
+/// The keys of a launch's `extra` list. HIP ends that list with 3.
+const EXTRA_END: u64 = 0;
+const EXTRA_BUFFER: u64 = 1;
+const EXTRA_SIZE: u64 = 2;
+const MEMORY_TYPE_UNIFIED: u32 = 4;
+
+/// # Safety
+/// `stream` is live, and its context current.
+pub unsafe fn launch(driver: &Driver, stream: Handle, launch: &Launch) -> Result<()> {
+    let function = device::own::<Kernel>(&*launch.kernel).function;
+    let ([grid_x, grid_y, grid_z], [x, y, z]) = (launch.blocks(), launch.block);
+    let fits = grid_y.max(grid_z) <= MOST_BLOCKS_ON_Y_OR_Z && z <= MOST_THREADS_ON_Z;
+    Status::InvalidConfiguration
+        .unless(fits, "PTX kernels take at most 65535 blocks on y and z, and 64 threads on z")?;
+    Status::NotSupported.unless(!launch.has_partial_blocks(), "PTX kernels cannot have partial blocks")?;
+
+    let (shared, arguments, size) =
+        (launch.dynamic_shared_bytes, launch.arguments.as_ptr(), launch.arguments.len());
+    if launch.cooperative {
+        // This call takes no buffer. Where the driver cannot say where the parameters lie, only the
+        // embedded kernels come this far, and theirs are eight bytes each.
+        let at = |offset| arguments.wrapping_add(offset);
+        let parameters: Vec<*const u8> = match &launch.kernel.traits().parameters {
+            Some(parameters) => parameters.iter().map(|parameter| at(parameter.start)).collect(),
+            None => (0..size).step_by(8).map(at).collect(),
+        };
+        // SAFETY: the launch holds the function, and there is a pointer for each parameter.
+        unsafe {
+            driver.cuLaunchCooperativeKernel(
+                function,
+                grid_x,
+                grid_y,
+                grid_z,
+                x,
+                y,
+                z,
+                shared,
+                stream,
+                parameters.as_ptr(),
+            )
+        }
+    } else {
+        let extra = [EXTRA_BUFFER, arguments as u64, EXTRA_SIZE, &raw const size as u64, EXTRA_END];
+        let extra = if size == 0 { ptr::null() } else { extra.as_ptr() };
+        // SAFETY: the launch holds the function, and the driver copies the buffer before it returns.
+        unsafe {
+            driver.cuLaunchKernel(
+                function,
+                grid_x,
+                grid_y,
+                grid_z,
+                x,
+                y,
+                z,
+                shared,
+                stream,
+                ptr::null(),
+                extra,
+            )
+        }
+    }
+}
+
+/// # Safety
+/// As for `launch`, and the memory stays valid until the copy has run.
+pub unsafe fn copy(driver: &Driver, stream: Handle, Transfer { to, from, extent }: &Transfer) -> Result<()> {
+    let side = |rows: &Rows| MemcpySide {
+        memory_type: MEMORY_TYPE_UNIFIED,
+        device: rows.address,
+        pitch: rows.pitch,
+        height: if extent.depth > 1 { rows.slice_pitch / rows.pitch } else { extent.height },
+        ..MemcpySide::default()
+    };
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if extent.is_linear() {
+            return driver.cuMemcpyAsync(to.address, from.address, extent.width, stream);
+        }
+        let copy =
+            Memcpy3d { from: side(from), to: side(to), extent: [extent.width, extent.height, extent.depth] };
+        driver.cuMemcpy3DAsync_v2(&copy, stream)
+    }
+}
+
+/// # Safety
+/// As for `copy`.
+pub unsafe fn fill(driver: &Driver, stream: Handle, fill: &Fill) -> Result<()> {
+    let (value, pitch, height) = (fill.value, fill.to.pitch, fill.extent.height);
+    let count = fill.extent.width / u64::from(fill.element_bytes);
+    (0..fill.extent.depth).try_for_each(|slice| {
+        let to = fill.to.address + slice * fill.to.slice_pitch;
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match (fill.element_bytes, height) {
+                (1, 1) => driver.cuMemsetD8Async(to, value as u8, count, stream),
+                (2, 1) => driver.cuMemsetD16Async(to, value as u16, count, stream),
+                (_, 1) => driver.cuMemsetD32Async(to, value, count, stream),
+                (1, _) => driver.cuMemsetD2D8Async(to, pitch, value as u8, count, height, stream),
+                (2, _) => driver.cuMemsetD2D16Async(to, pitch, value as u16, count, height, stream),
+                _ => driver.cuMemsetD2D32Async(to, pitch, value, count, height, stream),
+            }
+        }
+    })
+}

@@ -1,0 +1,115 @@
+//! Graphs as CUDA graphs.
+//!
+//! Each node is captured from a private stream whose dependencies have been set to the node's own,
+//! so a command reaches the driver by the same calls in a graph as outside one.
+
+use std::sync::Arc;
+use std::{ptr, slice};
+
+use super::activity::{Activity, STREAM_NON_BLOCKING};
+use super::context::Owned;
+use super::driver::{Driver, Handle};
+use super::enqueue;
+use super::queue::{Stream, run_host_call};
+use crate::device::{self, Command, CompiledGraph, GraphNode, Queue};
+use crate::error::Result;
+
+/// Leaves other threads free to allocate while the capture lasts.
+const CAPTURE_RELAXED: i32 = 2;
+const SET_DEPENDENCIES: u32 = 1;
+
+struct Instance {
+    executable: Owned,
+    /// The driver's nodes point into these.
+    _commands: Box<[Option<Command>]>,
+}
+
+pub struct Graph {
+    activity: Arc<Activity>,
+    instance: Arc<Instance>,
+}
+
+impl CompiledGraph for Graph {
+    unsafe fn submit_to(&self, queue: &dyn Queue) -> Result<()> {
+        let stream = &device::own::<Stream>(queue).0;
+        // SAFETY: the stream and the graph are held, and the caller vouches for the memory.
+        stream
+            .context
+            .enter(|driver| unsafe { driver.cuGraphLaunch(self.instance.executable.handle, stream.handle) })
+    }
+}
+
+impl Graph {
+    pub fn compile(activity: &Arc<Activity>, nodes: &[GraphNode]) -> Result<Self> {
+        let context = &activity.context;
+        let commands: Box<[_]> = nodes.iter().map(|node| node.command.clone()).collect();
+        // SAFETY: each object is paired with its way of destroying, and held while the next is made from it.
+        let executable = unsafe {
+            let create = |driver: &Driver, stream: &mut _| {
+                driver.cuStreamCreateWithPriority(stream, STREAM_NON_BLOCKING, 0)
+            };
+            let stream = Owned::new(context, create, Driver::cuStreamDestroy_v2)?;
+            let mut captured = Ok(());
+            let capture = |driver: &Driver, graph: &mut _| {
+                driver.cuStreamBeginCapture_v2(stream.handle, CAPTURE_RELAXED)?;
+                captured = capture_nodes(driver, stream.handle, nodes, &commands);
+                driver.cuStreamEndCapture(stream.handle, graph)
+            };
+            let graph = Owned::new(context, capture, Driver::cuGraphDestroy);
+            let graph = captured.and(graph)?;
+            let instantiate = |driver: &Driver, executable: &mut _| {
+                driver.cuGraphInstantiateWithFlags(executable, graph.handle, 0)
+            };
+            Owned::new(context, instantiate, Driver::cuGraphExecDestroy)?
+        };
+        Ok(Self {
+            activity: Arc::clone(activity),
+            instance: Arc::new(Instance { executable, _commands: commands }),
+        })
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        self.activity.retire(Arc::clone(&self.instance));
+    }
+}
+
+/// # Safety
+/// `stream` is capturing, and `commands` outlives the graph.
+unsafe fn capture_nodes(
+    driver: &Driver,
+    stream: Handle,
+    nodes: &[GraphNode],
+    commands: &[Option<Command>],
+) -> Result<()> {
+    let follow = |mut before: Vec<Handle>| {
+        before.sort_unstable();
+        before.dedup();
+        let first = before.first().map_or(ptr::null(), ptr::from_ref);
+        // SAFETY: the handles are nodes of this capture.
+        unsafe { driver.cuStreamUpdateCaptureDependencies(stream, first, before.len(), SET_DEPENDENCIES) }
+    };
+    // The driver's nodes that each of ours ends in. An empty node ends in whatever it follows.
+    let mut ends: Vec<Vec<Handle>> = Vec::with_capacity(nodes.len());
+    for (node, command) in nodes.iter().zip(commands) {
+        follow(node.dependencies.iter().flat_map(|&earlier| ends[earlier].clone()).collect())?;
+        let (mut last, mut count) = (ptr::null(), 0);
+        // SAFETY: nothing runs during a capture, and the driver's list is copied before the next call.
+        unsafe {
+            match command {
+                None => {}
+                Some(Command::Launch(launch)) => enqueue::launch(driver, stream, launch)?,
+                Some(Command::Copy(transfer)) => enqueue::copy(driver, stream, transfer)?,
+                Some(Command::Fill(fill)) => enqueue::fill(driver, stream, fill)?,
+                Some(Command::Call(call)) => {
+                    driver.cuLaunchHostFunc(stream, run_host_call, ptr::from_ref(call).cast_mut().cast())?
+                }
+            }
+            driver.cuStreamGetCaptureInfo_v2(stream, &mut 0, &mut 0, &mut 0, &mut last, &mut count)?;
+            ends.push(if count == 0 { Vec::new() } else { slice::from_raw_parts(last, count).to_vec() });
+        }
+    }
+    // A capture must end with every branch joined.
+    follow(ends.concat())
+}

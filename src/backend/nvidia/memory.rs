@@ -1,0 +1,72 @@
+//! Device, pinned, managed and registered memory.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::context::{Context, Owned};
+use super::driver::Driver;
+use crate::device::{Memory, MemoryKind};
+use crate::error::{Result, Status};
+use crate::lifecycle::CountedBytes;
+
+/// Usable from every context, and mapped into the device's address space.
+const PORTABLE_AND_MAPPED: u32 = 1 | 2;
+const ATTACH_GLOBAL: u32 = 1;
+
+struct Allocation {
+    memory: Owned,
+    _counted: CountedBytes,
+}
+
+impl Memory for Allocation {
+    fn address(&self) -> u64 {
+        self.memory.handle
+    }
+}
+
+pub fn free_bytes(context: &Context) -> Result<u64> {
+    let (mut free, mut total) = (0, 0);
+    // SAFETY: the only pointers are to locals.
+    context.enter(|driver| unsafe { driver.cuMemGetInfo_v2(&mut free, &mut total) })?;
+    Ok(free)
+}
+
+pub fn allocate(context: &Arc<Context>, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>> {
+    // The driver would grant it, and a GPU that pages its memory can stall every process that uses it.
+    let oversubscribed = kind == MemoryKind::Managed && len > free_bytes(context)?;
+    Status::OutOfMemory.unless(!oversubscribed, "more managed memory wanted than the GPU has free")?;
+    // SAFETY: each allocation is paired with its own way of freeing.
+    let memory = unsafe {
+        let create = |driver: &Driver, address: &mut _| match kind {
+            MemoryKind::Device => driver.cuMemAlloc_v2(address, len),
+            MemoryKind::Managed => driver.cuMemAllocManaged(address, len, ATTACH_GLOBAL),
+            MemoryKind::Pinned => driver.cuMemHostAlloc(address, len, PORTABLE_AND_MAPPED),
+        };
+        Owned::new(
+            context,
+            create,
+            if kind == MemoryKind::Pinned { Driver::cuMemFreeHost } else { Driver::cuMemFree_v2 },
+        )?
+    };
+    let counted = CountedBytes::new(if kind == MemoryKind::Pinned { 0 } else { len });
+    Ok(Arc::new(Allocation { memory, _counted: counted }))
+}
+
+/// # Safety
+/// The range stays mapped until the result is dropped.
+pub unsafe fn register(context: &Arc<Context>, range: Range<u64>) -> Result<Arc<dyn Memory>> {
+    let mut seen_by_device = 0;
+    // SAFETY: the caller vouches for the range, and registering is paired with unregistering.
+    let memory = unsafe {
+        let register = |driver: &Driver, address: &mut _| {
+            *address = range.start;
+            driver.cuMemHostRegister_v2(range.start, range.end - range.start, PORTABLE_AND_MAPPED)
+        };
+        let memory = Owned::new(context, register, Driver::cuMemHostUnregister)?;
+        context.enter(|driver| driver.cuMemHostGetDevicePointer_v2(&mut seen_by_device, range.start, 0))?;
+        memory
+    };
+    Status::NotSupported
+        .unless(seen_by_device == range.start, "this GPU cannot reach host memory at its own address")?;
+    Ok(Arc::new(Allocation { memory, _counted: CountedBytes::new(0) }))
+}

@@ -1,0 +1,142 @@
+//! NVIDIA GPUs, through the CUDA driver.
+
+mod activity;
+mod context;
+mod driver;
+mod enqueue;
+mod graph;
+mod memory;
+mod module;
+mod queue;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use activity::Activity;
+use context::Context;
+use driver::Driver;
+use once_cell::race::OnceBox;
+
+use super::image;
+use crate::device::{CompiledGraph, Device, GraphNode, Memory, MemoryKind, Module, Properties, Queue};
+use crate::error::{Result, Status};
+use crate::os::text_in;
+
+/// What gfx1030 offers a block. Programs size their tiles by it, so a GPU that has more does not say so.
+const SHARED_BYTES_PER_BLOCK: u32 = 64 << 10;
+
+struct Gpu {
+    driver: Arc<Driver>,
+    device: i32,
+    properties: Properties,
+    /// A context takes a tenth of a second and hundreds of megabytes, so only a GPU that is used gets one.
+    activity: OnceBox<Arc<Activity>>,
+}
+
+/// Starts the driver and lists its GPUs, of which there is at least one.
+pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
+    let driver = Arc::new(Driver::start()?);
+    let mut count = 0;
+    // SAFETY: the only pointer is to a local.
+    unsafe { driver.cuDeviceGetCount(&mut count)? };
+    Status::NoDevice.unless(count > 0, "the NVIDIA driver reports no device")?;
+    let open = |ordinal| -> Result<Arc<dyn Device>> {
+        let mut device = 0;
+        // SAFETY: the only pointer is to a local.
+        unsafe { driver.cuDeviceGet(&mut device, ordinal)? };
+        let properties = describe(&driver, device)?;
+        Ok(Arc::new(Gpu { driver: Arc::clone(&driver), device, properties, activity: OnceBox::new() }))
+    };
+    (0..count).map(open).collect()
+}
+
+/// The numbers are those of `CUdevice_attribute`.
+fn describe(driver: &Driver, device: i32) -> Result<Properties> {
+    let attribute = |attribute| {
+        let mut value = 0;
+        // SAFETY: the only pointer is to a local.
+        unsafe { driver.cuDeviceGetAttribute(&mut value, attribute, device) }.map(|()| value.max(0) as u32)
+    };
+    let (mut name, mut uuid, mut total_memory) = ([0; 256], [0; 16], 0);
+    // SAFETY: the only pointers are to locals of the sizes that the driver fills.
+    unsafe {
+        driver.cuDeviceGetName(name.as_mut_ptr(), name.len() as i32, device)?;
+        driver.cuDeviceGetUuid(&mut uuid, device)?;
+        driver.cuDeviceTotalMem_v2(&mut total_memory, device)?;
+    }
+    Ok(Properties {
+        name: text_in(&name),
+        architecture: format!("sm_{}{}", attribute(75)?, attribute(76)?),
+        total_memory,
+        multiprocessors: attribute(16)?,
+        threads_per_multiprocessor: attribute(39)?,
+        blocks_per_multiprocessor: attribute(106)?,
+        shared_bytes_per_block: attribute(97)?.min(SHARED_BYTES_PER_BLOCK),
+        shared_bytes_per_multiprocessor: attribute(81)?,
+        clock_khz: attribute(13)?,
+        memory_clock_khz: attribute(36)?,
+        memory_bus_bits: attribute(37)?,
+        l2_cache_bytes: attribute(38)?,
+        pci: [attribute(50)?, attribute(33)?, attribute(34)?],
+        uuid,
+        integrated: attribute(18)? != 0,
+        cooperative_launch: attribute(95)? != 0,
+    })
+}
+
+impl Gpu {
+    /// Threads that race here each retain the context, and the losers release it: no lock is held in the driver.
+    fn activity(&self) -> Result<&Arc<Activity>> {
+        self.activity.get_or_try_init(|| {
+            Ok(Box::new(Arc::new(Activity::new(Context::retain(&self.driver, self.device)?))))
+        })
+    }
+}
+
+impl Device for Gpu {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn free_memory(&self) -> Result<u64> {
+        memory::free_bytes(&self.activity()?.context)
+    }
+
+    fn allocate(&self, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>> {
+        memory::allocate(&self.activity()?.context, kind, len)
+    }
+
+    unsafe fn register(&self, range: Range<u64>) -> Result<Arc<dyn Memory>> {
+        // SAFETY: passed on to the caller.
+        unsafe { memory::register(&self.activity()?.context, range) }
+    }
+
+    fn load(&self, image: &[u8]) -> Result<Arc<dyn Module>> {
+        let activity = self.activity()?;
+        image::load(
+            image,
+            None,
+            Some(&|code| module::load(activity, code, self.properties.shared_bytes_per_block)),
+        )
+    }
+
+    fn queue(&self, priority: i32) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(queue::Stream(self.activity()?.new_stream(priority)?)))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.activity.get().map_or(Ok(()), |activity| activity.synchronize())
+    }
+
+    fn compile(&self, nodes: &[GraphNode]) -> Result<Option<Arc<dyn CompiledGraph>>> {
+        Ok(Some(Arc::new(graph::Graph::compile(self.activity()?, nodes)?)))
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        if let Some(activity) = self.activity.get() {
+            activity.close();
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Queues as CUDA streams, and markers as CUDA events.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use super::context::{Context, Owned};
+use super::driver::{Handle, finished};
+use super::enqueue;
+use crate::device::{self, Command, HostCall, Marker, Queue};
+use crate::error::{Result, contain_panic};
+
+const EVENT_DISABLE_TIMING: u32 = 2;
+
+pub struct Stream(pub Arc<Owned>);
+
+/// Runs the [`HostCall`] that `call` points to.
+pub unsafe extern "C" fn run_host_call(call: *mut c_void) {
+    let _ = contain_panic(|| {
+        // SAFETY: whoever enqueued this keeps the call alive until it has run.
+        (unsafe { &*call.cast::<HostCall>() })();
+        Ok(())
+    });
+}
+
+unsafe extern "C" fn run_and_drop_host_call(call: *mut c_void) {
+    // SAFETY: `submit` gave up a boxed call, and the driver runs this once.
+    unsafe {
+        run_host_call(call);
+        drop(Box::from_raw(call.cast::<HostCall>()));
+    }
+}
+
+impl Queue for Stream {
+    unsafe fn submit(&self, command: Command) -> Result<()> {
+        let stream = self.0.handle;
+        // SAFETY: the stream is held, the caller vouches for the memory, and a boxed call has one owner at a time.
+        self.0.context.enter(|driver| unsafe {
+            match &command {
+                Command::Launch(launch) => enqueue::launch(driver, stream, launch),
+                Command::Copy(transfer) => enqueue::copy(driver, stream, transfer),
+                Command::Fill(fill) => enqueue::fill(driver, stream, fill),
+                Command::Call(call) => {
+                    let call = Box::into_raw(Box::new(Arc::clone(call)));
+                    let enqueued = driver.cuLaunchHostFunc(stream, run_and_drop_host_call, call.cast());
+                    enqueued.inspect_err(|_| drop(Box::from_raw(call)))
+                }
+            }
+        })
+    }
+
+    fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>> {
+        let context = &self.0.context;
+        let spare = context.spare_events[usize::from(timed)].lock().pop();
+        // SAFETY: the stream is held, and the event is new or spare.
+        context.enter(|driver| unsafe {
+            let mut handle = spare.unwrap_or(0);
+            if spare.is_none() {
+                driver.cuEventCreate(&mut handle, if timed { 0 } else { EVENT_DISABLE_TIMING })?;
+            }
+            let event = Event { context: Arc::clone(context), handle, timed };
+            driver.cuEventRecord(handle, self.0.handle)?;
+            Ok(Arc::new(event) as Arc<dyn Marker>)
+        })
+    }
+
+    fn wait(&self, marker: &Arc<dyn Marker>) -> Result<()> {
+        let event = device::own::<Event>(&**marker).handle;
+        // SAFETY: the stream and the event are held.
+        self.0.context.enter(|driver| unsafe { driver.cuStreamWaitEvent(self.0.handle, event, 0) })
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the stream is held.
+        self.0.context.enter(|driver| finished(unsafe { driver.cuStreamQuery(self.0.handle) }))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is held.
+        self.0.context.enter(|driver| unsafe { driver.cuStreamSynchronize(self.0.handle) })
+    }
+}
+
+struct Event {
+    context: Arc<Context>,
+    handle: Handle,
+    timed: bool,
+}
+
+impl Marker for Event {
+    fn is_reached(&self) -> Result<bool> {
+        // SAFETY: the event is held.
+        self.context.enter(|driver| finished(unsafe { driver.cuEventQuery(self.handle) }))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        // SAFETY: the event is held.
+        self.context.enter(|driver| unsafe { driver.cuEventSynchronize(self.handle) })
+    }
+
+    fn has_passed(&self) -> bool {
+        // A CUDA fault lasts as long as the context, so asking takes it from nobody.
+        self.is_reached().unwrap_or(true)
+    }
+
+    fn milliseconds_since(&self, earlier: &dyn Marker) -> Result<f32> {
+        let (mut milliseconds, earlier) = (0.0, device::own::<Self>(earlier).handle);
+        // SAFETY: both events are held, and the only pointer is to a local.
+        self.context
+            .enter(|driver| unsafe { driver.cuEventElapsedTime(&mut milliseconds, earlier, self.handle) })?;
+        Ok(milliseconds)
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // A wait refers to the recording before it, so recording the event again disturbs nothing in flight.
+        self.context.spare_events[usize::from(self.timed)].lock().push(self.handle);
+    }
+}

@@ -1,0 +1,80 @@
+//! The environment variables. They are read at each start, never at load.
+
+use std::ffi::OsString;
+
+use crate::backend::Backend;
+use crate::error::{Error, Result, Status};
+
+/// A variable's value. An empty one counts as unset, and so does every one in a setuid process.
+pub fn variable(name: &str) -> Option<OsString> {
+    if crate::os::is_privileged() {
+        return None;
+    }
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// A variable that holds words, in lower case and without the spaces or quotes around them.
+pub fn words(name: &str) -> Option<String> {
+    let value = variable(name)?.to_string_lossy().to_lowercase();
+    let value = value.trim_matches(|c: char| c.is_whitespace() || c == '"' || c == '\'');
+    (!value.is_empty()).then(|| value.to_owned())
+}
+
+/// The error for a variable whose `value` is none of the `expected` ones.
+pub fn refuse(name: &str, value: &str, expected: &str) -> Error {
+    Status::Configuration.because(format!("{name} holds {value:?}; expected {expected}"))
+}
+
+/// A variable that is on or off, by default off.
+pub fn switch(name: &str) -> Result<bool> {
+    match words(name).as_deref() {
+        None | Some("0" | "off" | "no" | "false") => Ok(false),
+        Some("1" | "on" | "yes" | "true") => Ok(true),
+        Some(other) => Err(refuse(name, other, "1 or 0")),
+    }
+}
+
+/// The items of a list, however they are separated.
+pub fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|c: char| c.is_whitespace() || ",;:".contains(c)).filter(|item| !item.is_empty())
+}
+
+/// The backends that `LAZYHIP_BACKEND` names, in order, or `None` where it is unset.
+pub fn named_backends() -> Result<Option<Vec<Backend>>> {
+    words("LAZYHIP_BACKEND").map(|list| parse_backends(&list)).transpose()
+}
+
+/// Reads a list as `LAZYHIP_BACKEND` takes it.
+pub fn parse_backends(list: &str) -> Result<Vec<Backend>> {
+    let refuse = |text| refuse("LAZYHIP_BACKEND", text, "a list of amd, nvidia and cpu");
+    let mut backends = Vec::new();
+    for item in items(list) {
+        let backend = Backend::ALL
+            .into_iter()
+            .find(|b| b.name().eq_ignore_ascii_case(item))
+            .ok_or_else(|| refuse(item))?;
+        if !backends.contains(&backend) {
+            backends.push(backend);
+        }
+    }
+    if backends.is_empty() { Err(refuse(list)) } else { Ok(backends) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_keeps_its_order_whatever_separates_it() {
+        for list in ["cpu,amd", "cpu , amd,", "cpu amd", "cpu;amd;cpu", "cpu:amd"] {
+            assert_eq!(parse_backends(list).unwrap(), [Backend::Cpu, Backend::Amd], "{list}");
+        }
+    }
+
+    #[test]
+    fn a_misspelt_backend_is_named() {
+        let message = parse_backends("amd,nvida").unwrap_err().to_string();
+        assert_eq!(message, r#"LAZYHIP_BACKEND holds "nvida"; expected a list of amd, nvidia and cpu"#);
+        assert!(parse_backends(",").is_err());
+    }
+}

@@ -1,0 +1,110 @@
+//! The work that a queue takes.
+
+use std::sync::Arc;
+
+use super::{Kernel, Memory};
+
+#[derive(Clone)]
+pub enum Command {
+    Launch(Launch),
+    Copy(Transfer),
+    Fill(Fill),
+    Call(HostCall),
+}
+
+/// A function of the host's. It may block, and it may call the dynamic loader.
+pub type HostCall = Arc<dyn Fn() + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Launch {
+    pub kernel: Arc<dyn Kernel>,
+    /// The grid in work-items. Where `block` does not divide it, the last blocks are partial.
+    pub work_items: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+    pub cooperative: bool,
+    /// The parameters, each at its offset.
+    pub arguments: Vec<u8>,
+}
+
+impl Launch {
+    pub fn blocks(&self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.work_items[axis].div_ceil(self.block[axis]))
+    }
+
+    pub fn block_count(&self) -> u64 {
+        self.blocks().into_iter().fold(1, |count: u64, blocks| count.saturating_mul(blocks.into()))
+    }
+
+    pub fn has_partial_blocks(&self) -> bool {
+        (0..3).any(|axis| !self.work_items[axis].is_multiple_of(self.block[axis]))
+    }
+}
+
+/// A box of bytes: `depth` slices of `height` rows of `width`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub width: u64,
+    pub height: u64,
+    pub depth: u64,
+}
+
+impl Extent {
+    pub fn linear(len: u64) -> Self {
+        Self { width: len, height: 1, depth: 1 }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.width == 0 || self.height == 0 || self.depth == 0
+    }
+
+    pub fn is_linear(self) -> bool {
+        self.height == 1 && self.depth == 1
+    }
+}
+
+/// Where the rows of an [`Extent`] lie.
+#[derive(Clone)]
+pub struct Rows {
+    pub address: u64,
+    pub pitch: u64,
+    /// A multiple of `pitch`.
+    pub slice_pitch: u64,
+    /// Keeps the rows allocated until the command has run. Ordinary host memory has none.
+    pub owner: Option<Arc<dyn Memory>>,
+}
+
+impl Rows {
+    /// The one row of a linear extent.
+    pub fn at(address: u64) -> Self {
+        Self { address, pitch: 0, slice_pitch: 0, owner: None }
+    }
+
+    /// The address of a row, counted through all slices.
+    pub fn row(&self, extent: Extent, row: u64) -> u64 {
+        self.address + row / extent.height * self.slice_pitch + row % extent.height * self.pitch
+    }
+
+    /// The distance from the first byte of an extent that is not empty to just past its last.
+    pub fn span(&self, extent: Extent) -> Option<u64> {
+        let slices = (extent.depth - 1).checked_mul(self.slice_pitch)?;
+        (extent.height - 1).checked_mul(self.pitch)?.checked_add(slices)?.checked_add(extent.width)
+    }
+}
+
+#[derive(Clone)]
+pub struct Transfer {
+    pub to: Rows,
+    pub from: Rows,
+    pub extent: Extent,
+}
+
+#[derive(Clone)]
+pub struct Fill {
+    pub to: Rows,
+    /// The width is a multiple of `element_bytes`.
+    pub extent: Extent,
+    pub value: u32,
+    /// 1, 2 or 4.
+    pub element_bytes: u32,
+}

@@ -1,0 +1,143 @@
+//! The narrow interface that the CPU and NVIDIA backends offer.
+//!
+//! A device executes and does not judge: the layers above have checked every handle, range and launch
+//! shape. Addresses are plain numbers in the one address space that host and devices share.
+
+mod command;
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use command::{Command, Extent, Fill, HostCall, Launch, Rows, Transfer};
+
+use crate::error::Result;
+
+pub const WAVE_LANES: u32 = 32;
+pub const MAX_BLOCK_THREADS: u32 = 1024;
+
+#[derive(Clone, Debug, Default)]
+pub struct Properties {
+    pub name: String,
+    /// The device's own architecture, such as `sm_90`.
+    pub architecture: String,
+    pub total_memory: u64,
+    pub multiprocessors: u32,
+    pub threads_per_multiprocessor: u32,
+    pub blocks_per_multiprocessor: u32,
+    pub shared_bytes_per_block: u32,
+    pub shared_bytes_per_multiprocessor: u32,
+    pub clock_khz: u32,
+    pub memory_clock_khz: u32,
+    pub memory_bus_bits: u32,
+    pub l2_cache_bytes: u32,
+    /// Domain, bus and device.
+    pub pci: [u32; 3],
+    pub uuid: [u8; 16],
+    /// Whether device memory is the host's memory.
+    pub integrated: bool,
+    pub cooperative_launch: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryKind {
+    Device,
+    /// Host memory that kernels can reach.
+    Pinned,
+    /// Memory that follows whoever uses it.
+    Managed,
+}
+
+pub trait Device: Send + Sync {
+    fn properties(&self) -> &Properties;
+    fn free_memory(&self) -> Result<u64>;
+    /// `len` is not zero. The address is a multiple of 256.
+    fn allocate(&self, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>>;
+    /// Lets kernels reach host memory.
+    ///
+    /// # Safety
+    /// The range stays mapped until the result is dropped.
+    unsafe fn register(&self, range: Range<u64>) -> Result<Arc<dyn Memory>>;
+    /// Loads a bundle, a code object, or anything else that the device takes.
+    fn load(&self, image: &[u8]) -> Result<Arc<dyn Module>>;
+    /// A queue that is ordered with no other. Priorities run from -1 (urgent) to 1.
+    fn queue(&self, priority: i32) -> Result<Box<dyn Queue>>;
+    /// Waits for all that has been submitted, to live queues and to dropped ones.
+    fn synchronize(&self) -> Result<()>;
+    /// The device's own form of a graph, if it has one. Each node follows those that it depends on.
+    fn compile(&self, _nodes: &[GraphNode]) -> Result<Option<Arc<dyn CompiledGraph>>> {
+        Ok(None)
+    }
+}
+
+/// Released when dropped, which may wait for the whole device.
+pub trait Memory: Send + Sync {
+    fn address(&self) -> u64;
+}
+
+pub trait Module: Send + Sync {
+    fn kernel(&self, name: &str) -> Result<Arc<dyn Kernel>>;
+    fn global(&self, name: &str) -> Result<Range<u64>>;
+}
+
+/// Keeps its module loaded.
+pub trait Kernel: Any + Send + Sync {
+    fn traits(&self) -> &KernelTraits;
+    /// How many such blocks one multiprocessor holds at once.
+    fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: u32) -> Result<u32>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct KernelTraits {
+    pub name: String,
+    /// Where each parameter lies in the argument buffer, unless the driver is too old to say.
+    pub parameters: Option<Vec<Range<usize>>>,
+    pub max_threads: u32,
+    pub static_shared_bytes: u32,
+    pub private_bytes: u32,
+    pub registers: u32,
+    /// Whether the code assumes that every block is whole.
+    pub uniform_blocks: bool,
+}
+
+/// Runs commands in order. Dropping it neither waits for them nor cancels them.
+pub trait Queue: Any + Send + Sync {
+    /// # Safety
+    /// The memory that a copy or fill names stays valid until the command has run.
+    unsafe fn submit(&self, command: Command) -> Result<()>;
+    /// A marker that is reached once everything submitted so far has run.
+    fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>>;
+    /// Holds later commands until a marker of the same backend is reached.
+    fn wait(&self, marker: &Arc<dyn Marker>) -> Result<()>;
+    fn is_idle(&self) -> Result<bool>;
+    fn synchronize(&self) -> Result<()>;
+}
+
+/// One point in one queue. Asking about it reports a fault in the work before it.
+pub trait Marker: Any + Send + Sync {
+    fn is_reached(&self) -> Result<bool>;
+    fn synchronize(&self) -> Result<()>;
+    /// Whether it has been reached, leaving any fault for someone else to hear of.
+    fn has_passed(&self) -> bool;
+    /// The time between two reached, timed markers.
+    fn milliseconds_since(&self, earlier: &dyn Marker) -> Result<f32>;
+}
+
+pub struct GraphNode {
+    /// `None` only orders its neighbours.
+    pub command: Option<Command>,
+    pub dependencies: Vec<usize>,
+}
+
+pub trait CompiledGraph: Send + Sync {
+    /// Submits the whole graph as one command.
+    ///
+    /// # Safety
+    /// As for [`Queue::submit`], for every node.
+    unsafe fn submit_to(&self, queue: &dyn Queue) -> Result<()>;
+}
+
+/// A backend's own type behind one of these traits. Only one backend runs, so another's is a bug.
+pub fn own<T: Any>(object: &dyn Any) -> &T {
+    object.downcast_ref().expect("an object of another backend")
+}

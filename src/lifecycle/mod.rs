@@ -1,0 +1,199 @@
+//! Dormant, starting, ready, closed or forked: when things start, and what is counted on the way.
+
+mod turnstile;
+
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+pub use turnstile::Turnstile;
+
+use crate::error::{Result, Status};
+use crate::log;
+use crate::os::sync::Mutex;
+
+/// Where lazyhip is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum State {
+    /// Nothing has started, or every start has failed.
+    Dormant,
+    /// Shut down. The next call starts again.
+    Closed,
+    /// A thread is starting a backend.
+    Starting,
+    /// A backend is running.
+    Ready,
+    /// This process was forked after a start had begun, and cannot use lazyhip.
+    Forked,
+}
+
+/// What lazyhip has done since it was loaded.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Counters {
+    /// Where it is now.
+    pub state: State,
+    /// Successful starts.
+    pub starts: u64,
+    /// Code objects loaded on a device, the embedded one included.
+    pub modules_loaded: u64,
+    /// How long the latest start took.
+    pub startup_time: Duration,
+    /// Bytes of device memory that lazyhip holds now.
+    pub device_bytes: u64,
+    /// The call that began the first start.
+    pub started_by: Option<&'static str>,
+}
+
+static STARTS: AtomicU64 = AtomicU64::new(0);
+static MODULES_LOADED: AtomicU64 = AtomicU64::new(0);
+static STARTUP_NANOSECONDS: AtomicU64 = AtomicU64::new(0);
+static DEVICE_BYTES: AtomicU64 = AtomicU64::new(0);
+static STARTED_BY: OnceLock<&'static str> = OnceLock::new();
+/// The process that first began a start, or 0. It is set before any lock is taken.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+static VENDORS_GONE: AtomicBool = AtomicBool::new(false);
+
+/// The counters, given the states of the parts that start by themselves. Takes no lock.
+pub fn counters(parts: impl IntoIterator<Item = State>) -> Counters {
+    let running = parts.into_iter().max().unwrap_or(State::Dormant);
+    Counters {
+        state: if is_forked() { State::Forked } else { running },
+        starts: STARTS.load(Ordering::Relaxed),
+        modules_loaded: MODULES_LOADED.load(Ordering::Relaxed),
+        startup_time: Duration::from_nanos(STARTUP_NANOSECONDS.load(Ordering::Relaxed)),
+        device_bytes: DEVICE_BYTES.load(Ordering::Relaxed),
+        started_by: STARTED_BY.get().copied(),
+    }
+}
+
+pub fn count_module_load() {
+    MODULES_LOADED.fetch_add(1, Ordering::Relaxed);
+}
+
+/// Counts towards [`Counters::device_bytes`] while it lives.
+pub struct CountedBytes(u64);
+
+impl CountedBytes {
+    pub fn new(bytes: u64) -> Self {
+        DEVICE_BYTES.fetch_add(bytes, Ordering::Relaxed);
+        Self(bytes)
+    }
+}
+
+impl Drop for CountedBytes {
+    fn drop(&mut self) {
+        DEVICE_BYTES.fetch_sub(self.0, Ordering::Relaxed);
+    }
+}
+
+/// Whether any start has begun, in this process or the one that it was forked from.
+pub fn has_begun() -> bool {
+    OWNER.load(Ordering::Acquire) != 0
+}
+
+/// A forked child has the parent's locks, perhaps held, but none of its threads and no usable GPU context.
+/// It must touch nothing, not even to release it.
+pub fn is_forked() -> bool {
+    has_begun() && OWNER.load(Ordering::Relaxed) != std::process::id()
+}
+
+pub fn refuse_if_forked() -> Result<()> {
+    let message = "this process was forked after lazyhip had started; fork before the first call, or exec";
+    Status::Forked.unless(!is_forked(), message)
+}
+
+/// Records that exit handlers are running, so that a vendor runtime may have shut itself down.
+pub fn presume_vendors_gone() {
+    VENDORS_GONE.store(true, Ordering::Relaxed);
+}
+
+/// Whether it is still safe to hand resources back to a vendor runtime.
+pub fn vendors_are_alive() -> bool {
+    !VENDORS_GONE.load(Ordering::Relaxed)
+}
+
+/// Something that starts at its first use, once, and can be closed and started again.
+pub struct Lazy<T> {
+    running: Mutex<Option<Arc<T>>>,
+    state: AtomicU8,
+    starting: AtomicU32,
+    turnstile: Turnstile,
+}
+
+impl<T> Lazy<T> {
+    pub const fn new() -> Self {
+        Self {
+            running: Mutex::new(None),
+            state: AtomicU8::new(State::Dormant as u8),
+            starting: AtomicU32::new(0),
+            turnstile: Turnstile::new(),
+        }
+    }
+
+    pub fn state(&self) -> State {
+        match self.state.load(Ordering::Relaxed) {
+            state if state == State::Ready as u8 => State::Ready,
+            _ if self.starting.load(Ordering::Relaxed) > 0 => State::Starting,
+            state if state == State::Closed as u8 => State::Closed,
+            _ => State::Dormant,
+        }
+    }
+
+    /// What is running, without starting it.
+    pub fn get(&self) -> Result<Option<Arc<T>>> {
+        refuse_if_forked()?;
+        Ok(if has_begun() { self.running.lock().clone() } else { None })
+    }
+
+    /// What is running, or else what `start` gives; `call` is the API function that needs it.
+    ///
+    /// `start` runs with no lock held. Where two run at once (see [`Turnstile`]), the first to finish is
+    /// published and the other's result is dropped; one that finds [`Lazy::get`] filled may as well give up.
+    pub fn get_or_start(&self, call: &'static str, start: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let _ = OWNER.compare_exchange(0, std::process::id(), Ordering::AcqRel, Ordering::Acquire);
+        if let Some(running) = self.get()? {
+            return Ok(running);
+        }
+        let reentered = self.turnstile.is_held_here();
+        Status::NotInitialized.unless(!reentered, "lazyhip was called from inside its own start-up")?;
+        let _turn = self.turnstile.enter();
+        if let Some(running) = self.get()? {
+            return Ok(running);
+        }
+
+        STARTED_BY.get_or_init(|| call);
+        log::debug(format_args!("{call} starts a backend"));
+        let began = Instant::now();
+        self.starting.fetch_add(1, Ordering::Relaxed);
+        let started = crate::error::contain_panic(start).map(Arc::new);
+        let published = self.publish(&started, began.elapsed());
+        self.starting.fetch_sub(1, Ordering::Relaxed);
+        published
+    }
+
+    fn publish(&self, started: &Result<Arc<T>>, took: Duration) -> Result<Arc<T>> {
+        let mut running = self.running.lock();
+        if let Some(earlier) = &*running {
+            return Ok(Arc::clone(earlier));
+        }
+        let started = started.clone()?;
+        STARTS.fetch_add(1, Ordering::Relaxed);
+        STARTUP_NANOSECONDS.store(took.as_nanos() as u64, Ordering::Relaxed);
+        self.state.store(State::Ready as u8, Ordering::Relaxed);
+        Ok(Arc::clone(running.insert(started)))
+    }
+
+    /// Lets go of what is running. Calls in progress finish on it, and the last of them tears it down.
+    pub fn close(&self) -> Result<()> {
+        if self.get()?.is_some() {
+            let mut running = self.running.lock();
+            let closed = running.take();
+            self.state.store(State::Closed as u8, Ordering::Relaxed);
+            drop(running);
+            drop(closed);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,196 @@
+//! Questions for the dynamic loader: what is loaded, and what the caller is in the middle of.
+
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::slice;
+
+/// An executable or library in the process.
+pub struct LoadedObject {
+    /// Empty for the executable.
+    pub path: PathBuf,
+    pub base: usize,
+    /// The `DT_NEEDED` names.
+    pub needs: Vec<String>,
+}
+
+/// Everything that is loaded, in the order of loading.
+pub fn loaded_objects() -> Vec<LoadedObject> {
+    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, list: *mut c_void) -> c_int {
+        // SAFETY: the loader describes an object that stays mapped for this call; `list` is the vector below.
+        unsafe {
+            let info = &*info;
+            let path = OsStr::from_bytes(CStr::from_ptr(info.dlpi_name).to_bytes()).into();
+            let object = LoadedObject { path, base: info.dlpi_addr as usize, needs: needed_names(info) };
+            (*list.cast::<Vec<LoadedObject>>()).push(object);
+        }
+        0
+    }
+    let mut objects = Vec::<LoadedObject>::new();
+    // SAFETY: the callback's argument outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut objects).cast()) };
+    objects
+}
+
+/// # Safety
+/// `info` describes a mapped object.
+unsafe fn needed_names(info: &libc::dl_phdr_info) -> Vec<String> {
+    const DT_NEEDED: u64 = 1;
+    const DT_STRTAB: u64 = 5;
+    // SAFETY: the program headers, the dynamic section and its string table are part of the mapping.
+    unsafe {
+        let headers = slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+        let Some(dynamic) = headers.iter().find(|header| header.p_type == libc::PT_DYNAMIC) else {
+            return Vec::new();
+        };
+        let first = info.dlpi_addr.wrapping_add(dynamic.p_vaddr) as *const [u64; 2];
+        let entries = (0..).map(|index| *first.add(index)).take_while(|[tag, _]| *tag != 0);
+        let Some([_, strings]) = entries.clone().find(|[tag, _]| *tag == DT_STRTAB) else {
+            return Vec::new();
+        };
+        // glibc relocates the entry in place, unless the section is read-only.
+        let strings = if strings < info.dlpi_addr { strings.wrapping_add(info.dlpi_addr) } else { strings };
+        let name =
+            |offset| CStr::from_ptr((strings + offset) as *const c_char).to_string_lossy().into_owned();
+        entries.filter(|[tag, _]| *tag == DT_NEEDED).map(|[_, offset]| name(offset)).collect()
+    }
+}
+
+/// Where the object that holds `address` begins.
+pub fn object_at(address: usize) -> Option<usize> {
+    describe(address).map(|info| info.dli_fbase as usize)
+}
+
+/// Where this copy of lazyhip begins.
+pub fn own_object() -> Option<usize> {
+    object_at(own_object as *const () as usize)
+}
+
+/// Whether this copy was preloaded or linked by the program, and so can never be unloaded.
+pub fn is_permanent() -> bool {
+    // The loader lists itself after the program's direct needs, and before anything opened later.
+    let loader = loader_base();
+    let own = own_object();
+    loaded_objects().iter().take_while(|object| object.base != loader).any(|object| Some(object.base) == own)
+}
+
+fn loader_base() -> usize {
+    // SAFETY: reads the process's auxiliary vector, and takes no pointer.
+    unsafe { libc::getauxval(libc::AT_BASE) as usize }
+}
+
+fn describe(address: usize) -> Option<libc::Dl_info> {
+    let mut info = MaybeUninit::uninit();
+    // SAFETY: dladdr only compares the address, and fills `info` when it succeeds.
+    unsafe { (libc::dladdr(address as *const c_void, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
+}
+
+/// Why the library's destructor is running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Departure {
+    /// `dlclose`: the code is about to be unmapped.
+    Unload,
+    /// `dlclose` from an exit handler: the code goes, and vendor runtimes may have shut down already.
+    UnloadDuringExit,
+    /// The process is ending, and other threads may still be calling.
+    Exit,
+}
+
+/// Judges by the nearer of `dlclose` and `exit` on the stack. A flag set by `atexit` would be wrong
+/// when the first call precedes `main`, or when the host closes the library from a handler of its own.
+pub fn departure() -> Departure {
+    let mut names = return_addresses().into_iter().filter_map(describe).filter_map(|info| {
+        // SAFETY: a non-null symbol name is a string in an object with a frame on this stack.
+        (!info.dli_sname.is_null()).then(|| unsafe { CStr::from_ptr(info.dli_sname) })
+    });
+    if names.find(|name| [c"dlclose", c"exit"].contains(name)) != Some(c"dlclose") {
+        Departure::Exit
+    } else if names.any(|name| name == c"exit") {
+        Departure::UnloadDuringExit
+    } else {
+        Departure::Unload
+    }
+}
+
+/// Whether the caller runs in a constructor or destructor that the loader called, and so may hold its lock.
+pub fn is_called_by_loader() -> bool {
+    // dladdr would take that lock, and so wait for whichever other thread holds it.
+    unsafe extern "C" fn find_end(info: *mut libc::dl_phdr_info, _: usize, end: *mut c_void) -> c_int {
+        // SAFETY: the loader describes a mapped object; `end` is the variable below.
+        unsafe {
+            let info = &*info;
+            if info.dlpi_addr as usize != loader_base() {
+                return 0;
+            }
+            let headers = slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+            let size = headers.iter().map(|header| header.p_vaddr + header.p_memsz).max().unwrap_or(0);
+            *end.cast::<usize>() = (info.dlpi_addr + size) as usize;
+        }
+        1
+    }
+    let mut end = 0_usize;
+    // SAFETY: the callback's argument outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(find_end), (&raw mut end).cast()) };
+    return_addresses().iter().any(|address| (loader_base()..end).contains(address))
+}
+
+/// An address inside each call on this thread's stack, nearest first.
+fn return_addresses() -> Vec<usize> {
+    const MOST_FRAMES: usize = 1024;
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(
+            each: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int,
+            data: *mut c_void,
+        ) -> c_int;
+        fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+    }
+    unsafe extern "C" fn note(frame: *mut c_void, list: *mut c_void) -> c_int {
+        // SAFETY: the unwinder passes a live frame; `list` is the vector below.
+        let (address, list) = unsafe { (_Unwind_GetIP(frame), &mut *list.cast::<Vec<usize>>()) };
+        // A call that never returns, as in `exit`, may be its function's last instruction.
+        list.push(address.saturating_sub(1));
+        c_int::from(list.len() >= MOST_FRAMES)
+    }
+    let mut addresses = Vec::<usize>::new();
+    // SAFETY: the callback's argument outlives the call.
+    unsafe { _Unwind_Backtrace(note, (&raw mut addresses).cast()) };
+    addresses
+}
+
+/// The folders that the loader searches for the program's own libraries, its cache aside.
+pub fn search_folders() -> Vec<PathBuf> {
+    #[repr(C)]
+    struct Header {
+        size: usize,
+        count: u32,
+    }
+    #[repr(C)]
+    struct Folder {
+        name: *const c_char,
+        flags: u32,
+    }
+    // SAFETY: follows dlinfo's protocol: ask for the size, put size and count at the start of a buffer of
+    // that size, and have it filled with a header, the folders, and the names that they point to.
+    unsafe {
+        let program = libc::dlopen(std::ptr::null(), libc::RTLD_LAZY);
+        let mut header = Header { size: 0, count: 0 };
+        if program.is_null()
+            || libc::dlinfo(program, libc::RTLD_DI_SERINFOSIZE, (&raw mut header).cast()) != 0
+        {
+            return Vec::new();
+        }
+        let count = header.count as usize;
+        let mut buffer = vec![0_u64; header.size.div_ceil(8) + 2];
+        let start = buffer.as_mut_ptr().cast::<Header>();
+        start.write(header);
+        if libc::dlinfo(program, libc::RTLD_DI_SERINFO, start.cast()) != 0 {
+            return Vec::new();
+        }
+        let folders = slice::from_raw_parts(start.add(1).cast::<Folder>(), count);
+        folders
+            .iter()
+            .map(|folder| OsStr::from_bytes(CStr::from_ptr(folder.name).to_bytes()).into())
+            .collect()
+    }
+}

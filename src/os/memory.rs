@@ -1,0 +1,137 @@
+//! Host memory: blocks of it that fail softly, and how much the machine has to give.
+
+use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::path::Path;
+use std::{fs, io, ptr};
+
+use crate::error::{Result, Status};
+
+const PAGE: usize = 4096;
+const HUGE_PAGE: usize = 2 << 20;
+/// What HIP promises of an allocation's address.
+const ALIGNMENT: usize = 256;
+
+/// Zeroed, aligned memory, known by its address alone because kernels write to it behind Rust's back.
+pub struct Block {
+    address: usize,
+    size: usize,
+    mapped: bool,
+}
+
+impl Block {
+    /// At least `len` bytes, from the heap if they are few.
+    pub fn new(len: usize) -> Result<Self> {
+        if len > 16 * PAGE {
+            return Self::pages(len);
+        }
+        let size = len.max(1).next_multiple_of(ALIGNMENT);
+        // SAFETY: the size is not zero.
+        let address = unsafe { alloc_zeroed(heap_layout(size)) } as usize;
+        Status::OutOfMemory.unless(address != 0, "the heap is full")?;
+        Ok(Self { address, size, mapped: false })
+    }
+
+    /// At least `len` bytes, in pages that hold nothing else.
+    pub fn pages(len: usize) -> Result<Self> {
+        let size = len.max(1).checked_next_multiple_of(PAGE).unwrap_or(len);
+        let (protection, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: asks for a new mapping, wherever there is room.
+        let start = unsafe { libc::mmap(ptr::null_mut(), size, protection, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            let reason = io::Error::last_os_error();
+            return Err(Status::OutOfMemory.because(format!("cannot map {len} bytes: {reason}")));
+        }
+        if size >= HUGE_PAGE {
+            // SAFETY: advice on the mapping just made. Where it is refused, small pages do.
+            unsafe { libc::madvise(start, size, libc::MADV_HUGEPAGE) };
+        }
+        Ok(Self { address: start as usize, size, mapped: true })
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address as u64
+    }
+
+    /// The length asked for, rounded up.
+    pub fn size(&self) -> u64 {
+        self.size as u64
+    }
+}
+
+fn heap_layout(size: usize) -> Layout {
+    Layout::from_size_align(size, ALIGNMENT).expect("heap blocks are small")
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: releases exactly what `new` or `pages` obtained.
+        unsafe {
+            if self.mapped {
+                libc::munmap(self.address as *mut _, self.size);
+            } else {
+                dealloc(self.address as *mut u8, heap_layout(self.size));
+            }
+        }
+    }
+}
+
+/// Whether the kernel says that reading the first or last byte of a range would fault.
+pub fn is_unreadable(start: u64, len: u64) -> bool {
+    [start, start.saturating_add(len.saturating_sub(1))].into_iter().any(|address| {
+        let mut byte = 0_u8;
+        let local = libc::iovec { iov_base: (&raw mut byte).cast(), iov_len: 1 };
+        let remote = libc::iovec { iov_base: address as *mut _, iov_len: 1 };
+        // SAFETY: writes one byte to `byte`; the kernel checks the other address.
+        let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
+        read < 0 && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
+    })
+}
+
+/// The machine's memory in bytes, as far as this process's control groups let it be used.
+#[derive(Clone, Copy)]
+pub struct Supply {
+    pub total: u64,
+    pub available: u64,
+}
+
+impl Supply {
+    pub fn now() -> Self {
+        // SAFETY: sysconf takes no pointer.
+        let pages = |name| unsafe { libc::sysconf(name) }.max(0) as u64 * PAGE as u64;
+        let available = field(Path::new("/proc/meminfo"), "MemAvailable:").map(|kib| kib << 10);
+        let available = available.unwrap_or_else(|| pages(libc::_SC_AVPHYS_PAGES));
+        let mut supply = Self { total: pages(libc::_SC_PHYS_PAGES), available };
+        for line in fs::read_to_string("/proc/self/cgroup").unwrap_or_default().lines() {
+            let (root, group, files) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+                [_, "", group] => {
+                    ("/sys/fs/cgroup", group, ["memory.max", "memory.current", "inactive_file"])
+                }
+                [_, "memory", group] => (
+                    "/sys/fs/cgroup/memory",
+                    group,
+                    ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"],
+                ),
+                _ => continue,
+            };
+            for group in Path::new(group.trim_start_matches('/')).ancestors() {
+                supply.confine(&Path::new(root).join(group), files);
+            }
+        }
+        supply
+    }
+
+    fn confine(&mut self, group: &Path, [limit, usage, cache]: [&str; 3]) {
+        let Some(limit) = field(&group.join(limit), "") else { return };
+        let usage = field(&group.join(usage), "").unwrap_or(0);
+        let reclaimable = field(&group.join("memory.stat"), cache).unwrap_or(0);
+        self.total = self.total.min(limit);
+        self.available = self.available.min(limit.saturating_sub(usage.saturating_sub(reclaimable)));
+    }
+}
+
+/// The number after `label` on the first line of a file that begins with it.
+fn field(file: &Path, label: &str) -> Option<u64> {
+    let text = fs::read_to_string(file).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
+}

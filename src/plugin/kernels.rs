@@ -1,0 +1,66 @@
+//! The embedded kernels as the host sees them. The sizes here mirror kernels/kernels.hip.
+
+use std::ffi::CStr;
+
+pub static BUNDLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.bundle"));
+
+/// The block size of every kernel but the sum, and the sum's largest.
+pub const THREADS: u32 = 256;
+pub const VECTORS_PER_BLOCK: u64 = THREADS as u64 * 4;
+/// The vectors that one thread of the sum loads at a time.
+pub const SUM_VECTORS_PER_THREAD: u64 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Embedded {
+    Add,
+    CountUp,
+    Sum,
+}
+
+impl Embedded {
+    pub const ALL: [Self; 3] = [Self::Add, Self::CountUp, Self::Sum];
+
+    pub fn name(self) -> &'static CStr {
+        match self {
+            Self::Add => c"lazyhip_add",
+            Self::CountUp => c"lazyhip_count_up",
+            Self::Sum => c"lazyhip_sum",
+        }
+    }
+
+    pub fn is_cooperative(self) -> bool {
+        self == Self::Sum
+    }
+}
+
+/// How arrays of words divide into aligned runs of four, and single words before and after them.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Split {
+    pub head: u64,
+    pub vectors: u64,
+    pub singles: u64,
+}
+
+impl Split {
+    /// The split that suits every one of these word-aligned addresses.
+    pub fn of(addresses: &[u64], count: u64) -> Self {
+        let phase = addresses[0] % 16;
+        let in_step = addresses.iter().all(|address| address % 16 == phase);
+        let head = if in_step { count.min((16 - phase) % 16 / 4) } else { count };
+        let vectors = (count - head) / 4;
+        Self { head, vectors, singles: count - 4 * vectors }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vectors_begin_at_the_first_boundary_that_all_arrays_share() {
+        assert_eq!(Split::of(&[256, 512], 11), Split { head: 0, vectors: 2, singles: 3 });
+        assert_eq!(Split::of(&[260, 516], 11), Split { head: 3, vectors: 2, singles: 3 });
+        assert_eq!(Split::of(&[260], 2), Split { head: 2, vectors: 0, singles: 2 });
+        assert_eq!(Split::of(&[256, 516], 11), Split { head: 11, vectors: 0, singles: 11 });
+    }
+}

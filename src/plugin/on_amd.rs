@@ -1,0 +1,287 @@
+//! The embedded kernels on AMD's runtime.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::Arc;
+
+use lazyhip_rdna::bundle::{Bundle, EntryKind};
+
+use super::engine::{DeviceInfo, Direction, Engine, Started};
+use super::kernels::{BUNDLE, Embedded};
+use crate::backend::Backend;
+use crate::backend::amd::{Api, Dim3, FatBinaryWrapper, Gpu, Handle, Hooks, Runtime};
+use crate::device::Memory;
+use crate::error::{Result, Status};
+use crate::lifecycle::{self, CountedBytes};
+use crate::os::memory::Block;
+
+const STREAM_NON_BLOCKING: u32 = 1;
+
+/// One GPU of the runtime.
+struct Context {
+    api: Api,
+    device: i32,
+}
+
+impl Context {
+    /// Runs `calls` with this GPU current, and leaves the thread's choice as it was.
+    fn enter<T>(&self, calls: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
+        let mut before = 0;
+        // SAFETY: the only pointer is to a local.
+        unsafe {
+            self.api.hipGetDevice(&mut before)?;
+            if before == self.device {
+                return calls(&self.api);
+            }
+            self.api.hipSetDevice(self.device)?;
+            let result = calls(&self.api);
+            self.api.hipSetDevice(before).and(result)
+        }
+    }
+
+    /// For `Drop`, which has nobody to report to.
+    fn release(&self, call: impl FnOnce(&Api) -> Result<()>) {
+        if lifecycle::vendors_are_alive()
+            && let Err(error) = self.enter(call)
+        {
+            crate::log::debug(format_args!("amd: {error}"));
+        }
+    }
+}
+
+/// How the runtime was given the code.
+enum Program {
+    Module(Handle),
+    /// Before HIP 5.5, only registered kernels can be launched cooperatively.
+    Registered {
+        hooks: Hooks,
+        binary: Handle,
+        _wrapper: Box<FatBinaryWrapper>,
+    },
+}
+
+struct OnAmd {
+    context: Arc<Context>,
+    program: Program,
+    /// Module functions or registered keys.
+    functions: [Handle; Embedded::ALL.len()],
+    stream: Handle,
+    /// The runtime keeps a pointer to the image. Given one in a mapped file, it would reopen that file by name.
+    _image: Block,
+}
+
+/// Loads the kernels on the first GPU that the embedded code suits.
+pub fn start(runtime: Runtime) -> Result<Started> {
+    let gpus = (0..runtime.start()?).map(|device| runtime.gpu(device)).collect::<Result<Vec<_>>>()?;
+    let bundle = Bundle::parse(BUNDLE).expect("build.rs writes a bundle");
+    let code_for = |gpu: &Gpu| bundle.code_for(&gpu.target.parse().ok()?);
+    let Some((chosen, code)) = gpus.iter().enumerate().find_map(|(index, gpu)| Some((index, code_for(gpu)?)))
+    else {
+        let wanted: Vec<&str> = gpus.iter().map(|gpu| gpu.target.as_str()).collect();
+        let amd_entries = bundle.entries().filter(|entry| matches!(entry.kind, EntryKind::Amd(_)));
+        let available: Vec<String> = amd_entries.map(|entry| entry.to_string()).collect();
+        let message =
+            format!("no embedded code for {}; there is code for {}", wanted.join(", "), available.join(", "));
+        return Err(Status::NoBinaryForGpu.because(message));
+    };
+
+    // HIP 5.2 and 5.3 abort the process over a registered bundle that lacks code for any one of their GPUs.
+    let by_module = runtime.api.hipModuleLaunchCooperativeKernel.is_some();
+    let may_register =
+        runtime.api.hipLaunchCooperativeKernel.is_some() && gpus.iter().all(|gpu| code_for(gpu).is_some());
+    let hooks = runtime.hooks().filter(|_| !by_module && may_register);
+    let context = Arc::new(Context { api: runtime.api, device: chosen as i32 });
+    let engine = match hooks {
+        Some(hooks) => OnAmd::register(context, hooks),
+        None => OnAmd::load(context, code.bytes),
+    };
+
+    let infos = gpus.into_iter().enumerate().map(|(index, gpu)| DeviceInfo {
+        backend: Backend::Amd,
+        name: gpu.name,
+        target: gpu.target,
+        total_memory: gpu.total_memory,
+        multiprocessors: gpu.multiprocessors,
+        cooperative_launch: gpu.cooperative_launch && (by_module || hooks.is_some()),
+        in_use: index == chosen,
+    });
+    Ok((Box::new(engine?.with_stream()?), infos.collect()))
+}
+
+fn page_aligned_copy(bytes: &[u8]) -> Result<Block> {
+    let block = Block::pages(bytes.len())?;
+    // SAFETY: the block is new, and at least as long.
+    unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), block.address() as *mut u8, bytes.len()) };
+    Ok(block)
+}
+
+impl OnAmd {
+    fn load(context: Arc<Context>, code: &[u8]) -> Result<Self> {
+        let image = page_aligned_copy(code)?;
+        let mut module = 0;
+        // SAFETY: the image is a whole code object, and outlives the module.
+        context.enter(|api| unsafe { api.hipModuleLoadData(&mut module, image.address()) })?;
+        let mut engine =
+            Self { context, program: Program::Module(module), functions: [0; _], stream: 0, _image: image };
+        for (function, kernel) in engine.functions.iter_mut().zip(Embedded::ALL) {
+            // SAFETY: the module is loaded, and the name terminated.
+            engine
+                .context
+                .enter(|api| unsafe { api.hipModuleGetFunction(function, module, kernel.name().as_ptr()) })?;
+        }
+        Ok(engine)
+    }
+
+    fn register(context: Arc<Context>, hooks: Hooks) -> Result<Self> {
+        let image = page_aligned_copy(BUNDLE)?;
+        let wrapper = Box::new(FatBinaryWrapper {
+            magic: FatBinaryWrapper::MAGIC,
+            version: 1,
+            bundle: image.address(),
+            unused: 0,
+        });
+        // SAFETY: the wrapper and its bundle outlive the registration.
+        let binary = unsafe { (hooks.register_fat_binary)(&*wrapper) };
+        Status::InvalidImage.unless(binary != 0, "__hipRegisterFatBinary refused the embedded kernels")?;
+        let functions = Embedded::ALL.map(|kernel| {
+            // Any address that nobody else will register serves as a key.
+            let key = image.address() + 1 + kernel as u64;
+            // SAFETY: the binary was just registered, and the name is terminated.
+            unsafe { hooks.register_kernel(binary, key, kernel.name().as_ptr()) };
+            key
+        });
+        let program = Program::Registered { hooks, binary, _wrapper: wrapper };
+        Ok(Self { context, program, functions, stream: 0, _image: image })
+    }
+
+    /// A stream of its own keeps the plugin from waiting on, or holding up, the host's HIP work.
+    fn with_stream(mut self) -> Result<Self> {
+        let mut stream = 0;
+        // SAFETY: the only pointer is to a local.
+        self.context
+            .enter(|api| unsafe { api.hipStreamCreateWithFlags(&mut stream, STREAM_NON_BLOCKING) })?;
+        self.stream = stream;
+        Ok(self)
+    }
+}
+
+impl Drop for OnAmd {
+    fn drop(&mut self) {
+        if self.stream != 0 {
+            // SAFETY: the stream is this engine's, and every call on it has returned.
+            self.context.release(|api| unsafe { api.hipStreamDestroy(self.stream) });
+        }
+        // SAFETY: the program is this engine's, and none of its kernels is running.
+        self.context.release(|api| unsafe {
+            match &self.program {
+                Program::Module(module) => api.hipModuleUnload(*module)?,
+                Program::Registered { hooks, binary, .. } => (hooks.unregister_fat_binary)(*binary),
+            }
+            Ok(())
+        });
+    }
+}
+
+impl Engine for OnAmd {
+    fn free_memory(&self) -> Result<u64> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the only pointers are to locals.
+        self.context.enter(|api| unsafe { api.hipMemGetInfo(&mut free, &mut total) })?;
+        Ok(free)
+    }
+
+    fn allocate(&self, len: u64) -> Result<Arc<dyn Memory>> {
+        let mut address = 0;
+        // SAFETY: the only pointer is to a local.
+        self.context.enter(|api| unsafe { api.hipMalloc(&mut address, len) })?;
+        Ok(Arc::new(Allocation {
+            context: Arc::clone(&self.context),
+            address,
+            _counted: CountedBytes::new(len),
+        }))
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, len: u64, direction: Direction) -> Result<()> {
+        let kind = match direction {
+            Direction::ToDevice => 1,
+            Direction::ToHost => 2,
+            Direction::WithinDevice => 3,
+        };
+        // SAFETY: the caller's ranges outlive this call, which waits for the copy.
+        self.context.enter(|api| unsafe {
+            api.hipMemcpyAsync(to, from, len, kind, self.stream)?;
+            api.hipStreamSynchronize(self.stream)
+        })
+    }
+
+    fn resident_blocks(&self, kernel: Embedded, threads: u32) -> Result<u32> {
+        let (mut blocks, function, threads) = (0, self.functions[kernel as usize], threads as i32);
+        // SAFETY: the function is of the kind that each call takes.
+        self.context.enter(|api| unsafe {
+            match self.program {
+                Program::Module(_) => {
+                    api.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, 0)
+                }
+                Program::Registered { .. } => {
+                    api.hipOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, 0)
+                }
+            }
+        })?;
+        Ok(blocks.max(0) as u32)
+    }
+
+    fn run(&self, kernel: Embedded, blocks: u32, threads: u32, arguments: &[u64]) -> Result<()> {
+        let pointers: Vec<*const c_void> =
+            arguments.iter().map(|argument| ptr::from_ref(argument).cast()).collect();
+        let (function, parameters, stream) =
+            (self.functions[kernel as usize], pointers.as_ptr(), self.stream);
+        let (grid, block) = (Dim3([blocks, 1, 1]), Dim3([threads, 1, 1]));
+        // SAFETY: the function is of the kind that each call takes, and there is a pointer for each parameter.
+        self.context.enter(|api| unsafe {
+            match (&self.program, kernel.is_cooperative()) {
+                (Program::Module(_), false) => api.hipModuleLaunchKernel(
+                    function,
+                    blocks,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    0,
+                    stream,
+                    parameters,
+                    ptr::null(),
+                ),
+                (Program::Module(_), true) => api.hipModuleLaunchCooperativeKernel(
+                    function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters,
+                ),
+                (Program::Registered { .. }, false) => {
+                    api.hipLaunchKernel(function, grid, block, parameters, 0, stream)
+                }
+                (Program::Registered { .. }, true) => {
+                    api.hipLaunchCooperativeKernel(function, grid, block, parameters, 0, stream)
+                }
+            }?;
+            api.hipStreamSynchronize(stream)
+        })
+    }
+}
+
+struct Allocation {
+    context: Arc<Context>,
+    address: u64,
+    _counted: CountedBytes,
+}
+
+impl Memory for Allocation {
+    fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: the allocation is this object's alone.
+        self.context.release(|api| unsafe { api.hipFree(self.address) });
+    }
+}

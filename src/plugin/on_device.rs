@@ -1,0 +1,93 @@
+//! The embedded kernels on a CPU or NVIDIA device.
+
+use std::sync::Arc;
+
+use super::engine::{DeviceInfo, Direction, Engine, Started};
+use super::kernels::{BUNDLE, Embedded};
+use crate::backend::Backend;
+use crate::device::{Command, Device, Extent, Kernel, Launch, Memory, MemoryKind, Queue, Rows, Transfer};
+use crate::error::{Result, Status};
+
+struct OnDevice {
+    queue: Box<dyn Queue>,
+    kernels: Vec<Arc<dyn Kernel>>,
+    device: Arc<dyn Device>,
+}
+
+/// Loads the kernels on the first of `devices` that takes them.
+pub fn start(backend: Backend, devices: &[Arc<dyn Device>]) -> Result<Started> {
+    let mut reasons = Vec::new();
+    for (chosen, device) in devices.iter().enumerate() {
+        match OnDevice::new(device) {
+            Ok(engine) => {
+                let infos = devices
+                    .iter()
+                    .enumerate()
+                    .map(|(index, device)| describe(backend, &**device, index == chosen));
+                return Ok((Box::new(engine), infos.collect()));
+            }
+            Err(error) => reasons.push(format!("{}: {error}", device.properties().name)),
+        }
+    }
+    Err(Status::NoDevice.because(reasons.join("; ")))
+}
+
+fn describe(backend: Backend, device: &dyn Device, in_use: bool) -> DeviceInfo {
+    let properties = device.properties();
+    DeviceInfo {
+        backend,
+        name: properties.name.clone(),
+        target: properties.architecture.clone(),
+        total_memory: properties.total_memory,
+        multiprocessors: properties.multiprocessors,
+        cooperative_launch: properties.cooperative_launch,
+        in_use,
+    }
+}
+
+impl OnDevice {
+    fn new(device: &Arc<dyn Device>) -> Result<Self> {
+        let module = device.load(BUNDLE)?;
+        let kernels = Embedded::ALL.iter().map(|kernel| module.kernel(&kernel.name().to_string_lossy()));
+        Ok(Self {
+            kernels: kernels.collect::<Result<_>>()?,
+            queue: device.queue(0)?,
+            device: Arc::clone(device),
+        })
+    }
+}
+
+impl Engine for OnDevice {
+    fn free_memory(&self) -> Result<u64> {
+        self.device.free_memory()
+    }
+
+    fn allocate(&self, len: u64) -> Result<Arc<dyn Memory>> {
+        self.device.allocate(MemoryKind::Device, len)
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, len: u64, _: Direction) -> Result<()> {
+        let transfer = Transfer { to: Rows::at(to), from: Rows::at(from), extent: Extent::linear(len) };
+        // SAFETY: the caller's ranges outlive this call, which waits for the copy.
+        unsafe { self.queue.submit(Command::Copy(transfer))? };
+        self.queue.synchronize()
+    }
+
+    fn resident_blocks(&self, kernel: Embedded, threads: u32) -> Result<u32> {
+        self.kernels[kernel as usize].resident_blocks(threads, 0)
+    }
+
+    fn run(&self, kernel: Embedded, blocks: u32, threads: u32, arguments: &[u64]) -> Result<()> {
+        let launch = Launch {
+            kernel: Arc::clone(&self.kernels[kernel as usize]),
+            work_items: [blocks * threads, 1, 1],
+            block: [threads, 1, 1],
+            dynamic_shared_bytes: 0,
+            cooperative: kernel.is_cooperative(),
+            arguments: arguments.iter().flat_map(|argument| argument.to_le_bytes()).collect(),
+        };
+        // SAFETY: a launch names no host memory.
+        unsafe { self.queue.submit(Command::Launch(launch))? };
+        self.queue.synchronize()
+    }
+}

@@ -1,0 +1,188 @@
+//! One start of the plugin: an engine, its buffers, and the launch shapes of the embedded kernels.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::buffer::{Place, stale};
+use super::engine::{DeviceInfo, Direction, Engine};
+use super::kernels::{Embedded, SUM_VECTORS_PER_THREAD, Split, THREADS, VECTORS_PER_BLOCK};
+use super::{on_amd, on_device};
+use crate::backend::{self, Backend, amd, nvidia};
+use crate::device::Memory;
+use crate::error::{Result, Status};
+use crate::lifecycle;
+use crate::os::sync::Mutex;
+
+/// Keeps every launch within the 2^32 work-items that AMD allows on an axis.
+const MOST_ELEMENTS_PER_LAUNCH: u64 = 1 << 34;
+const MOST_BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
+/// The sum's scratch memory: the barrier's counter, the total, then an element for each block.
+const SCRATCH_TOTAL: u64 = 128;
+const SCRATCH_PARTIALS: u64 = 256;
+
+pub struct Session {
+    // Memory is declared before the engine, and so released before it.
+    buffers: Mutex<BTreeMap<u64, (Arc<dyn Memory>, u64)>>,
+    /// Each has a counter that is ready for the next barrier.
+    idle_scratch: Mutex<Vec<Arc<dyn Memory>>>,
+    engine: Box<dyn Engine>,
+    pub devices: Vec<DeviceInfo>,
+    pub device: DeviceInfo,
+}
+
+/// An address, valid for as long as this is held, even if another thread destroys the buffer.
+pub struct Held {
+    pub address: u64,
+    _memory: Option<Arc<dyn Memory>>,
+}
+
+impl Session {
+    /// Gives up before loading anything if `overtaken` says that another thread has finished first.
+    pub fn start(overtaken: impl Fn() -> bool) -> Result<Self> {
+        let (engine, devices) = backend::choose(&backend::candidates()?, |backend| {
+            let devices = match backend {
+                Backend::Amd => {
+                    let runtime = amd::Runtime::find(None)?;
+                    return if overtaken() { Ok(None) } else { on_amd::start(runtime).map(Some) };
+                }
+                Backend::Nvidia => nvidia::devices()?,
+                Backend::Cpu => return Err(Status::NotSupported.because("this build has no CPU executor")),
+            };
+            if overtaken() { Ok(None) } else { on_device::start(backend, &devices).map(Some) }
+        })?;
+        lifecycle::count_module_load();
+        let device = devices.iter().find(|device| device.in_use).expect("an engine has a device").clone();
+        Ok(Self { buffers: Mutex::default(), idle_scratch: Mutex::default(), engine, devices, device })
+    }
+
+    pub fn free_memory(&self) -> Result<u64> {
+        self.engine.free_memory()
+    }
+
+    pub fn allocate(&self, len: u64) -> Result<Arc<dyn Memory>> {
+        if len > self.device.total_memory {
+            let total = self.device.total_memory;
+            return Err(
+                Status::OutOfMemory.because(format!("{len} bytes wanted of a device that has {total}"))
+            );
+        }
+        self.engine.allocate(len.max(1))
+    }
+
+    /// # Safety
+    /// As for [`Engine::copy`].
+    pub unsafe fn copy(&self, to: u64, from: u64, len: u64, direction: Direction) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        if len == 0 { Ok(()) } else { unsafe { self.engine.copy(to, from, len, direction) } }
+    }
+
+    /// Creates a buffer, and gives it a number that no other has had or will have.
+    pub fn insert(&self, len: u64) -> Result<u64> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let memory = self.allocate(len)?;
+        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        self.buffers.lock().insert(id, (memory, len));
+        Ok(id)
+    }
+
+    pub fn remove(&self, id: u64) -> Result<()> {
+        let removed = self.buffers.lock().remove(&id);
+        removed.map(drop).ok_or_else(stale)
+    }
+
+    /// The address of `len` bytes at `place`.
+    pub fn find(&self, place: Place, len: u64) -> Result<Held> {
+        let (memory, size) = self.buffers.lock().get(&place.buffer).cloned().ok_or_else(stale)?;
+        let offset = place.offset as u64;
+        if offset > size || len > size - offset {
+            let message = format!("{len} bytes at offset {offset} do not fit a buffer of {size}");
+            return Err(Status::InvalidValue.because(message));
+        }
+        Ok(Held { address: memory.address() + offset, _memory: Some(memory) })
+    }
+
+    /// The words at `address`, or a copy of them if they are not aligned as a GPU's loads must be.
+    fn aligned(&self, address: u64, count: u64) -> Result<Held> {
+        if address.is_multiple_of(4) {
+            return Ok(Held { address, _memory: None });
+        }
+        let memory = self.allocate(4 * count)?;
+        // SAFETY: callers pass device ranges of `count` words, and the new one is as long.
+        unsafe { self.copy(memory.address(), address, 4 * count, Direction::WithinDevice)? };
+        Ok(Held { address: memory.address(), _memory: Some(memory) })
+    }
+
+    /// Adds `count` floats at device addresses that the caller holds.
+    pub fn add(&self, a: u64, b: u64, out: u64, count: u64) -> Result<()> {
+        let (a, b, sums) = (self.aligned(a, count)?, self.aligned(b, count)?, self.aligned(out, count)?);
+        for first in (0..count).step_by(MOST_ELEMENTS_PER_LAUNCH as usize) {
+            let [a, b, sums] = [&a, &b, &sums].map(|array| array.address + 4 * first);
+            let Split { head, vectors, singles } =
+                Split::of(&[a, b, sums], MOST_ELEMENTS_PER_LAUNCH.min(count - first));
+            let blocks = vectors.max(singles.div_ceil(4)).div_ceil(VECTORS_PER_BLOCK);
+            self.engine.run(Embedded::Add, blocks as u32, THREADS, &[a, b, sums, head, vectors, singles])?;
+        }
+        if sums.address != out {
+            // SAFETY: both are device ranges of `count` words.
+            unsafe { self.copy(out, sums.address, 4 * count, Direction::WithinDevice)? };
+        }
+        Ok(())
+    }
+
+    /// Gives each of `count` words its index. The address is aligned, and the count a multiple of four below 2^32.
+    pub fn count_up(&self, words: u64, count: u64) -> Result<()> {
+        let vectors = count / 4;
+        self.engine.run(
+            Embedded::CountUp,
+            vectors.div_ceil(VECTORS_PER_BLOCK) as u32,
+            THREADS,
+            &[words, vectors],
+        )
+    }
+
+    /// Sums `count` words at a device address that the caller holds, with no more blocks than have work.
+    pub fn sum(&self, words: u64, count: u64) -> Result<u64> {
+        let words = self.aligned(words, count)?;
+        let with_work = count.div_ceil(4 * SUM_VECTORS_PER_THREAD * u64::from(THREADS)).max(1);
+        let blocks = with_work.min(self.full_grid(THREADS)?.into());
+        self.sum_with_grid(words.address, count, blocks as u32, THREADS)
+    }
+
+    /// The most blocks of `threads` that can meet at the sum's grid barrier.
+    pub fn full_grid(&self, threads: u32) -> Result<u32> {
+        let supported = self.device.cooperative_launch;
+        Status::NotSupported.unless(supported, "the device or its runtime has no cooperative launch")?;
+        let resident =
+            self.engine.resident_blocks(Embedded::Sum, threads)?.min(MOST_BLOCKS_PER_MULTIPROCESSOR);
+        let blocks = resident.saturating_mul(self.device.multiprocessors);
+        Status::LaunchOutOfResources.unless(blocks > 0, "the device has room for no block of the sum")?;
+        Ok(blocks)
+    }
+
+    pub fn sum_with_grid(&self, words: u64, count: u64, blocks: u32, threads: u32) -> Result<u64> {
+        let idle = self.idle_scratch.lock().pop();
+        let scratch = idle.map_or_else(|| self.new_scratch(), Ok)?;
+        let (counter, total, partials) =
+            (scratch.address(), scratch.address() + SCRATCH_TOTAL, scratch.address() + SCRATCH_PARTIALS);
+        let Split { head, vectors, singles } = Split::of(&[words], count);
+        let arguments =
+            [words, head, vectors, singles, partials, counter, total, blocks.into(), threads.into()];
+        // A failure leaves the counter in any state, so the scratch is then dropped, not kept.
+        self.engine.run(Embedded::Sum, blocks, threads, &arguments)?;
+        let mut sum = 0_u64;
+        // SAFETY: eight bytes of the scratch memory, to a local of that size.
+        unsafe { self.copy(&raw mut sum as u64, total, 8, Direction::ToHost)? };
+        self.idle_scratch.lock().push(scratch);
+        Ok(sum)
+    }
+
+    fn new_scratch(&self) -> Result<Arc<dyn Memory>> {
+        let most_blocks = u64::from(self.device.multiprocessors) * u64::from(MOST_BLOCKS_PER_MULTIPROCESSOR);
+        let scratch = self.allocate(SCRATCH_PARTIALS + 8 * most_blocks)?;
+        let zero = 0_u32;
+        // SAFETY: a local of four bytes, to the start of the new memory.
+        unsafe { self.copy(scratch.address(), &raw const zero as u64, 4, Direction::ToDevice)? };
+        Ok(scratch)
+    }
+}
