@@ -1,0 +1,70 @@
+//! Finding a folder from which it is safe to load code.
+
+use std::ffi::CString;
+use std::fs::{self, DirBuilder};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+/// Where the folder might go, best first.
+pub fn candidates() -> Vec<PathBuf> {
+    let under = |variable, name: &str| env::var_os(variable).map(|folder| Path::new(&folder).join(name));
+    let own = format!("lazyhip-{}", user());
+    let named = [
+        under("XDG_CACHE_HOME", "lazyhip"),
+        under("HOME", ".cache/lazyhip"),
+        under("XDG_RUNTIME_DIR", "lazyhip"),
+        under("TMPDIR", &own),
+    ];
+    let shared = ["/tmp", "/var/tmp", "/dev/shm"].map(|folder| Path::new(folder).join(&own));
+    named.into_iter().flatten().filter(|path| path.is_absolute()).chain(shared).collect()
+}
+
+/// Creates the folder if need be, checks it, and gives its path without links.
+pub fn claim(path: &Path) -> io::Result<PathBuf> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let own = fs::symlink_metadata(path)?;
+    if !own.is_dir() || own.uid() != user() || own.mode() & 0o077 != 0 {
+        return Err(io::Error::other("not a private folder of this user"));
+    }
+
+    let path = path.canonicalize()?;
+    // In a user namespace, root's folders show under another number.
+    let trusted = [user(), 0, fs::metadata("/")?.uid()];
+    for above in path.ancestors().skip(1) {
+        let folder = fs::metadata(above)?;
+        let is_open = folder.mode() & 0o022 != 0 && folder.mode() & libc::S_ISVTX == 0;
+        if is_open || !trusted.contains(&folder.uid()) {
+            return Err(io::Error::other(format!(
+                "another user could replace what is in {}",
+                above.display()
+            )));
+        }
+    }
+    if path.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte)) {
+        return Err(io::Error::other("LD_PRELOAD cannot hold this path"));
+    }
+    if forbids_execution(&path)? {
+        return Err(io::Error::other("mounted noexec"));
+    }
+    Ok(path)
+}
+
+fn user() -> u32 {
+    // SAFETY: has no preconditions.
+    unsafe { libc::geteuid() }
+}
+
+fn forbids_execution(path: &Path) -> io::Result<bool> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    let mut mount = MaybeUninit::uninit();
+    // SAFETY: the path is terminated, and `mount` is read only after the call has filled it.
+    unsafe {
+        match libc::statvfs(path.as_ptr(), mount.as_mut_ptr()) {
+            0 => Ok(mount.assume_init().f_flag & libc::ST_NOEXEC != 0),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The helpers notice failures, since every other test relies on that.
+
+use std::process::Command;
+use std::time::Duration;
+use std::{env, fs};
+
+use lazyhip_test_support::{Run, c_compiler, compile, in_own_process};
+
+#[test]
+fn a_hang_is_cut_short_and_its_output_kept() {
+    let finished =
+        Command::new("sh").args(["-c", "echo begun; sleep 600"]).run_within(Duration::from_secs(1)).unwrap();
+    assert_eq!((finished.status, finished.stdout.as_str()), (None, "begun\n"));
+}
+
+#[test]
+#[should_panic(expected = "exit status: 3\n--- stdout\n--- stderr\nwhy")]
+fn a_failure_shows_its_output() {
+    Command::new("sh").args(["-c", "echo why >&2; exit 3"]).succeed();
+}
+
+#[test]
+fn a_changed_header_is_compiled_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("program.c");
+    fs::write(&program, "#include \"code.h\"\nint main(void) { return CODE; }\n").unwrap();
+    for code in [4, 5] {
+        fs::write(folder.path().join("code.h"), format!("#define CODE {code}\n")).unwrap();
+        assert_eq!(Command::new(compile("program", c_compiler().arg(&program))).run().code(), Some(code));
+    }
+}
+
+#[test]
+fn each_case_has_its_own_environment() {
+    for case in ["one", "two"] {
+        let prepare = |process: &mut Command| _ = process.env("SEEN", case);
+        in_own_process(case, prepare, || assert_eq!(env::var("SEEN").unwrap(), case));
+    }
+}
+
+#[test]
+#[should_panic(expected = "the case ended early")]
+#[allow(clippy::disallowed_methods, reason = "a test is never unloaded")]
+fn a_case_that_exits_has_not_passed() {
+    in_own_process("", |_| {}, || std::process::exit(0));
+}
