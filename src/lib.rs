@@ -50,9 +50,9 @@ pub mod internal {
             return;
         }
         match loader::departure() {
-            Departure::Exit => return,
-            Departure::UnloadDuringExit => lifecycle::presume_vendors_gone(),
-            Departure::Unload => {}
+            None | Some(Departure::Exit) => return,
+            Some(Departure::UnloadDuringExit) => lifecycle::presume_vendors_gone(),
+            Some(Departure::Unload) => {}
         }
         let _ = plugin::shutdown();
         backend::forget_verdicts();

@@ -88,4 +88,8 @@ impl Module for Concatenation {
     fn global(&self, name: &str) -> Result<Range<u64>> {
         self.find(|part| part.global(name)).unwrap_or_else(|| Err(not_found("variable", name)))
     }
+
+    fn initializers(&self) -> Vec<String> {
+        self.0.iter().flat_map(|part| part.initializers()).collect()
+    }
 }

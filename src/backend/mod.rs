@@ -1,6 +1,7 @@
 //! The three backends, and the choice between them.
 
 pub mod amd;
+pub mod cpu;
 mod image;
 pub mod nvidia;
 

@@ -12,6 +12,18 @@ pub enum Command {
     Call(HostCall),
 }
 
+impl Command {
+    /// The same command, no longer keeping its memory allocated.
+    pub fn without_owners(mut self) -> Self {
+        match &mut self {
+            Self::Copy(transfer) => (transfer.to.owner, transfer.from.owner) = (None, None),
+            Self::Fill(fill) => fill.to.owner = None,
+            Self::Launch(_) | Self::Call(_) => {}
+        }
+        self
+    }
+}
+
 /// A function of the host's. It may block, and it may call the dynamic loader.
 pub type HostCall = Arc<dyn Fn() + Send + Sync>;
 

@@ -37,6 +37,8 @@ pub struct Properties {
     /// Whether device memory is the host's memory.
     pub integrated: bool,
     pub cooperative_launch: bool,
+    /// Whether releasing memory waits for all the device's work.
+    pub freeing_waits: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +80,10 @@ pub trait Memory: Send + Sync {
 pub trait Module: Send + Sync {
     fn kernel(&self, name: &str) -> Result<Arc<dyn Kernel>>;
     fn global(&self, name: &str) -> Result<Range<u64>>;
+    /// The kernels that construct the module's variables. Each runs once, on one thread, before any other.
+    fn initializers(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// Keeps its module loaded.

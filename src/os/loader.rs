@@ -86,7 +86,7 @@ fn describe(address: usize) -> Option<libc::Dl_info> {
     unsafe { (libc::dladdr(address as *const c_void, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
 }
 
-/// Why the library's destructor is running.
+/// Why a library's destructor is running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Departure {
     /// `dlclose`: the code is about to be unmapped.
@@ -97,20 +97,18 @@ pub enum Departure {
     Exit,
 }
 
-/// Judges by the nearer of `dlclose` and `exit` on the stack. A flag set by `atexit` would be wrong
-/// when the first call precedes `main`, or when the host closes the library from a handler of its own.
-pub fn departure() -> Departure {
-    let mut names = return_addresses().into_iter().filter_map(describe).filter_map(|info| {
-        // SAFETY: a non-null symbol name is a string in an object with a frame on this stack.
-        (!info.dli_sname.is_null()).then(|| unsafe { CStr::from_ptr(info.dli_sname) })
-    });
-    if names.find(|name| [c"dlclose", c"exit"].contains(name)) != Some(c"dlclose") {
-        Departure::Exit
-    } else if names.any(|name| name == c"exit") {
-        Departure::UnloadDuringExit
-    } else {
-        Departure::Unload
-    }
+/// Judges by the nearer of `dlclose` and `exit` on the stack, if either is. A flag set by `atexit` would be
+/// wrong when the first call precedes `main`, or when the host closes the library from a handler of its own.
+pub fn departure() -> Option<Departure> {
+    // SAFETY: the names are terminated. Looking past the executable avoids its PLT stubs.
+    let [dlclose, exit] =
+        [c"dlclose", c"exit"].map(|name| unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) } as usize);
+    let mut callers = callers().into_iter();
+    Some(match callers.find(|&function| function != 0 && (function == dlclose || function == exit))? {
+        nearer if nearer == exit => Departure::Exit,
+        _ if callers.any(|function| function == exit) => Departure::UnloadDuringExit,
+        _ => Departure::Unload,
+    })
 }
 
 /// Whether the caller runs in a constructor or destructor that the loader called, and so may hold its lock.
@@ -132,24 +130,23 @@ pub fn is_called_by_loader() -> bool {
     let mut end = 0_usize;
     // SAFETY: the callback's argument outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(find_end), (&raw mut end).cast()) };
-    return_addresses().iter().any(|address| (loader_base()..end).contains(address))
+    callers().iter().any(|address| (loader_base()..end).contains(address))
 }
 
-/// An address inside each call on this thread's stack, nearest first.
-fn return_addresses() -> Vec<usize> {
+/// The start of each function on this thread's stack, nearest first.
+pub fn callers() -> Vec<usize> {
     const MOST_FRAMES: usize = 1024;
     unsafe extern "C" {
         fn _Unwind_Backtrace(
             each: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int,
             data: *mut c_void,
         ) -> c_int;
-        fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+        fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
     }
     unsafe extern "C" fn note(frame: *mut c_void, list: *mut c_void) -> c_int {
         // SAFETY: the unwinder passes a live frame; `list` is the vector below.
-        let (address, list) = unsafe { (_Unwind_GetIP(frame), &mut *list.cast::<Vec<usize>>()) };
-        // A call that never returns, as in `exit`, may be its function's last instruction.
-        list.push(address.saturating_sub(1));
+        let (address, list) = unsafe { (_Unwind_GetRegionStart(frame), &mut *list.cast::<Vec<usize>>()) };
+        list.push(address);
         c_int::from(list.len() >= MOST_FRAMES)
     }
     let mut addresses = Vec::<usize>::new();

@@ -1,38 +1,24 @@
 //! Host memory: blocks of it that fail softly, and how much the machine has to give.
 
-use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::path::Path;
 use std::{fs, io, ptr};
 
 use crate::error::{Result, Status};
 
-const PAGE: usize = 4096;
+pub const PAGE: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;
-/// What HIP promises of an allocation's address.
-const ALIGNMENT: usize = 256;
 
-/// Zeroed, aligned memory, known by its address alone because kernels write to it behind Rust's back.
+/// Zeroed pages, known by their address alone because kernels write to them behind Rust's back.
+///
+/// Even a few bytes get a page: in the host's heap, a copy to a freed block would corrupt that heap,
+/// where an unmapped page can be told from a live one.
 pub struct Block {
     address: usize,
     size: usize,
-    mapped: bool,
 }
 
 impl Block {
-    /// At least `len` bytes, from the heap if they are few.
     pub fn new(len: usize) -> Result<Self> {
-        if len > 16 * PAGE {
-            return Self::pages(len);
-        }
-        let size = len.max(1).next_multiple_of(ALIGNMENT);
-        // SAFETY: the size is not zero.
-        let address = unsafe { alloc_zeroed(heap_layout(size)) } as usize;
-        Status::OutOfMemory.unless(address != 0, "the heap is full")?;
-        Ok(Self { address, size, mapped: false })
-    }
-
-    /// At least `len` bytes, in pages that hold nothing else.
-    pub fn pages(len: usize) -> Result<Self> {
         let size = len.max(1).checked_next_multiple_of(PAGE).unwrap_or(len);
         let (protection, flags) =
             (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
@@ -46,7 +32,7 @@ impl Block {
             // SAFETY: advice on the mapping just made. Where it is refused, small pages do.
             unsafe { libc::madvise(start, size, libc::MADV_HUGEPAGE) };
         }
-        Ok(Self { address: start as usize, size, mapped: true })
+        Ok(Self { address: start as usize, size })
     }
 
     pub fn address(&self) -> u64 {
@@ -59,33 +45,22 @@ impl Block {
     }
 }
 
-fn heap_layout(size: usize) -> Layout {
-    Layout::from_size_align(size, ALIGNMENT).expect("heap blocks are small")
-}
-
 impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: releases exactly what `new` or `pages` obtained.
-        unsafe {
-            if self.mapped {
-                libc::munmap(self.address as *mut _, self.size);
-            } else {
-                dealloc(self.address as *mut u8, heap_layout(self.size));
-            }
-        }
+        // SAFETY: releases exactly what `new` mapped.
+        unsafe { libc::munmap(self.address as *mut _, self.size) };
     }
 }
 
-/// Whether the kernel says that reading the first or last byte of a range would fault.
+/// Whether the kernel says that reading the first or last of `len` bytes would fault.
 pub fn is_unreadable(start: u64, len: u64) -> bool {
-    [start, start.saturating_add(len.saturating_sub(1))].into_iter().any(|address| {
-        let mut byte = 0_u8;
-        let local = libc::iovec { iov_base: (&raw mut byte).cast(), iov_len: 1 };
-        let remote = libc::iovec { iov_base: address as *mut _, iov_len: 1 };
-        // SAFETY: writes one byte to `byte`; the kernel checks the other address.
-        let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
-        read < 0 && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
-    })
+    let ends = [start, start.saturating_add(len.saturating_sub(1))];
+    let remote = ends.map(|address| libc::iovec { iov_base: address as *mut _, iov_len: 1 });
+    let mut bytes = [0_u8; 2];
+    let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: 2 };
+    // SAFETY: writes two bytes to `bytes`; the kernel checks the other addresses.
+    let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, remote.as_ptr(), 2, 0) };
+    read == 1 || read < 0 && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
 }
 
 /// The machine's memory in bytes, as far as this process's control groups let it be used.

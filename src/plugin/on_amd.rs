@@ -109,7 +109,7 @@ pub fn start(runtime: Runtime) -> Result<Started> {
 }
 
 fn page_aligned_copy(bytes: &[u8]) -> Result<Block> {
-    let block = Block::pages(bytes.len())?;
+    let block = Block::new(bytes.len())?;
     // SAFETY: the block is new, and at least as long.
     unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), block.address() as *mut u8, bytes.len()) };
     Ok(block)

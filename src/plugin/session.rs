@@ -8,7 +8,7 @@ use super::buffer::{Place, stale};
 use super::engine::{DeviceInfo, Direction, Engine};
 use super::kernels::{Embedded, SUM_VECTORS_PER_THREAD, Split, THREADS, VECTORS_PER_BLOCK};
 use super::{on_amd, on_device};
-use crate::backend::{self, Backend, amd, nvidia};
+use crate::backend::{self, Backend, amd, cpu, nvidia};
 use crate::device::Memory;
 use crate::error::{Result, Status};
 use crate::lifecycle;
@@ -47,7 +47,7 @@ impl Session {
                     return if overtaken() { Ok(None) } else { on_amd::start(runtime).map(Some) };
                 }
                 Backend::Nvidia => nvidia::devices()?,
-                Backend::Cpu => return Err(Status::NotSupported.because("this build has no CPU executor")),
+                Backend::Cpu => cpu::devices()?,
             };
             if overtaken() { Ok(None) } else { on_device::start(backend, &devices).map(Some) }
         })?;

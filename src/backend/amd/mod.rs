@@ -165,6 +165,12 @@ pub struct FatBinaryWrapper {
 
 impl FatBinaryWrapper {
     pub const MAGIC: u32 = 0x4849_5046;
+    /// Points at a description of code that is kept outside the program. Only AMD's runtime reads it.
+    const ARCHIVE_MAGIC: u32 = 0x4B50_4948;
+
+    pub fn is_known(&self) -> bool {
+        [Self::MAGIC, Self::ARCHIVE_MAGIC].contains(&self.magic) && self.version == 1
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -73,9 +73,10 @@ impl Owned {
         create: impl FnOnce(&Driver, &mut Handle) -> Result<()>,
         destroy: unsafe fn(&Driver, Handle) -> Result<()>,
     ) -> Result<Self> {
-        let mut handle = 0;
-        context.enter(|driver| create(driver, &mut handle))?;
-        Ok(Self { context: Arc::clone(context), handle, destroy })
+        context.enter(|driver| {
+            let mut handle = 0;
+            create(driver, &mut handle).map(|()| Self { context: Arc::clone(context), handle, destroy })
+        })
     }
 }
 

@@ -81,6 +81,7 @@ fn describe(driver: &Driver, device: i32) -> Result<Properties> {
         uuid,
         integrated: attribute(18)? != 0,
         cooperative_launch: attribute(95)? != 0,
+        freeing_waits: true,
     })
 }
 

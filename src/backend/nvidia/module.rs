@@ -98,16 +98,20 @@ impl device::Module for Module {
             let static_shared_bytes = attribute(STATIC_SHARED_BYTES)?;
             let dynamic = self.0.shared_bytes_per_block.saturating_sub(static_shared_bytes);
             driver.cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED_BYTES, dynamic as i32)?;
+            // The list ends where an index is an invalid value.
             let parameter = |index| {
                 let (mut offset, mut size) = (0, 0);
-                driver
-                    .cuFuncGetParamInfo(function, index, &mut offset, &mut size)
-                    .ok()
-                    .map(|()| offset..offset + size)
+                match driver.cuFuncGetParamInfo(function, index, &mut offset, &mut size) {
+                    Err(error) if error.status() == Status::InvalidValue => None,
+                    answer => Some(answer.map(|()| offset..offset + size)),
+                }
             };
             Ok(KernelTraits {
                 name: name.to_owned(),
-                parameters: driver.cuFuncGetParamInfo.map(|_| (0..).map_while(parameter).collect()),
+                parameters: driver
+                    .cuFuncGetParamInfo
+                    .map(|_| (0..).map_while(parameter).collect())
+                    .transpose()?,
                 max_threads: attribute(MAX_THREADS)?,
                 static_shared_bytes,
                 private_bytes: attribute(LOCAL_BYTES)?,

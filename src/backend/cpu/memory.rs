@@ -1,0 +1,92 @@
+//! The CPU device's memory: host memory that kernels are allowed to touch.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use lazyhip_rdna::cpu::AddressSpace;
+
+use crate::device::{Memory, MemoryKind};
+use crate::error::{Result, Status};
+use crate::lifecycle::CountedBytes;
+use crate::os::memory::{Block, Supply};
+
+/// Linux grants more memory than it has, and kills the process that comes to use it.
+/// The heap keeps its own account, so that too much is an error as it is on a GPU.
+pub struct Heap {
+    pub space: Arc<AddressSpace>,
+    total: u64,
+    /// What was available at the start, less a share for the host itself.
+    budget: u64,
+    used: AtomicU64,
+}
+
+impl Heap {
+    pub fn new(space: Arc<AddressSpace>) -> Self {
+        let supply = Supply::now();
+        Self { space, total: supply.total, budget: supply.available / 8 * 7, used: AtomicU64::new(0) }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    pub fn free(&self) -> u64 {
+        self.budget.saturating_sub(self.used.load(Ordering::Relaxed)).min(Supply::now().available)
+    }
+
+    pub fn allocate(self: &Arc<Self>, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>> {
+        let within = |budget: u64| {
+            let charge = |used: u64| used.checked_add(len).filter(|&used| used <= budget);
+            self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, charge).is_ok()
+        };
+        // Memory may have come free since the start.
+        if !within(self.budget) && !within(Supply::now().available / 8 * 7) {
+            return Err(
+                Status::OutOfMemory.because(format!("{len} bytes wanted, and {} are free", self.free()))
+            );
+        }
+        let block =
+            Block::new(len as usize).inspect_err(|_| _ = self.used.fetch_sub(len, Ordering::Relaxed))?;
+        // SAFETY: the block is freed only after `Reachable` has removed it.
+        unsafe { self.space.insert_padded(block.address(), len, block.size()) };
+        let counted = CountedBytes::new(if kind == MemoryKind::Pinned { 0 } else { len });
+        Ok(Arc::new(Reachable {
+            heap: Arc::clone(self),
+            address: block.address(),
+            len,
+            owned: Some((block, counted)),
+        }))
+    }
+
+    /// # Safety
+    /// The range stays mapped until the result is dropped.
+    pub unsafe fn register(self: &Arc<Self>, range: Range<u64>) -> Arc<dyn Memory> {
+        let len = range.end - range.start;
+        // SAFETY: passed on to the caller.
+        unsafe { self.space.insert(range.start, len) };
+        Arc::new(Reachable { heap: Arc::clone(self), address: range.start, len, owned: None })
+    }
+}
+
+struct Reachable {
+    heap: Arc<Heap>,
+    address: u64,
+    len: u64,
+    owned: Option<(Block, CountedBytes)>,
+}
+
+impl Memory for Reachable {
+    fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for Reachable {
+    fn drop(&mut self) {
+        self.heap.space.remove(self.address, self.len);
+        if self.owned.is_some() {
+            self.heap.used.fetch_sub(self.len, Ordering::Relaxed);
+        }
+    }
+}

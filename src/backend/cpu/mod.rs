@@ -1,0 +1,113 @@
+//! The CPU as a gfx1030 device: worker threads that execute AMD machine code.
+
+mod memory;
+mod module;
+mod queue;
+mod scheduler;
+mod task;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use lazyhip_rdna::cpu::{self as executor, AddressSpace};
+use memory::Heap;
+use scheduler::Scheduler;
+
+use super::image;
+use crate::config;
+use crate::device::{Device, Memory, MemoryKind, Module, Properties, Queue};
+use crate::error::Result;
+
+const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
+const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
+const SHARED_BYTES: u32 = 64 << 10;
+const MOST_WORKERS: u32 = 1024;
+
+struct Cpu {
+    properties: Properties,
+    heap: Arc<Heap>,
+    scheduler: Arc<Scheduler>,
+}
+
+/// Starts the workers of the one CPU device.
+pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
+    let workers = worker_count()?;
+    executor::set_worker_count(workers as _);
+    if let Some(level) = config::words("LAZYHIP_SIMD") {
+        let refuse = |_| config::refuse("LAZYHIP_SIMD", &level, "avx512, avx2 or baseline");
+        executor::set_simd_level(level.parse().map_err(refuse)?);
+    }
+    let heap = Arc::new(Heap::new(AddressSpace::new(config::switch("LAZYHIP_STRICT")?)));
+    let properties = Properties {
+        name: format!("lazyhip CPU ({})", executor::simd_level()),
+        architecture: "gfx1030".to_owned(),
+        total_memory: heap.total(),
+        multiprocessors: workers,
+        threads_per_multiprocessor: THREADS_PER_MULTIPROCESSOR,
+        blocks_per_multiprocessor: BLOCKS_PER_MULTIPROCESSOR,
+        shared_bytes_per_block: SHARED_BYTES,
+        shared_bytes_per_multiprocessor: SHARED_BYTES,
+        clock_khz: (lazyhip_rdna::ops::CYCLES_HZ / 1000) as u32,
+        // Nominal, for programs that divide by them.
+        memory_clock_khz: 1_000_000,
+        memory_bus_bits: 128,
+        l2_cache_bytes: 4 << 20,
+        pci: [0; 3],
+        uuid: *b"lazyhip-cpu-0000",
+        integrated: true,
+        cooperative_launch: true,
+        freeing_waits: false,
+    };
+    let cpu = Cpu { properties, heap, scheduler: Arc::new(Scheduler::new(workers as usize)) };
+    cpu.scheduler.start_workers()?;
+    Ok(vec![Arc::new(cpu)])
+}
+
+fn worker_count() -> Result<u32> {
+    let Some(wanted) = config::words("LAZYHIP_THREADS") else {
+        return Ok(std::thread::available_parallelism()
+            .map_or(1, |cores| cores.get().min(MOST_WORKERS as usize) as u32));
+    };
+    let count = wanted.parse().ok().filter(|count| (1..=MOST_WORKERS).contains(count));
+    count.ok_or_else(|| {
+        config::refuse("LAZYHIP_THREADS", &wanted, &format!("a number from 1 to {MOST_WORKERS}"))
+    })
+}
+
+impl Device for Cpu {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn free_memory(&self) -> Result<u64> {
+        Ok(self.heap.free())
+    }
+
+    fn allocate(&self, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>> {
+        self.heap.allocate(kind, len)
+    }
+
+    unsafe fn register(&self, range: Range<u64>) -> Result<Arc<dyn Memory>> {
+        // SAFETY: passed on to the caller.
+        Ok(unsafe { self.heap.register(range) })
+    }
+
+    fn load(&self, image: &[u8]) -> Result<Arc<dyn Module>> {
+        image::load(image, Some(&|object| module::load(object, &self.heap.space)), None)
+    }
+
+    fn queue(&self, _priority: i32) -> Result<Box<dyn Queue>> {
+        // Busy queues share the workers slice by slice, so an urgent one never waits for a long kernel anyway.
+        Ok(Box::new(queue::CpuQueue::new(&self.scheduler)))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.scheduler.synchronize()
+    }
+}
+
+impl Drop for Cpu {
+    fn drop(&mut self) {
+        self.scheduler.close();
+    }
+}

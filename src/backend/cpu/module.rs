@@ -1,0 +1,74 @@
+//! The executor's modules and kernels, as a device's.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use lazyhip_rdna::code_object::{Argument, CodeObject, KernelKind};
+use lazyhip_rdna::cpu::{self as executor, AddressSpace, Fault, FaultKind};
+
+use super::{BLOCKS_PER_MULTIPROCESSOR, SHARED_BYTES, THREADS_PER_MULTIPROCESSOR};
+use crate::backend::image::not_found;
+use crate::device::{self, KernelTraits, WAVE_LANES};
+use crate::error::{Error, Result, Status};
+
+struct Module(Arc<executor::Module>);
+
+pub struct Kernel {
+    pub code: Arc<executor::Kernel>,
+    traits: KernelTraits,
+}
+
+pub fn load(object: CodeObject, space: &Arc<AddressSpace>) -> Result<Arc<dyn device::Module>> {
+    Ok(Arc::new(Module(executor::Module::load(Arc::new(object), space).map_err(report)?)))
+}
+
+/// A status cannot say which kernel went wrong, or where, so a fault is also told on stderr.
+pub fn report(fault: Fault) -> Error {
+    crate::log::notice(format_args!("{fault}"));
+    let status = match fault.kind() {
+        FaultKind::IllegalAddress => Status::IllegalAddress,
+        FaultKind::OutOfMemory => Status::OutOfMemory,
+        FaultKind::InvalidLaunch => Status::InvalidValue,
+        _ => Status::LaunchFailure,
+    };
+    status.because(fault.to_string())
+}
+
+impl device::Module for Module {
+    fn kernel(&self, name: &str) -> Result<Arc<dyn device::Kernel>> {
+        let code = self.0.kernel(name).ok_or_else(|| not_found("kernel", name))?;
+        let info = code.info();
+        let traits = KernelTraits {
+            name: name.to_owned(),
+            parameters: Some(info.arguments.iter().map(Argument::range).collect()),
+            max_threads: info.max_flat_workgroup_size,
+            static_shared_bytes: info.lds_size,
+            private_bytes: info.scratch_size,
+            registers: info.vgpr_count,
+            uniform_blocks: info.uniform_work_group_size,
+        };
+        Ok(Arc::new(Kernel { code, traits }))
+    }
+
+    fn global(&self, name: &str) -> Result<Range<u64>> {
+        let (address, size) = self.0.global(name).ok_or_else(|| not_found("variable", name))?;
+        Ok(address..address + size)
+    }
+
+    fn initializers(&self) -> Vec<String> {
+        let kernels = self.0.object().kernels().iter().map(|kernel| &kernel.info);
+        kernels.filter(|info| info.kind == KernelKind::Init).map(|info| info.name.clone()).collect()
+    }
+}
+
+impl device::Kernel for Kernel {
+    fn traits(&self) -> &KernelTraits {
+        &self.traits
+    }
+
+    fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: u32) -> Result<u32> {
+        let by_threads = THREADS_PER_MULTIPROCESSOR / threads.max(1).next_multiple_of(WAVE_LANES);
+        let shared_bytes = self.traits.static_shared_bytes.saturating_add(dynamic_shared_bytes);
+        Ok(by_threads.min(SHARED_BYTES / shared_bytes.max(1)).min(BLOCKS_PER_MULTIPROCESSOR))
+    }
+}

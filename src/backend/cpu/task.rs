@@ -1,0 +1,148 @@
+//! Launches, copies and fills, cut into slices that any number of threads can take.
+
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use lazyhip_rdna::cpu::{self as executor, Dispatch, Step};
+
+use super::module::{Kernel, report};
+use crate::device::{self, Extent, Fill, Launch, Memory, Rows, Transfer};
+use crate::error::Result;
+use crate::os::sync::Mutex;
+
+/// A slice of a copy or fill. It is a multiple of every element size.
+const SLICE_BYTES: u64 = 1 << 20;
+
+pub enum Progress {
+    Worked,
+    /// It only found waves that wait for something else to run.
+    Spinning,
+    /// Other threads hold all that is left.
+    Drained,
+    /// Given to exactly one caller.
+    Finished(Result<()>),
+}
+
+pub trait Task: Send + Sync {
+    /// How many threads it can keep busy.
+    fn width(&self) -> u64;
+    /// Works for about a millisecond at most.
+    fn step(&self) -> Progress;
+}
+
+struct Grid {
+    dispatch: Dispatch,
+    blocks: u64,
+}
+
+pub fn launch(launch: Launch) -> Result<Box<dyn Task>> {
+    let blocks = launch.block_count();
+    let kernel = Arc::clone(&device::own::<Kernel>(&*launch.kernel).code);
+    let Launch { work_items, block, dynamic_shared_bytes: dynamic_lds, cooperative, arguments, .. } = launch;
+    let launch = executor::Launch { work_items, block, dynamic_lds, cooperative, arguments };
+    Ok(Box::new(Grid { dispatch: Dispatch::new(kernel, launch).map_err(report)?, blocks }))
+}
+
+impl Task for Grid {
+    fn width(&self) -> u64 {
+        self.blocks
+    }
+
+    fn step(&self) -> Progress {
+        match self.dispatch.step() {
+            Step::Worked => Progress::Worked,
+            Step::Spinning => Progress::Spinning,
+            Step::Drained => Progress::Drained,
+            Step::Finished(result) => Progress::Finished(result.map_err(report)),
+        }
+    }
+}
+
+/// Applies `apply` to each run of bytes in an extent, given as its row, its offset in the row and its length.
+struct Sweep<F> {
+    apply: F,
+    width: u64,
+    bytes: u64,
+    slice_bytes: u64,
+    taken: AtomicU64,
+    done: AtomicU64,
+    /// Let go before anyone hears that the task has finished, so that a free which follows really frees.
+    owners: Mutex<[Option<Arc<dyn Memory>>; 2]>,
+}
+
+impl<F: Fn(u64, u64, usize) + Send + Sync + 'static> Sweep<F> {
+    fn boxed(
+        extent: Extent,
+        slice_bytes: u64,
+        owners: [Option<Arc<dyn Memory>>; 2],
+        apply: F,
+    ) -> Box<dyn Task> {
+        let (bytes, owners) = (extent.width * extent.height * extent.depth, Mutex::new(owners));
+        Box::new(Self {
+            apply,
+            width: extent.width,
+            bytes,
+            slice_bytes,
+            taken: 0.into(),
+            done: 0.into(),
+            owners,
+        })
+    }
+}
+
+impl<F: Fn(u64, u64, usize) + Send + Sync> Task for Sweep<F> {
+    fn width(&self) -> u64 {
+        self.bytes.div_ceil(self.slice_bytes)
+    }
+
+    fn step(&self) -> Progress {
+        let start = self.taken.fetch_add(self.slice_bytes, Ordering::Relaxed);
+        if start >= self.bytes {
+            return Progress::Drained;
+        }
+        let end = self.bytes.min(start + self.slice_bytes);
+        let mut next = start;
+        while next < end {
+            let offset = next % self.width;
+            let len = (self.width - offset).min(end - next);
+            (self.apply)(next / self.width, offset, len as usize);
+            next += len;
+        }
+        if self.done.fetch_add(end - start, Ordering::AcqRel) + (end - start) < self.bytes {
+            return Progress::Worked;
+        }
+        self.owners.take();
+        Progress::Finished(Ok(()))
+    }
+}
+
+/// # Safety
+/// Both sides stay valid until the task has finished.
+pub unsafe fn copy(Transfer { mut to, mut from, extent }: Transfer) -> Box<dyn Task> {
+    // Slices run in any order, so a run that overlaps itself moves in one piece.
+    let overlaps = extent.is_linear() && to.address.abs_diff(from.address) < extent.width;
+    let slice_bytes = if overlaps { extent.width } else { SLICE_BYTES };
+    Sweep::boxed(extent, slice_bytes, [to.owner.take(), from.owner.take()], move |row, offset, len| {
+        let at = |rows: &Rows| (rows.row(extent, row) + offset) as *mut u8;
+        // SAFETY: the run lies within the extent, which the caller vouches for on both sides.
+        unsafe { ptr::copy(at(&from), at(&to), len) };
+    })
+}
+
+/// # Safety
+/// The memory stays valid until the task has finished.
+pub unsafe fn fill(Fill { mut to, extent, value, element_bytes }: Fill) -> Box<dyn Task> {
+    Sweep::boxed(extent, SLICE_BYTES, [to.owner.take(), None], move |row, offset, len| {
+        let start = (to.row(extent, row) + offset) as *mut u8;
+        // SAFETY: the run lies within the extent, which the caller vouches for, and holds whole elements.
+        unsafe {
+            match element_bytes {
+                1 => start.write_bytes(value as u8, len),
+                2 => (0..len / 2)
+                    .for_each(|index| start.cast::<u16>().add(index).write_unaligned(value as u16)),
+                _ => (0..len / 4).for_each(|index| start.cast::<u32>().add(index).write_unaligned(value)),
+            }
+        }
+    })
+}
