@@ -1,6 +1,7 @@
 //! The embedded kernels on AMD's runtime.
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::Arc;
 
@@ -24,7 +25,8 @@ struct Context {
 }
 
 impl Context {
-    /// Runs `calls` with this GPU current, and leaves the thread's choice as it was.
+    /// Runs `calls` with this GPU current, and leaves the thread's choice as it was. That last step can
+    /// fail too, so whatever `calls` creates must have its owner by then.
     fn enter<T>(&self, calls: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
         let mut before = 0;
         // SAFETY: the only pointer is to a local.
@@ -39,13 +41,19 @@ impl Context {
         }
     }
 
-    /// For `Drop`, which has nobody to report to.
-    fn release(&self, call: impl FnOnce(&Api) -> Result<()>) {
-        if lifecycle::vendors_are_alive()
-            && let Err(error) = self.enter(call)
-        {
+    /// For `Drop`, which has nobody to report to. Says whether the runtime has let go.
+    fn release(&self, call: impl Fn(&Api) -> Result<()>) -> bool {
+        if !lifecycle::vendors_are_alive() {
+            return false;
+        }
+        let mut released = None;
+        let entered = self.enter(|api| released.insert(call(api)).clone());
+        // A handle names its own device, so one that cannot be made current is no reason to leak.
+        let released = released.unwrap_or_else(|| call(&self.api));
+        if let Err(error) = entered {
             crate::log::debug(format_args!("amd: {error}"));
         }
+        released.is_ok()
     }
 }
 
@@ -56,7 +64,6 @@ enum Program {
     Registered {
         hooks: Hooks,
         binary: Handle,
-        _wrapper: Box<FatBinaryWrapper>,
     },
 }
 
@@ -67,12 +74,12 @@ struct OnAmd {
     functions: [Handle; Embedded::ALL.len()],
     stream: Handle,
     /// The runtime keeps a pointer to the image. Given one in a mapped file, it would reopen that file by name.
-    _image: Block,
+    image: ManuallyDrop<(Block, Option<Box<FatBinaryWrapper>>)>,
 }
 
-/// Loads the kernels on the first GPU that the embedded code suits.
-pub fn start(runtime: Runtime) -> Result<Started> {
-    let gpus = (0..runtime.start()?).map(|device| runtime.gpu(device)).collect::<Result<Vec<_>>>()?;
+/// Loads the kernels on the first GPU that the embedded code suits, of the started runtime's `count`.
+pub fn start(runtime: Runtime, count: i32) -> Result<Started> {
+    let gpus = (0..count).map(|device| runtime.gpu(device)).collect::<Result<Vec<_>>>()?;
     let bundle = Bundle::parse(BUNDLE).expect("build.rs writes a bundle");
     let code_for = |gpu: &Gpu| bundle.code_for(&gpu.target.parse().ok()?);
     let Some((chosen, code)) = gpus.iter().enumerate().find_map(|(index, gpu)| Some((index, code_for(gpu)?)))
@@ -119,10 +126,12 @@ impl OnAmd {
     fn load(context: Arc<Context>, code: &[u8]) -> Result<Self> {
         let image = page_aligned_copy(code)?;
         let mut module = 0;
-        // SAFETY: the image is a whole code object, and outlives the module.
-        context.enter(|api| unsafe { api.hipModuleLoadData(&mut module, image.address()) })?;
-        let mut engine =
-            Self { context, program: Program::Module(module), functions: [0; _], stream: 0, _image: image };
+        let mut engine = context.enter(|api| {
+            // SAFETY: the image is a whole code object, and outlives the module.
+            unsafe { api.hipModuleLoadData(&mut module, image.address())? };
+            let (context, image) = (Arc::clone(&context), ManuallyDrop::new((image, None)));
+            Ok(Self { context, program: Program::Module(module), functions: [0; _], stream: 0, image })
+        })?;
         for (function, kernel) in engine.functions.iter_mut().zip(Embedded::ALL) {
             // SAFETY: the module is loaded, and the name terminated.
             engine
@@ -150,17 +159,15 @@ impl OnAmd {
             unsafe { hooks.register_kernel(binary, key, kernel.name().as_ptr()) };
             key
         });
-        let program = Program::Registered { hooks, binary, _wrapper: wrapper };
-        Ok(Self { context, program, functions, stream: 0, _image: image })
+        let image = ManuallyDrop::new((image, Some(wrapper)));
+        Ok(Self { context, program: Program::Registered { hooks, binary }, functions, stream: 0, image })
     }
 
     /// A stream of its own keeps the plugin from waiting on, or holding up, the host's HIP work.
     fn with_stream(mut self) -> Result<Self> {
-        let mut stream = 0;
-        // SAFETY: the only pointer is to a local.
+        // SAFETY: the only pointer is to a field.
         self.context
-            .enter(|api| unsafe { api.hipStreamCreateWithFlags(&mut stream, STREAM_NON_BLOCKING) })?;
-        self.stream = stream;
+            .enter(|api| unsafe { api.hipStreamCreateWithFlags(&mut self.stream, STREAM_NON_BLOCKING) })?;
         Ok(self)
     }
 }
@@ -172,13 +179,18 @@ impl Drop for OnAmd {
             self.context.release(|api| unsafe { api.hipStreamDestroy(self.stream) });
         }
         // SAFETY: the program is this engine's, and none of its kernels is running.
-        self.context.release(|api| unsafe {
+        let unloaded = self.context.release(|api| unsafe {
             match &self.program {
                 Program::Module(module) => api.hipModuleUnload(*module)?,
-                Program::Registered { hooks, binary, .. } => (hooks.unregister_fat_binary)(*binary),
+                Program::Registered { hooks, binary } => (hooks.unregister_fat_binary)(*binary),
             }
             Ok(())
         });
+        // A runtime that still has the program may read the image as late as its exit handler.
+        if unloaded {
+            // SAFETY: this is the field's last use.
+            unsafe { ManuallyDrop::drop(&mut self.image) };
+        }
     }
 }
 
@@ -191,14 +203,13 @@ impl Engine for OnAmd {
     }
 
     fn allocate(&self, len: u64) -> Result<Arc<dyn Memory>> {
-        let mut address = 0;
-        // SAFETY: the only pointer is to a local.
-        self.context.enter(|api| unsafe { api.hipMalloc(&mut address, len) })?;
-        Ok(Arc::new(Allocation {
-            context: Arc::clone(&self.context),
-            address,
-            _counted: CountedBytes::new(len),
-        }))
+        self.context.enter(|api| {
+            let mut address = 0;
+            // SAFETY: the only pointer is to a local.
+            unsafe { api.hipMalloc(&mut address, len)? };
+            let context = Arc::clone(&self.context);
+            Ok(Arc::new(Allocation { context, address, _counted: CountedBytes::new(len) }) as _)
+        })
     }
 
     unsafe fn copy(&self, to: u64, from: u64, len: u64, direction: Direction) -> Result<()> {

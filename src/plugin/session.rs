@@ -44,7 +44,8 @@ impl Session {
             let devices = match backend {
                 Backend::Amd => {
                     let runtime = amd::Runtime::find(None)?;
-                    return if overtaken() { Ok(None) } else { on_amd::start(runtime).map(Some) };
+                    let count = runtime.start()?;
+                    return if overtaken() { Ok(None) } else { on_amd::start(runtime, count).map(Some) };
                 }
                 Backend::Nvidia => nvidia::devices()?,
                 Backend::Cpu => cpu::devices()?,
