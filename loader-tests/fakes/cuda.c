@@ -1,0 +1,248 @@
+// A strict libcuda: the calls that run the embedded kernels. See device.h.
+
+#define _GNU_SOURCE
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device.h"
+
+enum { NOT_FOUND = 500, DEEPEST = 8 };
+
+static struct { struct object *object; int retains; } primary[MOST_DEVICES];
+static __thread uint64_t context_stack[DEEPEST];
+static __thread int depth;
+
+static int current(void) {
+    REQUIRE(depth > 0, "no context is current");
+    return find(CONTEXT, context_stack[depth - 1])->device;
+}
+
+// Start-up and devices
+
+EXPORT int cuInit(unsigned flags) {
+    start_driver();
+    CALL();
+    REQUIRE(flags == 0, "there are no flags");
+    return device_count() ? SUCCESS : NO_DEVICE;
+}
+
+EXPORT int cuGetErrorName(int status, const char **name) {
+    *name = status == NO_DEVICE ? "CUDA_ERROR_NO_DEVICE" : NULL;
+    return *name ? SUCCESS : INVALID_VALUE;
+}
+
+EXPORT int cuDeviceGetCount(int *count) {
+    CALL();
+    *count = device_count();
+    return SUCCESS;
+}
+
+EXPORT int cuDeviceGet(int *device, int ordinal) {
+    CALL();
+    device_target(ordinal);
+    *device = ordinal;
+    return SUCCESS;
+}
+
+EXPORT int cuDeviceGetName(char *name, int size, int device) {
+    CALL();
+    snprintf(name, size, "Fake GeForce %d", device);
+    return SUCCESS;
+}
+
+EXPORT int cuDeviceGetUuid(char uuid[16], int device) {
+    CALL();
+    memset(uuid, device + 1, 16);
+    return SUCCESS;
+}
+
+EXPORT int cuDeviceTotalMem_v2(size_t *bytes, int device) {
+    CALL();
+    device_target(device);
+    *bytes = total_memory();
+    return SUCCESS;
+}
+
+EXPORT int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    CALL();
+    int capability = atoi(device_target(device) + strlen("sm_"));
+    switch (attribute) {
+    case 16: *value = MULTIPROCESSORS; break;
+    case 75: *value = capability / 10; break;
+    case 76: *value = capability % 10; break;
+    case 81: case 97: *value = 96 << 10; break; // Shared memory.
+    case 95: *value = has_cooperative_launch(); break;
+    default: *value = 1;
+    }
+    return SUCCESS;
+}
+
+// Contexts
+
+EXPORT int cuDevicePrimaryCtxRetain(uint64_t *context, int device) {
+    CALL();
+    device_target(device);
+    if (primary[device].retains++ == 0) primary[device].object = create(CONTEXT, device, 0);
+    *context = primary[device].object->handle;
+    return SUCCESS;
+}
+
+EXPORT int cuDevicePrimaryCtxRelease_v2(int device) {
+    RELEASING_CALL();
+    REQUIRE(primary[device].retains > 0, "the context was released more often than it was retained");
+    if (--primary[device].retains == 0) destroy(primary[device].object);
+    return injected;
+}
+
+EXPORT int cuCtxPushCurrent_v2(uint64_t context) {
+    CALL();
+    REQUIRE(depth < DEEPEST, "contexts are pushed and not popped");
+    context_stack[depth++] = find(CONTEXT, context)->handle;
+    return SUCCESS;
+}
+
+EXPORT int cuCtxPopCurrent_v2(uint64_t *context) {
+    RELEASING_CALL();
+    REQUIRE(depth > 0, "no context is current");
+    *context = context_stack[--depth];
+    return injected;
+}
+
+EXPORT int cuCtxGetCurrent(uint64_t *context) {
+    CALL();
+    *context = depth ? context_stack[depth - 1] : 0;
+    return SUCCESS;
+}
+
+// Streams and memory
+
+EXPORT int cuStreamCreateWithPriority(uint64_t *stream, unsigned flags, int priority) {
+    CALL();
+    REQUIRE(priority <= 0, "no priority is less urgent than 0");
+    return create_stream(current(), flags, stream);
+}
+
+EXPORT int cuStreamSynchronize(uint64_t stream) {
+    CALL();
+    find_on(current(), STREAM, stream);
+    return SUCCESS;
+}
+
+EXPORT int cuStreamQuery(uint64_t stream) {
+    CALL();
+    find_on(current(), STREAM, stream);
+    return SUCCESS;
+}
+
+EXPORT int cuStreamDestroy_v2(uint64_t stream) {
+    RELEASING_CALL();
+    destroy(find_on(current(), STREAM, stream));
+    return injected;
+}
+
+EXPORT int cuMemGetInfo_v2(size_t *free, size_t *total) {
+    CALL();
+    *free = free_memory(current());
+    *total = total_memory();
+    return SUCCESS;
+}
+
+EXPORT int cuMemAlloc_v2(uint64_t *address, size_t size) {
+    CALL();
+    return allocate(current(), size, address);
+}
+
+EXPORT int cuMemFree_v2(uint64_t address) {
+    RELEASING_CALL();
+    destroy(find_on(current(), MEMORY, address));
+    return injected;
+}
+
+EXPORT int cuMemcpyAsync(uint64_t to, uint64_t from, size_t size, uint64_t stream) {
+    CALL();
+    return copy(find_on(current(), STREAM, stream), to, from, size);
+}
+
+// Modules and launches
+
+EXPORT int cuModuleLoadDataEx(uint64_t *module, const char *ptx, unsigned count, const int *options, void **values) {
+    CALL();
+    REQUIRE(strstr(ptx, ".version") && strstr(ptx, ".target sm_"), "not PTX");
+    REQUIRE(count == 0 || (options && values), "options are missing");
+    struct object *loaded = create(MODULE, current(), strlen(ptx) + 1);
+    strcpy((char *)loaded->bytes, ptx);
+    *module = loaded->handle;
+    return SUCCESS;
+}
+
+EXPORT int cuModuleUnload(uint64_t module) {
+    RELEASING_CALL();
+    destroy(find_on(current(), MODULE, module));
+    return injected;
+}
+
+EXPORT int cuModuleGetFunction(uint64_t *function, uint64_t module, const char *name) {
+    CALL();
+    struct object *ptx = find_on(current(), MODULE, module);
+    char entry[128];
+    snprintf(entry, sizeof entry, ".entry %s(", name);
+    if (!strstr((char *)ptx->bytes, entry)) return NOT_FOUND;
+    *function = create_function(ptx, name)->handle;
+    return SUCCESS;
+}
+
+static const struct kernel *kernel_of(uint64_t function) { return find_on(current(), FUNCTION, function)->kernel; }
+
+EXPORT int cuFuncGetAttribute(int *value, int attribute, uint64_t function) {
+    CALL();
+    kernel_of(function);
+    // Attribute 0 is the most threads in a block.
+    *value = attribute == 0 ? 256 : 64;
+    return SUCCESS;
+}
+
+EXPORT int cuFuncSetAttribute(uint64_t function, int attribute, int value) {
+    CALL();
+    kernel_of(function);
+    REQUIRE(attribute == 8 && value >= 0 && value <= (96 << 10) - 64, "more dynamic shared memory than there is");
+    return SUCCESS;
+}
+
+EXPORT int cuFuncGetParamInfo(uint64_t function, size_t index, size_t *offset, size_t *size) {
+    CALL();
+    if (index >= (size_t)parameter_count(kernel_of(function))) return INVALID_VALUE;
+    *offset = 8 * index;
+    *size = 8;
+    return SUCCESS;
+}
+
+EXPORT int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, uint64_t function, int threads, size_t shared) {
+    CALL();
+    kernel_of(function);
+    *blocks = resident_blocks(threads, shared);
+    return SUCCESS;
+}
+
+EXPORT int cuLaunchKernel(uint64_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+                          unsigned shared, uint64_t stream, uint64_t **parameters, uintptr_t *extra) {
+    CALL();
+    const struct kernel *kernel = kernel_of(function);
+    uint64_t arguments[MOST_PARAMETERS], *pointers[MOST_PARAMETERS];
+    REQUIRE(!parameters != !extra, "either parameters or `extra`");
+    if (extra) {
+        size_t size = 8 * parameter_count(kernel);
+        REQUIRE(extra[0] == 1 && extra[2] == 2 && extra[4] == 0 && *(size_t *)extra[3] == size, "`extra` is malformed");
+        memcpy(arguments, (void *)extra[1], size);
+        for (int i = 0; i < MOST_PARAMETERS; i++) pointers[i] = &arguments[i];
+    }
+    struct shape shape = {{gx, gy, gz}, {bx, by, bz}, shared, false};
+    return launch(kernel, find_on(current(), STREAM, stream), shape, extra ? pointers : parameters);
+}
+
+EXPORT int cuLaunchCooperativeKernel(uint64_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                                     unsigned bz, unsigned shared, uint64_t stream, uint64_t **parameters) {
+    CALL();
+    struct shape shape = {{gx, gy, gz}, {bx, by, bz}, shared, true};
+    return launch(kernel_of(function), find_on(current(), STREAM, stream), shape, parameters);
+}

@@ -1,0 +1,88 @@
+// What the fake runtimes share: configuration, failure on demand, device memory and the embedded kernels.
+// It shares no code with lazyhip. A broken rule prints a line and ends the process with status 70.
+//
+//   FAKE_DEVICES      targets, separated by commas; empty for no device
+//   FAKE_MEMORY       bytes on each device, by default 256 MiB
+//   FAKE_COOPERATIVE  0 for devices without cooperative launch
+//   FAKE_WRONG        a kernel that gives a wrong answer
+
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+// These have the same numbers in HIP and CUDA.
+enum { SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, DEINITIALIZED = 4, NO_DEVICE = 100, UNKNOWN = 999 };
+
+enum { MULTIPROCESSORS = 6, MOST_DEVICES = 8, MOST_PARAMETERS = 9 };
+
+__attribute__((noreturn, format(printf, 1, 2))) void violation(const char *format, ...);
+#define REQUIRE(condition, ...) ((condition) ? (void)0 : violation(__VA_ARGS__))
+
+// Every function begins with one of these, and holds the lock until it returns.
+int begin_call(const char *function, bool needs_start);
+void end_call(const int *status);
+#define BEGIN(needs_start) __attribute__((cleanup(end_call))) const int injected = begin_call(__func__, needs_start)
+#define CALL_AT_ANY_TIME() BEGIN(false); if (injected) return injected
+#define CALL() BEGIN(true); if (injected) return injected
+// For a function that releases something. It does so even when told to fail, and then returns `injected`.
+#define RELEASING_CALL() BEGIN(true)
+
+// The work of hipInit or cuInit, without the lock: a dlopen, and a thread and a descriptor that stay for good.
+void start_driver(void);
+// While it is set, this thread's calls are the runtime's own, and are neither counted nor made to fail.
+extern __thread bool calling_itself;
+
+int device_count(void);
+const char *device_target(int device);
+uint64_t total_memory(void);
+uint64_t free_memory(int device);
+bool has_cooperative_launch(void);
+
+enum kind { MEMORY, MODULE, FUNCTION, STREAM, FAT_BINARY, CONTEXT };
+
+struct object {
+    struct object *next;
+    enum kind kind;
+    int device;
+    // What callers see. It is never used twice, and the host cannot read through it.
+    uint64_t handle;
+    uint64_t size;
+    // The contents of memory, or a copy of a module's image.
+    unsigned char *bytes;
+    // The caller's image, where the runtime goes on using it.
+    const void *borrowed;
+    // A function goes with its module, and is not counted as live.
+    struct object *owner;
+    const struct kernel *kernel;
+};
+
+struct object *create(enum kind, int device, uint64_t size);
+struct object *find(enum kind, uint64_t handle);
+struct object *find_on(int device, enum kind, uint64_t handle);
+struct object *find_if_live(enum kind, uint64_t handle);
+void destroy(struct object *);
+// Makes `object` depend on the caller's image, which must stay as it is until the object is destroyed.
+void borrow(struct object *, const void *image);
+void check_borrowed(const struct object *);
+
+struct object *create_function(struct object *image, const char *name);
+int create_stream(int device, unsigned flags, uint64_t *stream);
+int allocate(int device, uint64_t size, uint64_t *address);
+bool is_device_address(uint64_t address);
+// The host's view of a range that must lie within one allocation of `device`.
+void *reach(int device, uint64_t address, uint64_t size);
+int copy(const struct object *stream, uint64_t to, uint64_t from, uint64_t size);
+
+struct shape {
+    unsigned grid[3], block[3], shared_bytes;
+    bool cooperative;
+};
+
+const struct kernel *kernel_named(const char *name);
+int parameter_count(const struct kernel *);
+int resident_blocks(int threads, size_t shared_bytes);
+int launch(const struct kernel *, const struct object *stream, struct shape, uint64_t **parameters);

@@ -1,0 +1,154 @@
+//! What is left after `dlclose`.
+
+use std::sync::{Arc, Barrier};
+use std::thread;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::{LONG_LIMIT, Scenario, scenario};
+use crate::api::{self, Backend};
+use crate::inside::require;
+use crate::plugin::{Opened, Plugin, expect_refusal};
+use crate::process::{self, Snapshot};
+use crate::text::count;
+use crate::vendor::Witness;
+
+pub const ALL: &[Scenario] = &[
+    scenario("close", "after dlclose the file is unmapped, and threads and descriptors are back", close),
+    scenario("device-memory", "dlclose frees the buffers that the host left", device_memory),
+    scenario("reload", "a second load starts fresh", reload),
+    scenario("thread-outlives-close", "a thread that called in can end after dlclose", thread_outlives_close),
+    Scenario {
+        quick: false,
+        limit: LONG_LIMIT,
+        ..scenario("cycles", "2,000 loads use up no memory or pthread keys", cycles)
+    },
+];
+
+fn close(plugin: &Plugin) -> Result<String> {
+    // A vendor's runtime stays loaded, with threads and descriptors of its own. The plugin begins anew at each
+    // load, so whatever it leaves behind shows again at the second.
+    let (mut before, files) = (Snapshot::take()?, process::mapped_files()?);
+    plugin.start()?.unload()?;
+    if process::mapped_files()? != files {
+        before = Snapshot::take()?;
+    }
+    plugin.start()?.unload()?;
+    before.expect_no_gain(|_| false).context("after dlclose")?;
+    Ok("unmapped, with no thread, descriptor or signal handler left".into())
+}
+
+fn device_memory(plugin: &Plugin) -> Result<String> {
+    const MEBIBYTES: u64 = 128;
+    let opened = plugin.start()?;
+    let api = opened.lazyhip()?;
+    let witness = Witness::beside(api)?;
+    let (before, counted_before) = (witness.bytes_in_use()?, api.counters()?.device_bytes);
+    api.buffer_of(&vec![7; 1 << 18], MEBIBYTES as usize)?;
+    let counted = api.counters()?.device_bytes - counted_before;
+    ensure!(counted == MEBIBYTES << 20, "a buffer of {MEBIBYTES} MiB was counted as {counted} bytes");
+
+    // Others may use the device too, so only the bulk of the buffer is looked for.
+    let most = (MEBIBYTES << 20) / 8 * 7;
+    let held = witness.bytes_in_use()?;
+    ensure!(held >= before + most, "the buffer does not show: {before} bytes were in use, and then {held}");
+    opened.unload()?;
+    let after = witness.bytes_in_use()?;
+    ensure!(after + most <= held, "{held} bytes were in use before dlclose, and {after} after it");
+    Ok(format!("a forgotten buffer of {MEBIBYTES} MiB went back to the device"))
+}
+
+fn reload(plugin: &Plugin) -> Result<String> {
+    let first = plugin.start()?;
+    let buffer = first.api().map(|api| api.buffer_of(&[1], 1)).transpose()?;
+    provoke_errors(&first)?;
+    first.unload()?;
+
+    let second = plugin.open()?;
+    second.expect_starts(0)?;
+    if let Some((api, buffer)) = second.api().zip(buffer) {
+        ensure!(api.last_error().is_empty(), "the last error outlived the library: {}", api.last_error());
+        ensure!(api.counters()?.device_bytes == 0, "it holds device memory before its first call");
+        expect_refusal(api.destroy(buffer), api::INVALID_HANDLE, "no such buffer")?;
+    }
+    second.call()?;
+    second.expect_starts(1)?;
+    second.unload()?;
+    Ok("the second load remembered nothing, and ran".into())
+}
+
+/// Error paths keep a text for the thread, which is where a destructor for the thread's end would creep in.
+fn provoke_errors(opened: &Opened) -> Result<()> {
+    let Some(api) = opened.api() else { return Ok(()) };
+    expect_refusal(api.self_test(0), api::INVALID_ARGUMENT, "words")?;
+    expect_refusal(api.destroy(u64::MAX), api::INVALID_HANDLE, "no such buffer")?;
+    expect_refusal(api.buffer_of(&[0], 1 << 58), api::OUT_OF_MEMORY, "bytes")
+}
+
+fn thread_outlives_close(plugin: &Plugin) -> Result<String> {
+    let opened = Arc::new(plugin.open()?);
+    let in_step = Barrier::new(2);
+    thread::scope(|scope| {
+        let (shared, in_step) = (Arc::clone(&opened), &in_step);
+        let caller = scope.spawn(move || {
+            require(shared.call().and_then(|()| provoke_errors(&shared)));
+            if let Some(api) = shared.shortcut() {
+                require(api.self_test(1024).map_err(Into::into));
+            }
+            drop(shared);
+            in_step.wait();
+            in_step.wait();
+        });
+        in_step.wait();
+        require(Arc::into_inner(opened).context("the thread has not let go").and_then(Opened::unload));
+        in_step.wait();
+        caller.join().map_err(|_| anyhow!("the thread panicked"))
+    })?;
+    Ok("the library went while its caller lived, and the caller then ended".into())
+}
+
+fn cycles(plugin: &Plugin) -> Result<String> {
+    const CYCLES: u64 = 2000;
+    const WARM_UP: u64 = 50;
+    let first = plugin.start()?;
+    let _witness = first.api().map(Witness::beside).transpose()?;
+    let backend = first.api().and_then(api::Api::backend);
+    first.unload()?;
+    // What a runtime leaks each time that it is asked for a device and has none is not the plugin's.
+    if let Some(backend) = backend {
+        process::set_variable("LAZYHIP_BACKEND", Some(backend.name().as_ref()));
+    }
+    let run = |cycles| {
+        (1..=cycles).try_for_each(|cycle| {
+            let opened = plugin.start().with_context(|| format!("in cycle {cycle}"))?;
+            provoke_errors(&opened)?;
+            opened.close()
+        })
+    };
+
+    run(WARM_UP)?;
+    let (before, keys) = (Snapshot::take()?, process::free_pthread_keys());
+    let (heap, resident) = (process::heap_bytes(), process::resident_bytes()?);
+    run(CYCLES)?;
+    let (heap, resident) =
+        (process::heap_bytes().saturating_sub(heap), process::resident_bytes()?.saturating_sub(resident));
+    plugin.expect_gone()?;
+    before.expect_no_gain(|_| false)?;
+    let lost_keys = keys.saturating_sub(process::free_pthread_keys());
+    ensure!(lost_keys == 0, "{lost_keys} pthread keys were lost");
+    // The least that can be lost is a malloc chunk of 32 bytes, or a page. A GPU's runtime shares the heap and
+    // keeps caches there, so beside one only a larger leak can be told.
+    let on_gpu = backend.is_some_and(|backend| backend != Backend::Cpu);
+    let (heap_allowed, resident_allowed) = if on_gpu { (4096, 16384) } else { (16, 2048) };
+    ensure!(heap < CYCLES * heap_allowed, "the heap grew by {} bytes a cycle", heap / CYCLES);
+    ensure!(
+        resident < CYCLES * resident_allowed,
+        "resident memory grew by {} bytes a cycle",
+        resident / CYCLES
+    );
+    Ok(format!(
+        "after {} loads no key was lost, and the heap had grown by {} bytes",
+        count(CYCLES),
+        count(heap)
+    ))
+}

@@ -1,0 +1,171 @@
+//! The `lazyhip-loader` program: lazyhip passes it on each backend, and faulty plugins do not.
+
+use std::fs;
+use std::process::Command;
+
+use lazyhip_loader::fakes::Fake;
+use lazyhip_loader::scenarios;
+use lazyhip_test_support::{Finished, Run, c_compiler, compile, library, source};
+
+fn loader() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_lazyhip-loader"))
+}
+
+#[track_caller]
+fn expect_words(finished: &Finished, code: i32, words: &[&str]) {
+    let said = format!("{}{}", finished.stdout, finished.stderr);
+    assert!(
+        finished.code() == Some(code) && words.iter().all(|words| said.contains(words)),
+        "{words:?}: {finished}"
+    );
+}
+
+/// Only the sanitizer, which a machine may lack, can be skipped. Nothing else is written, by lazyhip or by a fake.
+#[track_caller]
+fn expect_all_to_pass(loader: &mut Command, backend: &str) -> Finished {
+    let finished = loader
+        .args(["--scenario", "all"])
+        .env("LAZYHIP_BACKEND", backend)
+        .env_remove("LAZYHIP_LOG")
+        .succeed();
+    for scenario in scenarios::all().filter(|scenario| scenario.name != "address-sanitizer") {
+        expect_words(&finished, 0, &[&format!("\nok   {} ", scenario.name)]);
+    }
+    assert_eq!(finished.stdout.matches("  right\n").count(), 5, "{finished}");
+    assert!(!finished.stdout.contains("     | "), "{finished}");
+    finished
+}
+
+#[test]
+fn everything_passes_on_the_cpu() {
+    expect_all_to_pass(&mut loader(), "cpu");
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn everything_passes_on_nvidia() {
+    expect_all_to_pass(&mut loader(), "nvidia");
+}
+
+#[test]
+fn everything_passes_on_a_fake_hip_7_with_a_second_device() {
+    let mut loader = loader();
+    loader
+        .env("LAZYHIP_RUNTIME", Fake::hip(7).unpack().unwrap())
+        .env("FAKE_DEVICES", "gfx900,gfx942:sramecc+:xnack-");
+    let finished = expect_all_to_pass(&mut loader, "amd");
+    expect_words(
+        &finished,
+        0,
+        &["Fake Radeon 1 of HIP 7 (gfx942:sramecc+:xnack-, 6 multiprocessors", "short of memory"],
+    );
+}
+
+#[test]
+fn everything_passes_on_a_fake_hip_5_that_needs_registered_kernels() {
+    let runtime = Fake::hip(5).without("hipModuleLaunchCooperativeKernel").unwrap();
+    expect_all_to_pass(loader().env("LAZYHIP_RUNTIME", runtime.unpack().unwrap()), "amd");
+}
+
+#[test]
+fn everything_passes_on_a_fake_cuda_driver() {
+    expect_all_to_pass(
+        loader().env("LD_LIBRARY_PATH", Fake::cuda().unpack().unwrap().with_file_name("")),
+        "nvidia",
+    );
+}
+
+#[test]
+#[ignore = "needs AddressSanitizer"]
+fn the_sanitizer_is_not_skipped_where_it_is_installed() {
+    expect_words(&loader().args(["--scenario", "address-sanitizer"]).run(), 0, &["1 passed"]);
+}
+
+#[test]
+fn the_main_job_shows_a_wrong_answer_and_a_part_that_did_not_run() {
+    let mut loader = loader();
+    loader
+        .args(["--scenario", "main"])
+        .env("LAZYHIP_BACKEND", "amd")
+        .env("LAZYHIP_RUNTIME", Fake::hip(6).unpack().unwrap());
+    let finished = loader.env("FAKE_WRONG", "lazyhip_add").env("FAKE_COOPERATIVE", "0").run();
+    expect_words(&finished, 1, &["WRONG", "did not run", "lazyLoad returned 0", "element 999999"]);
+    assert!(!finished.stdout.contains("right"), "{finished}");
+}
+
+#[test]
+fn it_runs_alone_with_no_home_or_one_that_cannot_be_written() {
+    let mut loader = loader();
+    loader.args(["--scenario", "Constructor,close"]).env_clear();
+    expect_words(&loader.run(), 0, &["2 passed"]);
+    expect_words(&loader.env("HOME", "/proc/sys").run(), 0, &["2 passed"]);
+}
+
+#[test]
+fn a_library_is_found_by_a_relative_name_with_spaces_and_accents() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(library(), folder.path().join("mon plug-in préféré.so")).unwrap();
+    let finished =
+        loader().current_dir(&folder).args(["mon plug-in préféré.so", "--scenario", "close"]).run();
+    expect_words(&finished, 0, &["1 passed"]);
+}
+
+#[test]
+fn mistakes_on_the_command_line_are_named() {
+    expect_words(&loader().arg("/no/such.so").run(), 2, &["cannot find /no/such.so"]);
+    expect_words(&loader().args(["--scenario", "relaod"]).run(), 2, &["'reload'"]);
+    expect_words(
+        &loader().args(["--entry", "lazyload"]).run(),
+        1,
+        &["undefined symbol: lazyload", "0 passed, 1 failed"],
+    );
+    expect_words(&loader().arg(source("Cargo.toml")).run(), 1, &["invalid ELF header", "0 passed, 1 failed"]);
+}
+
+fn on_plugin(flags: &[&str], scenario: &str) -> Finished {
+    let mut compiler = c_compiler();
+    compiler.args(["-shared", "-pthread"]).args(flags).arg(source("loader-tests/tests/c/faulty_plugin.c"));
+    loader()
+        .arg(compile("libplugin.so", &mut compiler))
+        .args(["--entry", "work", "--scenario", scenario])
+        .run()
+}
+
+#[test]
+fn another_sound_plugin_passes_what_applies_to_it() {
+    expect_words(
+        &on_plugin(&[], "all"),
+        0,
+        &["ok   cycles", "ok   atexit-close", "skip device-memory", "0 failed"],
+    );
+}
+
+#[test]
+fn each_fault_is_caught_for_its_own_reason() {
+    let faults = [
+        ("-DAT_LOAD=start_thread()", "lazy-open", "at dlopen: the process gained threads"),
+        ("-DAT_LOAD=open(\"/dev/zero\", O_RDONLY)", "rtld-now", "descriptors (/dev/zero)"),
+        ("-DAT_LOAD=signal(SIGUSR1, _exit)", "rtld-global", "signal handlers (10)"),
+        ("-Wl,--no-as-needed,-lresolv", "main", "libresolv"),
+        ("-Wl,-z,nodelete", "nested-opens", "still mapped"),
+        ("-DAT_CALL=return 0", "first-call-race", "work returned 0"),
+        ("-DAT_CALL=exit(0)", "reload", "something else ended the process"),
+        ("-DAT_CALL=start_thread()", "close", "after dlclose: the process gained threads"),
+        (
+            "-DAT_CALL=void *volatile lost = malloc(1); (void)lost",
+            "cycles",
+            "the heap grew by 32 bytes a cycle",
+        ),
+        ("-DAT_CALL=pthread_key_t key; pthread_key_create(&key, NULL)", "cycles", "pthread keys were lost"),
+        ("-DAT_CALL=watch_thread()", "thread-outlives-close", "SIGSEGV"),
+        (
+            "-DAT_CALL=static pid_t first; if (first && first != getpid()) abort(); first = getpid()",
+            "fork-after-start",
+            "SIGABRT",
+        ),
+        ("-DAT_UNLOAD=abort()", "exit-under-load", "crashed at exit"),
+    ];
+    for (flag, scenario, reason) in faults {
+        expect_words(&on_plugin(&[flag], scenario), 1, &[reason]);
+    }
+}
