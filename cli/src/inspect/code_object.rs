@@ -1,0 +1,57 @@
+//! The kernels and variables of one code object.
+
+use std::io::{self, Write};
+
+use lazyhip_rdna::code_object::{Argument, ArgumentKind, CodeObject, Kernel, SymbolKind};
+use lazyhip_rdna::launch::{self, Unrunnable};
+
+use super::{counted, readable};
+
+pub fn describe(out: &mut impl Write, object: &CodeObject) -> io::Result<()> {
+    let (size, kernels) = (counted(object.bytes().len(), "byte"), counted(object.kernels().len(), "kernel"));
+    writeln!(out, "{}: code object v{}, {size}, {kernels}", object.target(), object.version())?;
+    for kernel in object.kernels() {
+        describe_kernel(out, object, kernel)?;
+    }
+    for variable in
+        object.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Variable && symbol.global)
+    {
+        let name = readable(&variable.name);
+        // Two leading underscores mark the compiler's own.
+        if !name.starts_with("__") {
+            writeln!(out, "  variable {name}: {}", counted(variable.size as usize, "byte"))?;
+        }
+    }
+    Ok(())
+}
+
+fn describe_kernel(out: &mut impl Write, object: &CodeObject, kernel: &Kernel) -> io::Result<()> {
+    let info = &kernel.info;
+    let (name, symbol) = (readable(&info.name), info.name.escape_debug().to_string());
+    writeln!(out, "  kernel {name}")?;
+    let mut row = |label: &str, text: String| writeln!(out, "    {label:<10} {text}");
+    if name != symbol {
+        row("symbol", symbol)?;
+    }
+    let arguments: Vec<_> = info.arguments.iter().map(describe_argument).collect();
+    row("arguments", if arguments.is_empty() { "none".into() } else { arguments.join(", ") })?;
+    row("registers", format!("{} vector, {} scalar", info.vgpr_count, info.sgpr_count))?;
+    let stack = if info.uses_dynamic_stack { " and a dynamic stack" } else { "" };
+    row("memory", format!("{} bytes of LDS, {} bytes of scratch{stack}", info.lds_size, info.scratch_size))?;
+    row("block", format!("up to {} threads, wave{}", info.max_flat_workgroup_size, info.wavefront_size))?;
+    let runs = match launch::check(object, kernel) {
+        Ok(()) => "with or without an AMD GPU".into(),
+        Err(Unrunnable::OtherTarget(target)) => format!("only on {target}"),
+        Err(reason) => format!("only on an AMD GPU: {reason}"),
+    };
+    row("runs", runs)
+}
+
+fn describe_argument(argument: &Argument) -> String {
+    let what = match argument.kind {
+        ArgumentKind::GlobalBuffer => "pointer".into(),
+        _ => counted(argument.size as usize, "byte"),
+    };
+    let name = argument.name.as_ref().map_or(String::new(), |name| format!("{}: ", name.escape_debug()));
+    format!("{name}{what} at {}", argument.offset)
+}

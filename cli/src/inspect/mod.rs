@@ -1,0 +1,114 @@
+//! `lazyhip inspect`: the bundles, targets and kernels of a file.
+
+mod code_object;
+mod disassembly;
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use lazyhip_rdna::bundle::{self, Bundle, EntryKind, ImageKind};
+use lazyhip_rdna::code_object::{CodeObject, demangle};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An executable, a library, an object file, an offload bundle or a code object
+    file: PathBuf,
+
+    /// Print the instructions of gfx103x code too
+    #[arg(long)]
+    disassemble: bool,
+}
+
+pub fn inspect(arguments: &Arguments) -> anyhow::Result<()> {
+    let mut report = Report { out: BufWriter::new(io::stdout().lock()), arguments, unreadable: 0 };
+    let outcome = read(&arguments.file).and_then(|bytes| report.file(&bytes));
+    report.out.flush()?;
+    outcome.with_context(|| format!("{:?}", arguments.file))
+}
+
+fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    // A device or a pipe might never end.
+    ensure!(fs::metadata(path)?.is_file(), "not a regular file");
+    Ok(fs::read(path)?)
+}
+
+struct Report<'a, W> {
+    out: W,
+    arguments: &'a Arguments,
+    /// Entries that could not be read. They do not hide the rest.
+    unreadable: usize,
+}
+
+impl<W: Write> Report<'_, W> {
+    fn file(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
+        match ImageKind::of(bytes) {
+            Some(ImageKind::Bundle) => self.bundles(bytes),
+            Some(ImageKind::CodeObject) => Ok(self.code_object(&CodeObject::parse(bytes.to_vec())?)?),
+            Some(_) => Ok(self.opaque("nvptx", bytes)?),
+            None if bytes.starts_with(&object::elf::ELFMAG) => self.bundles(
+                bundle::fatbin_section(bytes)?.context("no HIP code: there is no .hip_fatbin section")?,
+            ),
+            None => bail!("not an ELF file, an offload bundle or a code object"),
+        }
+    }
+
+    fn bundles(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
+        let mut count = 0;
+        for bundle in bundle::bundles(bytes) {
+            count += 1;
+            self.bundle(count, &bundle.with_context(|| format!("bundle {count}"))?)?;
+        }
+        ensure!(count > 0, "no HIP code: the .hip_fatbin section is empty");
+        ensure!(self.unreadable == 0, "{} could not be read", counted(self.unreadable, "code object"));
+        Ok(())
+    }
+
+    fn bundle(&mut self, number: usize, bundle: &Bundle) -> io::Result<()> {
+        let compression =
+            bundle.compression().map_or(String::new(), |how| format!(", compressed with {how}"));
+        writeln!(self.out, "bundle {number}: {}{compression}", counted(bundle.stored_size(), "byte"))?;
+        for entry in bundle.entries().filter(|entry| entry.kind != EntryKind::Host) {
+            if !matches!(entry.kind, EntryKind::Amd(_)) || entry.bytes.is_empty() {
+                self.opaque(entry, entry.bytes)?;
+                continue;
+            }
+            match CodeObject::parse(entry.bytes.to_vec()) {
+                Ok(object) => self.code_object(&object)?,
+                Err(error) => {
+                    self.unreadable += 1;
+                    writeln!(self.out, "{entry}: {error}")?;
+                }
+            }
+        }
+        if bundle.gfx103x_code().is_none() {
+            writeln!(self.out, "no gfx103x code: add --offload-arch=gfx1030 to run this bundle on the CPU")?;
+        }
+        Ok(())
+    }
+
+    fn code_object(&mut self, object: &CodeObject) -> io::Result<()> {
+        code_object::describe(&mut self.out, object)?;
+        if self.arguments.disassemble {
+            disassembly::print(&mut self.out, object)?;
+        }
+        Ok(())
+    }
+
+    /// An image whose contents are not listed.
+    fn opaque(&mut self, name: impl Display, bytes: &[u8]) -> io::Result<()> {
+        let kind = ImageKind::of(bytes).map_or(String::new(), |kind| format!("{kind}, "));
+        writeln!(self.out, "{name}: {kind}{}", counted(bytes.len(), "byte"))
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A symbol as its author wrote it. Control characters in a file stay text on a terminal.
+fn readable(name: &str) -> String {
+    demangle(name).escape_debug().to_string()
+}

@@ -1,0 +1,59 @@
+//! The libraries that put lazyhip in the place of libamdhip64.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::Context;
+
+use super::alias;
+
+/// The dynamic loader matches a name against what is loaded before it searches any path, `DT_RPATH` included.
+const RUNTIME_NAMES: [&str; 4] =
+    ["libamdhip64.so", "libamdhip64.so.5", "libamdhip64.so.6", "libamdhip64.so.7"];
+
+/// The value for `LD_PRELOAD`, given the present one.
+pub fn list(present: &OsStr) -> anyhow::Result<OsString> {
+    let library = lazyhip_embed::library_path().context("cannot provide liblazyhip.so")?;
+    let contents = fs::read(&library).with_context(|| format!("cannot read {library:?}"))?;
+    let mut aliases = Vec::new();
+    for (file, name) in names() {
+        aliases.push((
+            file,
+            alias::write(&name, &library, &contents).with_context(|| format!("cannot use {library:?}"))?,
+        ));
+    }
+    let files: Vec<_> = aliases.iter().map(|(file, bytes)| (*file, bytes.as_slice())).collect();
+    let folder = lazyhip_embed::unpack(&files)?;
+
+    // The user's own preloads stay in front, where a sanitizer or a wrapper of HIP calls has to be.
+    let kept = entries(present).filter(|entry| !is_hip_runtime(entry)).map(Path::to_owned);
+    // The library comes in as the aliases' dependency: its path may hold spaces, which this list cannot.
+    let list: Vec<_> =
+        kept.chain(files.iter().map(|(file, _)| folder.join(file))).map(PathBuf::into_os_string).collect();
+    Ok(list.join(":".as_ref()))
+}
+
+/// The file name of each alias, and the name that it answers to.
+fn names() -> impl Iterator<Item = (&'static str, PathBuf)> {
+    // Python's bindings, for one, open ROCm's unversioned file by its whole path wherever it exists.
+    let named = ["ROCM_PATH", "ROCM_HOME"]
+        .into_iter()
+        .find_map(|name| env::var_os(name).filter(|path| !path.is_empty()));
+    let installed = PathBuf::from(named.unwrap_or("/opt/rocm".into())).join("lib").join(RUNTIME_NAMES[0]);
+    let is_vendor = env::var_os("LAZYHIP_RUNTIME").is_some_and(|runtime| installed == runtime);
+    let by_path = (installed.exists() && !is_vendor).then_some(("libamdhip64.so.by-path", installed));
+    RUNTIME_NAMES.into_iter().map(|name| (name, name.into())).chain(by_path)
+}
+
+fn entries(list: &OsStr) -> impl Iterator<Item = &Path> {
+    let entries = list.as_bytes().split(|byte| b" :".contains(byte));
+    entries.filter(|entry| !entry.is_empty()).map(|entry| Path::new(OsStr::from_bytes(entry)))
+}
+
+/// A second runtime, such as that of an outer `lazyhip run`, would get some of the program's calls.
+fn is_hip_runtime(entry: &Path) -> bool {
+    let name = entry.file_name().unwrap_or_default().as_bytes();
+    name.starts_with(b"libamdhip64.so") || name.starts_with(b"liblazyhip.so")
+}
