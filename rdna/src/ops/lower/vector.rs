@@ -87,8 +87,9 @@ impl Builder<'_> {
     /// One half of each source of a packed instruction, with its sign applied.
     fn packed_sources(&mut self, vector: &Vector, op_sel_hi: u8, high: bool, raw: [Value; 3]) -> [Value; 3] {
         let (select, negate) = if high { (op_sel_hi, vector.abs) } else { (vector.op_sel, vector.neg) };
-        let kind = self.instruction.kinds[1];
         [0, 1, 2].map(|index| {
+            // Only a shift's count differs in kind from what follows it, and an accumulator lists no kind.
+            let kind = self.instruction.kinds[index.min(1) + 1];
             let half = self.half(raw[index], kind, bit(select, index));
             self.signs(half, kind, false, bit(negate, index))
         })
@@ -172,7 +173,17 @@ impl Builder<'_> {
                 let [b, c] =
                     if function == DivideFixup { [b, c].map(|x| self.convert(x, F16, F32)) } else { [b, c] };
                 let value = self.compute(function, F32, &[a, b, c]);
-                return if function == FrexpExponent { value } else { self.convert(value, F32, F16) };
+                return match function {
+                    FrexpExponent => value,
+                    // Narrowing must not round up to 1.
+                    Fract => {
+                        let below_one = word((1.0f32 - 1.0 / 2048.0).to_bits());
+                        let is_above = self.compare(Condition::LESS, F32, below_one, value);
+                        let held = self.select(1, is_above, below_one, value);
+                        self.convert(held, F32, F16)
+                    }
+                    _ => self.convert(value, F32, F16),
+                };
             }
             (Kind::U16 | Kind::I16, ShiftLeft | ShiftRight) => b = self.int(And, b, word(15)),
             (Kind::U32 | Kind::I32, Mul24) if clamp => self.refuse(),
