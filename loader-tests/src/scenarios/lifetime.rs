@@ -36,11 +36,15 @@ pub const ALL: &[Scenario] = &[
         constructor,
     ),
     scenario("constructor-race", "a constructor's first call can race another thread's", constructor_race),
-    scenario(
-        "constructor-in-start",
-        "even while that thread's runtime waits in dlopen",
-        constructor_in_start,
-    ),
+    Scenario {
+        // A start that is stuck gives way after 20 s whoever waits, and that must not pass for the cure.
+        limit: Duration::from_secs(15),
+        ..scenario(
+            "constructor-in-start",
+            "even while that thread's runtime waits in dlopen",
+            constructor_in_start,
+        )
+    },
     scenario("atexit-first-call", "an atexit handler can make the first call", atexit_first_call),
     scenario("atexit-call", "an atexit handler can make a later call", atexit_call),
     scenario("atexit-close", "an atexit handler can unload it", |plugin| {
