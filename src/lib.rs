@@ -16,10 +16,12 @@ mod backend;
 mod config;
 mod device;
 mod error;
+mod hip;
 mod lifecycle;
 mod log;
 mod os;
 mod plugin;
+mod runtime;
 
 pub use backend::{Backend, Verdict, verdict};
 pub use error::{Error, ErrorKind, Result};
@@ -31,30 +33,8 @@ pub use plugin::{
 
 /// The state and counters. Starts nothing and never blocks.
 pub fn counters() -> Counters {
-    lifecycle::counters([plugin::state()])
+    lifecycle::counters([plugin::state(), hip::state()])
 }
 
-/// What the shared library is built on. It changes without notice.
 #[doc(hidden)]
-pub mod internal {
-    pub use crate::config::parse_backends;
-    pub use crate::error::{Status, contain_panic};
-    pub use crate::log::{debug, notice};
-    use crate::os::loader::{self, Departure};
-    pub use crate::plugin::raw;
-    use crate::{backend, lifecycle, plugin};
-
-    /// For the shared library's destructor: releases everything at unload, and nothing at exit.
-    pub fn depart() {
-        if !lifecycle::has_begun() || lifecycle::is_forked() {
-            return;
-        }
-        match loader::departure() {
-            None | Some(Departure::Exit) => return,
-            Some(Departure::UnloadDuringExit) => lifecycle::presume_vendors_gone(),
-            Some(Departure::Unload) => {}
-        }
-        let _ = plugin::shutdown();
-        backend::forget_verdicts();
-    }
-}
+pub mod internal;

@@ -1,5 +1,6 @@
 //! liblazyhip.so. Every export catches panics, turns pointers into Rust types, calls the core and returns a status.
 
+mod hip;
 mod plugin;
 
 use lazyhip_core::internal;

@@ -6,6 +6,8 @@ use std::ptr::NonNull;
 
 use libloading::os::unix;
 
+use super::loader;
+
 /// A library that may still be closed again, by dropping it.
 pub struct Library(unix::Library);
 
@@ -39,6 +41,24 @@ impl Library {
     pub fn keep(self) -> Resident {
         Resident(std::mem::ManuallyDrop::new(self))
     }
+}
+
+/// The function of this name that the caller would have reached, had lazyhip not been preloaded.
+pub fn shadowed_symbol(name: &CStr) -> Option<NonNull<c_void>> {
+    if !loader::is_permanent() {
+        return None;
+    }
+    let own = loader::own_object();
+    let in_callers_scope = || {
+        let caller =
+            loader::callers().into_iter().filter_map(loader::object_at).find(|&base| Some(base) != own)?;
+        let path = loader::loaded_objects().into_iter().find(|object| object.base == caller)?.path;
+        Library::open(path.as_os_str(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).ok()?.symbol(name)
+    };
+    // SAFETY: the name is terminated.
+    let next_in_global_scope = NonNull::new(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) });
+    let is_foreign = |address: &NonNull<c_void>| loader::object_at(address.as_ptr() as usize) != own;
+    next_in_global_scope.or_else(in_callers_scope).filter(is_foreign)
 }
 
 /// A library that stays loaded, so that its function pointers stay valid.

@@ -1,9 +1,10 @@
 //! `lazyLoad` and its report.
 
 use std::cell::Cell;
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
+use std::ptr::NonNull;
 
-use lazyhip_core::internal::{Status, raw};
+use lazyhip_core::internal::{Status, contain_panic, raw, shadowed_symbol};
 use lazyhip_core::{FULL_SUM_WORDS, Outcome, Part};
 
 use super::deliver_sized;
@@ -75,6 +76,10 @@ fn run(words: u64) -> lazyhip_core::Result<()> {
 /// sizes. Returns 1 if every part ran and was right, and otherwise 0; `lazyhip_last_error` then says why.
 #[unsafe(no_mangle)]
 pub extern "C" fn lazyLoad() -> c_int {
+    if let Ok(Some(programs_own)) = contain_panic(|| Ok(shadowed_symbol(c"lazyLoad"))) {
+        // SAFETY: the caller meant to call that function, and called it with this signature.
+        return unsafe { std::mem::transmute::<NonNull<c_void>, extern "C" fn() -> c_int>(programs_own)() };
+    }
     LAST_REPORT.set(None);
     let status = boundary(|| raw::start("lazyLoad").and_then(|()| run(FULL_SUM_WORDS)));
     (status == lazyhip_status::LAZYHIP_OK).into()

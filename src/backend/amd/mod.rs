@@ -14,7 +14,7 @@ use crate::os::text_in;
 
 /// `dim3`.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Dim3(pub [u32; 3]);
 
 /// A stream, module, function or address of the runtime's.

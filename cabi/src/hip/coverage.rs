@@ -1,0 +1,41 @@
+//! docs/api-coverage.md is what the table says. `UPDATE_GENERATED=1` rewrites it.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use super::export::Row;
+use super::table::TOPICS;
+
+const INTRODUCTION: &str = "\
+# API coverage
+
+Generated from `cabi/src/hip/table` by `UPDATE_GENERATED=1 cargo test -p lazyhip-cabi`.
+
+lazyhip exports every function below under AMD's symbol version, given in brackets. On `amd`, AMD's runtime answers
+all of them. On `cpu` and `nvidia`, those under \"AMD only\" return `hipErrorNotSupported` and are named once on stderr.
+";
+
+fn rows(visit: fn(&mut dyn FnMut(Row))) -> Vec<Row> {
+    let mut rows = Vec::new();
+    visit(&mut |row| rows.push(row));
+    rows.sort_by_key(|row| row.name);
+    rows
+}
+
+#[test]
+fn the_coverage_page_is_current() {
+    let mut page = INTRODUCTION.to_owned();
+    for (topic, visit) in TOPICS {
+        let rows = rows(visit);
+        let implemented: BTreeSet<bool> = rows.iter().map(|row| row.implemented).collect();
+        assert_eq!(implemented, BTreeSet::from([topic != "AMD only"]), "{topic}");
+        let names: Vec<String> = rows.iter().map(|row| format!("`{}` ({})", row.name, row.node)).collect();
+        let lines: Vec<String> = names.chunks(3).map(|names| names.join(", ")).collect();
+        page += &format!("\n## {topic} ({})\n\n{}\n", rows.len(), lines.join(",\n"));
+    }
+    let path = "../docs/api-coverage.md";
+    if std::env::var_os("UPDATE_GENERATED").is_some() {
+        fs::write(path, &page).unwrap();
+    }
+    assert!(fs::read_to_string(path).unwrap() == page, "run with UPDATE_GENERATED=1");
+}

@@ -1,0 +1,190 @@
+//! The boundary that a HIP call crosses: who answers it, what that starts, and what becomes of a failure.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use lazyhip_core::internal::hip::{self, Abi, Route, Runtime, Vendor};
+use lazyhip_core::internal::{Status, contain_panic, debug, notice};
+use lazyhip_core::{Error, Result};
+
+use super::argument::{Pointer, Text};
+
+/// What a group of functions needs before it can answer.
+pub trait Need {
+    /// What the group's bodies are given.
+    type Given;
+    fn resolve(call: &'static str) -> Result<Resolved<Self::Given>>;
+}
+
+pub enum Resolved<T> {
+    Here(T),
+    Vendor(Vendor),
+}
+
+fn unless_amd(route: Option<Route>) -> Result<Resolved<()>> {
+    Ok(if let Some(Route::Amd(vendor)) = route { Resolved::Vendor(vendor) } else { Resolved::Here(()) })
+}
+
+/// A backend, started if need be.
+pub struct Started;
+
+impl Need for Started {
+    type Given = &'static Runtime;
+
+    fn resolve(call: &'static str) -> Result<Resolved<Self::Given>> {
+        Ok(match hip::route(call)? {
+            Route::Own(runtime) => Resolved::Here(runtime),
+            Route::Amd(vendor) => Resolved::Vendor(vendor),
+        })
+    }
+}
+
+/// The same, for a function that has something to say when the start fails.
+pub struct Attempted;
+
+impl Need for Attempted {
+    type Given = Result<&'static Runtime>;
+
+    fn resolve(call: &'static str) -> Result<Resolved<Self::Given>> {
+        Ok(match Started::resolve(call) {
+            Ok(Resolved::Vendor(vendor)) => Resolved::Vendor(vendor),
+            Ok(Resolved::Here(runtime)) => Resolved::Here(Ok(runtime)),
+            Err(error) => Resolved::Here(Err(error)),
+        })
+    }
+}
+
+/// Nothing, unless the answer may have to be AMD's runtime's.
+pub struct StartedIfAmd;
+
+impl Need for StartedIfAmd {
+    type Given = ();
+
+    fn resolve(call: &'static str) -> Result<Resolved<()>> {
+        unless_amd(hip::current().or_else(|| hip::amd_is_likely().then(|| hip::route(call).ok())?))
+    }
+}
+
+/// Nothing, though AMD's runtime answers once it has been chosen.
+pub struct Dormant;
+
+impl Need for Dormant {
+    type Given = ();
+
+    fn resolve(_: &'static str) -> Result<Resolved<()>> {
+        unless_amd(hip::current())
+    }
+}
+
+/// Nothing, and lazyhip answers on every backend.
+pub struct Local;
+
+impl Need for Local {
+    type Given = ();
+
+    fn resolve(_: &'static str) -> Result<Resolved<()>> {
+        Ok(Resolved::Here(()))
+    }
+}
+
+pub enum Served<R> {
+    Answer(R),
+    /// The caller calls this with its own arguments. It is outside `contain_panic`, which foreign unwinding must not cross.
+    Forward(*mut c_void),
+}
+
+/// Answers a call, or finds the vendor's function and points `slot` at it, so that the next call is one jump.
+pub fn serve<N: Need, R: Returned>(
+    call: &'static str,
+    slot: &AtomicPtr<c_void>,
+    body: &dyn Fn(N::Given) -> Result<R::Value>,
+) -> Served<R> {
+    let served = contain_panic(|| match N::resolve(call)? {
+        Resolved::Here(given) => body(given).map(|value| Served::Answer(R::succeed(value))),
+        Resolved::Vendor(vendor) => {
+            let function = vendor.function(call).ok_or_else(|| unsupported(call))?.as_ptr();
+            if vendor.is_chosen() {
+                slot.store(function, Ordering::Release);
+            }
+            Ok(Served::Forward(function))
+        }
+    });
+    served.unwrap_or_else(|error| {
+        debug(format_args!("{call}: {error}"));
+        Served::Answer(R::fail(error.status().hip_code()))
+    })
+}
+
+/// `what` is a function, or a use of one.
+pub fn unsupported(what: &str) -> Error {
+    notice(format_args!("{what} is not supported on this backend"));
+    Status::NotSupported.because("not supported")
+}
+
+/// What a function returns to C.
+pub trait Returned {
+    /// What its body gives.
+    type Value;
+    fn succeed(value: Self::Value) -> Self;
+    fn fail(code: i32) -> Self;
+}
+
+/// `hipError_t`, noted as the thread's last error on the way out.
+#[repr(transparent)]
+pub struct Code(i32);
+
+thread_local! {
+    /// The status of this thread's latest call, and the latest failure that has not been read.
+    static LAST: Cell<(i32, i32)> = const { Cell::new((0, 0)) };
+}
+
+impl Returned for Code {
+    type Value = ();
+
+    fn succeed((): ()) -> Self {
+        LAST.set((0, LAST.get().1));
+        Self(0)
+    }
+
+    fn fail(code: i32) -> Self {
+        LAST.set((code, if code == Status::NotReady.hip_code() { LAST.get().1 } else { code }));
+        Self(code)
+    }
+}
+
+/// Before HIP 7, a call that succeeds hides the failure of the one before.
+pub fn last_error(clear: bool) -> Result<i32> {
+    let (latest, unread) = if clear { LAST.take() } else { LAST.get() };
+    Ok(if latest == unread || Abi::of_process()?.major < 7 { latest } else { unread })
+}
+
+pub fn take_latest_status() -> i32 {
+    LAST.replace((0, LAST.get().1)).0
+}
+
+macro_rules! returned_as_is {
+    ($($type:ty => |$code:pat_param| $failure:expr;)*) => {$(
+        impl Returned for $type {
+            type Value = Self;
+
+            fn succeed(value: Self) -> Self {
+                value
+            }
+
+            fn fail($code: i32) -> Self {
+                $failure
+            }
+        }
+    )*};
+}
+
+returned_as_is! {
+    () => |_| {};
+    bool => |_| false;
+    u16 => |_| 0;
+    f32 => |_| 0.0;
+    Pointer => |_| 0;
+    Text => |_| Text::of(c"");
+    i32 => |code| code;
+}

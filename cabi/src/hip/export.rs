@@ -1,0 +1,93 @@
+//! From a row of the table to a versioned export, its forwarding and its entry in every list.
+
+/// A row, as `visit` tells it.
+#[derive(Clone, Copy)]
+pub struct Row {
+    pub name: &'static str,
+    pub address: u64,
+    #[cfg(test)]
+    pub node: &'static str,
+    #[cfg(test)]
+    pub implemented: bool,
+}
+
+/// Declares HIP functions, in groups by their [`Need`](super::dispatch::Need).
+///
+/// A row is the symbol's version, its name, its parameters, its result unless that is `hipError_t`, and a body
+/// unless only AMD's runtime implements it. Bodies see what their group is given under the name before the groups.
+///
+/// An export is one jump through a slot. The slot starts at `serve`, which runs the body or, on AMD, points
+/// the slot at the runtime's own function.
+macro_rules! hip_functions {
+    ($given:ident; $($need:ident {$(
+        $node:literal $name:ident $(as $symbol:literal)? ($($parameter:ident: $type:ty),*) $(-> $result:ty)? $(=> $body:expr)?;
+    )*})*) => {
+        $($(
+            #[allow(non_snake_case, clippy::too_many_arguments)]
+            mod $name {
+                #[allow(unused_imports, reason = "not every row has a parameter of its file's types")]
+                use super::*;
+                use $crate::hip::dispatch::{self, Served};
+                use std::sync::atomic::AtomicPtr;
+
+                type Answer = first_type!($($result,)? dispatch::Code);
+                pub const SYMBOL: &str = first_of!($($symbol,)? stringify!($name));
+                static SLOT: AtomicPtr<std::ffi::c_void> = AtomicPtr::new(serve as *mut _);
+
+                #[unsafe(export_name = first_of!($($symbol,)? stringify!($name)))]
+                #[unsafe(naked)]
+                pub unsafe extern "C" fn export() {
+                    // LTO repeats the directive wherever the symbol is mentioned. With two @s that is an error;
+                    // three mean the default version where it is defined, and a reference elsewhere.
+                    std::arch::naked_asm!(
+                        concat!(
+                            ".symver ", first_of!($($symbol,)? stringify!($name)), ", ",
+                            first_of!($($symbol,)? stringify!($name)), "@@@hip_", $node
+                        ),
+                        "jmp qword ptr [rip + {slot}]",
+                        slot = sym SLOT,
+                    )
+                }
+
+                unsafe extern "C" fn serve($($parameter: $type),*) -> Answer {
+                    #[allow(unused_variables)]
+                    let body = |$given: <dispatch::$need as dispatch::Need>::Given| {
+                        first_of!($($body,)? Err(dispatch::unsupported(stringify!($name))))
+                    };
+                    match dispatch::serve::<dispatch::$need, Answer>(SYMBOL, &SLOT, &body) {
+                        Served::Answer(answer) => answer,
+                        // SAFETY: the runtime's function of this name has this row's signature.
+                        Served::Forward(function) => unsafe {
+                            type Signature = unsafe extern "C" fn($($type),*) -> Answer;
+                            std::mem::transmute::<*mut std::ffi::c_void, Signature>(function)($($parameter),*)
+                        },
+                    }
+                }
+            }
+        )*)*
+
+        /// Code rather than an array, which would cost a thousand relocations at load.
+        pub fn visit(each: &mut dyn FnMut($crate::hip::export::Row)) {
+            $($(each($crate::hip::export::Row {
+                name: $name::SYMBOL,
+                address: $name::export as *const () as u64,
+                #[cfg(test)]
+                node: $node,
+                #[cfg(test)]
+                implemented: !concat!($(stringify!($body))?).is_empty(),
+            });)*)*
+        }
+    };
+}
+
+macro_rules! first_of {
+    ($first:expr $(, $rest:expr)?) => {
+        $first
+    };
+}
+
+macro_rules! first_type {
+    ($first:ty $(, $rest:ty)?) => {
+        $first
+    };
+}

@@ -1,0 +1,123 @@
+//! Graph nodes' parameters, to and from HIP's structs.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use lazyhip_core::internal::Status;
+use lazyhip_core::internal::hip::{CopyRequest, Entry, Handle, HostFunction, KernelCall, Operation, Runtime};
+use lazyhip_core::{Error, Result};
+
+use super::argument::{In, Out, Pointer, require};
+use super::launch::Call;
+use super::layout::{Dim3, HostNodeParams, KernelNodeParams};
+
+pub type Callback = Option<unsafe extern "C" fn(*mut c_void)>;
+
+// These three are given operations made from a C caller's arguments, who vouches for the host memory in them.
+
+pub fn add(
+    runtime: &Runtime,
+    node: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    count: u64,
+    operation: Operation,
+) -> Result<()> {
+    // SAFETY: see above.
+    node.set_with(|| unsafe { runtime.add_node(graph, &after.array(count)?, operation) })
+}
+
+pub fn set(runtime: &Runtime, node: Handle, operation: Operation) -> Result<()> {
+    // SAFETY: see above.
+    unsafe { runtime.set_node(node, operation) }
+}
+
+pub fn set_in_executable(
+    runtime: &Runtime,
+    executable: Handle,
+    node: Handle,
+    operation: Operation,
+) -> Result<()> {
+    // SAFETY: see above.
+    unsafe { runtime.set_executable_node(executable, node, operation) }
+}
+
+pub fn wrong_type() -> Error {
+    Status::InvalidValue.because("the node is of another type")
+}
+
+/// What a node holds, if it is of the given variant of [`Operation`].
+macro_rules! contents {
+    ($runtime:expr, $node:expr, $variant:ident) => {
+        match $runtime.node_parameters($node)?.operation {
+            Operation::$variant(contents) => contents,
+            _ => return Err($crate::hip::graph_node::wrong_type()),
+        }
+    };
+}
+
+pub(super) use contents;
+
+/// Its `hipGraphNodeType`.
+pub fn type_number(runtime: &Runtime, operation: &Operation) -> i32 {
+    let number = match operation {
+        Operation::Kernel(_) => 0,
+        Operation::Copy(_) => 1,
+        Operation::Fill(_) => 2,
+        Operation::Host(_) => 3,
+        Operation::Child(_) => 4,
+        Operation::Empty => 5,
+        Operation::WaitForEvent(_) => 6,
+        Operation::RecordEvent(_) => 7,
+    };
+    number + i32::from(runtime.abi.is_before_5_3())
+}
+
+pub fn kernel(runtime: &Runtime, parameters: In<KernelNodeParams>) -> Result<Operation> {
+    let node = parameters.get()?;
+    require(node.func != 0, "the kernel is null")?;
+    let call = Call::new(
+        Entry::Key(node.func),
+        node.grid_dim,
+        node.block_dim,
+        node.shared_mem_bytes,
+        node.kernel_params,
+    )
+    .with_extra(node.extra);
+    // SAFETY: the arguments are a C caller's, who vouches for them.
+    unsafe { runtime.kernel_call(call.entry, call.shape, call.arguments, runtime.current_device()) }
+        .map(Operation::Kernel)
+}
+
+pub fn describe_kernel(call: &KernelCall, argument_pointers: Pointer) -> KernelNodeParams {
+    KernelNodeParams {
+        block_dim: Dim3(call.launch.block),
+        extra: 0,
+        func: call.name,
+        grid_dim: Dim3(call.launch.blocks()),
+        kernel_params: argument_pointers,
+        shared_mem_bytes: call.launch.dynamic_shared_bytes,
+    }
+}
+
+/// A 1-D copy that replaces another must do something.
+pub fn replacement_copy(request: CopyRequest) -> Result<Operation> {
+    require(
+        !request.extent.is_empty() && request.to.base != request.from.base,
+        "the copy is empty, or onto itself",
+    )?;
+    Ok(Operation::Copy(request))
+}
+
+pub fn host_function(function: Callback, data: Pointer) -> Result<HostFunction> {
+    let function = function.ok_or_else(|| Status::InvalidValue.because("the function is null"))?;
+    // SAFETY: calls the program's function with the argument that it gave.
+    let call = Arc::new(move || unsafe { function(data as *mut c_void) });
+    Ok(HostFunction { described_as: [function as *const () as u64, data], call })
+}
+
+pub fn host(parameters: In<HostNodeParams>) -> Result<Operation> {
+    let HostNodeParams { function, user_data } = parameters.get()?;
+    // SAFETY: the field holds a function of this type, or null.
+    host_function(unsafe { std::mem::transmute::<u64, Callback>(function) }, user_data).map(Operation::Host)
+}

@@ -1,0 +1,232 @@
+//! HIP's structs. Pointers are `u64`, since most are addresses on a device.
+
+pub use lazyhip_core::internal::{DevicePropR0000, DevicePropR0600, Dim3};
+
+/// `hipPointerAttribute_t`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct PointerAttributes {
+    pub memory_type: i32,
+    pub device: i32,
+    pub device_pointer: u64,
+    pub host_pointer: u64,
+    pub is_managed: i32,
+    pub allocation_flags: u32,
+}
+
+/// `hipFuncAttributes`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct FuncAttributes {
+    pub binary_version: i32,
+    pub cache_mode_ca: i32,
+    pub const_size_bytes: u64,
+    pub local_size_bytes: u64,
+    pub max_dynamic_shared_size_bytes: i32,
+    pub max_threads_per_block: i32,
+    pub num_regs: i32,
+    pub preferred_shmem_carveout: i32,
+    pub ptx_version: i32,
+    pub shared_size_bytes: u64,
+}
+
+/// `hipKernelNodeParams`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct KernelNodeParams {
+    pub block_dim: Dim3,
+    pub extra: u64,
+    pub func: u64,
+    pub grid_dim: Dim3,
+    pub kernel_params: u64,
+    pub shared_mem_bytes: u32,
+}
+
+/// `hipMemsetParams`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct MemsetParams {
+    pub dst: u64,
+    pub element_size: u32,
+    pub height: u64,
+    pub pitch: u64,
+    pub value: u32,
+    pub width: u64,
+}
+
+/// `hipHostNodeParams`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct HostNodeParams {
+    pub function: u64,
+    pub user_data: u64,
+}
+
+/// `hipMemcpy3DParms`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Memcpy3dParms {
+    pub src_array: u64,
+    pub src_pos: Pos,
+    pub src_ptr: PitchedPtr,
+    pub dst_array: u64,
+    pub dst_pos: Pos,
+    pub dst_ptr: PitchedPtr,
+    pub extent: Extent,
+    pub kind: i32,
+}
+
+/// `hipPitchedPtr`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct PitchedPtr {
+    pub ptr: u64,
+    pub pitch: u64,
+    pub xsize: u64,
+    pub ysize: u64,
+}
+
+/// `hipExtent`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub width: u64,
+    pub height: u64,
+    pub depth: u64,
+}
+
+/// `hipPos`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Pos {
+    pub x: u64,
+    pub y: u64,
+    pub z: u64,
+}
+
+/// `hip_Memcpy2D`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Memcpy2d {
+    pub src_x_in_bytes: u64,
+    pub src_y: u64,
+    pub src_memory_type: i32,
+    pub src_host: u64,
+    pub src_device: u64,
+    pub src_array: u64,
+    pub src_pitch: u64,
+    pub dst_x_in_bytes: u64,
+    pub dst_y: u64,
+    pub dst_memory_type: i32,
+    pub dst_host: u64,
+    pub dst_device: u64,
+    pub dst_array: u64,
+    pub dst_pitch: u64,
+    pub width_in_bytes: u64,
+    pub height: u64,
+}
+
+/// `HIP_MEMCPY3D`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct DriverMemcpy3d {
+    pub src_x_in_bytes: u64,
+    pub src_y: u64,
+    pub src_z: u64,
+    pub src_lod: u64,
+    pub src_memory_type: i32,
+    pub src_host: u64,
+    pub src_device: u64,
+    pub src_array: u64,
+    pub src_pitch: u64,
+    pub src_height: u64,
+    pub dst_x_in_bytes: u64,
+    pub dst_y: u64,
+    pub dst_z: u64,
+    pub dst_lod: u64,
+    pub dst_memory_type: i32,
+    pub dst_host: u64,
+    pub dst_device: u64,
+    pub dst_array: u64,
+    pub dst_pitch: u64,
+    pub dst_height: u64,
+    pub width_in_bytes: u64,
+    pub height: u64,
+    pub depth: u64,
+}
+
+/// `HIP_MEMCPY3D` of HIP 5.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct DriverMemcpy3dV5 {
+    pub src_x_in_bytes: u32,
+    pub src_y: u32,
+    pub src_z: u32,
+    pub src_lod: u32,
+    pub src_memory_type: i32,
+    pub src_host: u64,
+    pub src_device: u64,
+    pub src_array: u64,
+    pub src_pitch: u32,
+    pub src_height: u32,
+    pub dst_x_in_bytes: u32,
+    pub dst_y: u32,
+    pub dst_z: u32,
+    pub dst_lod: u32,
+    pub dst_memory_type: i32,
+    pub dst_host: u64,
+    pub dst_device: u64,
+    pub dst_array: u64,
+    pub dst_pitch: u32,
+    pub dst_height: u32,
+    pub width_in_bytes: u32,
+    pub height: u32,
+    pub depth: u32,
+}
+
+/// `hipLaunchConfig_t`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct LaunchConfig {
+    pub grid_dim: Dim3,
+    pub block_dim: Dim3,
+    pub dynamic_smem_bytes: u64,
+    pub stream: u64,
+    pub attrs: u64,
+    pub num_attrs: u32,
+}
+
+/// `HIP_LAUNCH_CONFIG`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct DriverLaunchConfig {
+    pub grid_dim_x: u32,
+    pub grid_dim_y: u32,
+    pub grid_dim_z: u32,
+    pub block_dim_x: u32,
+    pub block_dim_y: u32,
+    pub block_dim_z: u32,
+    pub shared_mem_bytes: u32,
+    pub h_stream: u64,
+    pub attrs: u64,
+    pub num_attrs: u32,
+}
+
+/// `hipLaunchAttribute` of HIP 6.5 and later.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct LaunchAttribute {
+    pub id: i32,
+    /// A union; the cooperative flag and the priority are its first `i32`.
+    pub value: [u64; 8],
+}
+
+/// `hipGraphInstantiateParams`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct InstantiateParams {
+    pub err_node_out: u64,
+    pub flags: u64,
+    pub result_out: i32,
+    pub upload_stream: u64,
+}

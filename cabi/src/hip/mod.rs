@@ -1,0 +1,19 @@
+//! libamdhip64's interface.
+//!
+//! `table` has a row for each function, from which `export` makes everything else. The other modules turn
+//! HIP's structs and enums into the core's terms.
+
+mod argument;
+mod copy;
+#[cfg(test)]
+mod coverage;
+mod dispatch;
+mod error_text;
+#[macro_use]
+mod export;
+mod graph_node;
+mod launch;
+mod layout;
+mod pointer;
+mod properties;
+mod table;

@@ -1,0 +1,99 @@
+//! What HIP says about a pointer.
+
+use std::sync::Arc;
+
+use lazyhip_core::Result;
+use lazyhip_core::internal::Status;
+use lazyhip_core::internal::hip::{Abi, Allocation, AllocationKind, Runtime};
+
+use super::argument::{Out, Pointer, require};
+use super::layout::PointerAttributes;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MemoryType {
+    Host,
+    Device,
+    Array,
+    Unified,
+    Managed,
+}
+
+impl MemoryType {
+    pub const ALL: [Self; 5] = [Self::Host, Self::Device, Self::Array, Self::Unified, Self::Managed];
+
+    /// Its `hipMemoryType`, which HIP 6 renumbered.
+    pub fn number(self, abi: Abi) -> i32 {
+        (if abi.major == 5 { [0, 1, 2, 3, 4] } else { [1, 2, 10, 11, 3] })[self as usize]
+    }
+
+    fn of(allocation: &Allocation, abi: Abi) -> Self {
+        match allocation.kind {
+            AllocationKind::Device => Self::Device,
+            AllocationKind::Managed if !abi.is_before_5_3() => Self::Managed,
+            _ => Self::Host,
+        }
+    }
+}
+
+pub fn allocation(runtime: &Runtime, pointer: Pointer) -> Result<Arc<Allocation>> {
+    runtime
+        .allocation_at(pointer)
+        .ok_or_else(|| Status::InvalidValue.because("the pointer is in no allocation"))
+}
+
+pub fn host_allocation(runtime: &Runtime, pointer: Pointer) -> Result<Arc<Allocation>> {
+    let allocation = allocation(runtime, pointer)?;
+    require(allocation.kind != AllocationKind::Device, "the pointer is to device memory").map(|()| allocation)
+}
+
+/// Checks a range that advice or a prefetch is given for. Both are hints, which the devices need not take.
+pub fn check_hint(runtime: &Runtime, start: Pointer, len: u64, device: Option<i32>) -> Result<()> {
+    const CPU_DEVICE_ID: i32 = -1;
+    require(
+        len > 0 && len <= allocation(runtime, start)?.range.end - start,
+        "the range is empty or too long",
+    )?;
+    device.filter(|&device| device != CPU_DEVICE_ID).map_or(Ok(()), |device| runtime.index(device).map(drop))
+}
+
+pub fn attributes(runtime: &Runtime, pointer: Pointer) -> Result<PointerAttributes> {
+    const INVALID_DEVICE_ID: i32 = -2;
+    let Some(allocation) = runtime.allocation_at(pointer) else {
+        require(
+            runtime.abi.major >= 6 && (pointer != 0 || runtime.abi.major >= 7),
+            "the pointer is in no allocation",
+        )?;
+        return Ok(PointerAttributes { device: INVALID_DEVICE_ID, ..Default::default() });
+    };
+    Ok(PointerAttributes {
+        memory_type: MemoryType::of(&allocation, runtime.abi).number(runtime.abi),
+        device: allocation.device as i32,
+        device_pointer: pointer,
+        host_pointer: if allocation.kind == AllocationKind::Device { 0 } else { pointer },
+        is_managed: (allocation.kind == AllocationKind::Managed).into(),
+        allocation_flags: allocation.flags,
+    })
+}
+
+/// The numbers are those of `hipPointer_attribute`, and each decides the type behind `data`.
+pub fn attribute(runtime: &Runtime, data: Out<u8>, attribute: i32, pointer: Pointer) -> Result<()> {
+    let (allocation, all) = (allocation(runtime, pointer)?, attributes(runtime, pointer)?);
+    match attribute {
+        1 => data.cast().set(runtime.context_of(all.device)?),
+        2 => data.cast().set(all.memory_type),
+        3 => data.cast().set(pointer),
+        4 => require(all.host_pointer != 0, "device memory has no host pointer")
+            .and_then(|()| data.cast().set(pointer)),
+        // Two of HIP's own tests pass a `bool` for these, and its runtime writes one.
+        6 | 13 => data.set(1),
+        7 => data.cast().set((allocation.id >> 4) as u32),
+        8 => data.set(all.is_managed as u8),
+        9 => data.cast().set(all.device),
+        11 => data.cast().set(allocation.range.start),
+        12 => data.cast().set(allocation.size() as u32),
+        16 => data.cast().set(allocation.flags),
+        17 => data.cast().set(allocation.pool().unwrap_or(0)),
+        5 | 10 | 14 | 15 => Err(super::dispatch::unsupported("that pointer attribute")),
+        _ => Err(Status::InvalidValue.because(format!("no pointer attribute has the number {attribute}"))),
+    }
+}

@@ -1,0 +1,66 @@
+//! Contexts. In HIP each device has one, and making it current is selecting that device.
+
+use std::cell::Cell;
+
+use lazyhip_core::Result;
+use lazyhip_core::internal::Status;
+use lazyhip_core::internal::hip::{Handle, Runtime};
+
+use super::device::set_flags;
+use crate::hip::argument::{Out, require};
+
+const MOST_PUSHED: usize = 32;
+
+thread_local! {
+    /// The devices that were current before each push, and their number.
+    static BENEATH: Cell<([u16; MOST_PUSHED], usize)> = const { Cell::new(([0; MOST_PUSHED], 0)) };
+}
+
+fn current(runtime: &Runtime) -> Result<Handle> {
+    runtime.context_of(runtime.current_device() as i32)
+}
+
+fn push(runtime: &Runtime, context: Handle) -> Result<()> {
+    let (device, (mut beneath, depth)) = (runtime.device_of_context(context)?, BENEATH.get());
+    require(depth < MOST_PUSHED, "contexts nest more than 32 deep")?;
+    beneath[depth] = runtime.current_device() as u16;
+    BENEATH.set((beneath, depth + 1));
+    runtime.set_device(device)
+}
+
+fn pop(runtime: &Runtime) -> Result<Handle> {
+    let (context, (beneath, depth)) = (current(runtime)?, BENEATH.get());
+    Status::InvalidContext.unless(depth > 0, "no context has been pushed")?;
+    BENEATH.set((beneath, depth - 1));
+    runtime.set_device(beneath[depth - 1].into()).map(|()| context)
+}
+
+/// Pops `context` if it is on top.
+fn leave(runtime: &Runtime, context: Handle) -> Result<()> {
+    if BENEATH.get().1 > 0 && current(runtime)? == context { pop(runtime).map(drop) } else { Ok(()) }
+}
+
+hip_functions! { rt;
+    Started {
+        "4.2" hipCtxCreate(context: Out<Handle>, flags: u32, device: i32)
+            => context.create(|| rt.context_of(device).and_then(|context| push(rt, context).map(|()| context)));
+        "4.2" hipCtxDestroy(context: Handle)
+            => require(rt.device_of_context(context).is_ok(), "no such context").and_then(|()| leave(rt, context));
+        "4.2" hipCtxPushCurrent(context: Handle) => push(rt, context);
+        "4.2" hipCtxPopCurrent(context: Out<Handle>) => pop(rt).map(|popped| context.offer(popped));
+        "4.2" hipCtxGetCurrent(context: Out<Handle>) => context.set(current(rt)?);
+        "4.2" hipCtxSetCurrent(context: Handle)
+            => if context == 0 { leave(rt, current(rt)?) } else { rt.set_device(rt.device_of_context(context)?) };
+        "4.2" hipCtxGetDevice(device: Out<i32>) => device.set(rt.current_device() as i32);
+
+        "4.2" hipDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) => context.set(rt.context_of(device)?);
+        "4.2" hipDevicePrimaryCtxRelease(device: i32) => rt.index(device).map(drop);
+        "4.2" hipDevicePrimaryCtxReset(device: i32) => rt.reset_device(device);
+        "4.2" hipDevicePrimaryCtxSetFlags(device: i32, flags: u32) => set_flags(rt, rt.index(device)?, flags);
+        "4.2" hipDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, active: Out<i32>) => {
+            flags.offer(rt.settings(rt.index(device)?).flags);
+            active.offer(1);
+            Ok(())
+        };
+    }
+}

@@ -1,0 +1,85 @@
+//! Launches.
+
+use lazyhip_core::internal::hip::{Entry, Handle};
+
+use super::spt;
+use crate::hip::argument::{In, Pointer};
+use crate::hip::launch::Call;
+use crate::hip::layout::{Dim3, DriverLaunchConfig, LaunchConfig};
+
+fn of_module(
+    function: Handle,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: impl Into<u64>,
+    arguments: Pointer,
+) -> Call {
+    Call::new(Entry::Function(function), Dim3(grid), Dim3(block), shared_bytes, arguments)
+}
+
+hip_functions! { rt;
+    Started {
+        "4.2" hipLaunchKernel(key: Pointer, grid: Dim3, block: Dim3, arguments: Pointer, shared_bytes: u64,
+                stream: Handle)
+            => Call::new(Entry::Key(key), grid, block, shared_bytes, arguments).run(rt, stream);
+        "5.2" hipLaunchKernel_spt(key: Pointer, grid: Dim3, block: Dim3, arguments: Pointer, shared_bytes: u64,
+                stream: Handle)
+            => Call::new(Entry::Key(key), grid, block, shared_bytes, arguments).run(rt, spt(stream));
+        "4.2" hipLaunchCooperativeKernel(key: Pointer, grid: Dim3, block: Dim3, arguments: Pointer, shared_bytes: u32,
+                stream: Handle)
+            => Call::new(Entry::Key(key), grid, block, shared_bytes, arguments).cooperative(true).run(rt, stream);
+        "5.2" hipLaunchCooperativeKernel_spt(key: Pointer, grid: Dim3, block: Dim3, arguments: Pointer,
+                shared_bytes: u32, stream: Handle)
+            => Call::new(Entry::Key(key), grid, block, shared_bytes, arguments).cooperative(true).run(rt, spt(stream));
+        "4.2" hipExtLaunchKernel(key: Pointer, grid: Dim3, block: Dim3, arguments: Pointer, shared_bytes: u64,
+                stream: Handle, start: Handle, stop: Handle, flags: u32)
+            => Call::new(Entry::Key(key), grid, block, shared_bytes, arguments).extended(start, stop, flags)
+                .run(rt, stream);
+        "6.5" hipLaunchKernelExC(configuration: In<LaunchConfig>, key: Pointer, arguments: Pointer) => {
+            let given = configuration.get()?;
+            let call = Call::new(Entry::Key(key), given.grid_dim, given.block_dim, given.dynamic_smem_bytes, arguments);
+            call.with_attributes(given.attrs, given.num_attrs)?.run(rt, given.stream)
+        };
+
+        "4.2" hipModuleLaunchKernel(function: Handle, x: u32, y: u32, z: u32, block_x: u32, block_y: u32, block_z: u32,
+                shared_bytes: u32, stream: Handle, arguments: Pointer, extra: Pointer)
+            => of_module(function, [x, y, z], [block_x, block_y, block_z], shared_bytes, arguments).with_extra(extra)
+                .run(rt, stream);
+        "5.5" hipModuleLaunchCooperativeKernel(function: Handle, x: u32, y: u32, z: u32, block_x: u32, block_y: u32,
+                block_z: u32, shared_bytes: u32, stream: Handle, arguments: Pointer)
+            => of_module(function, [x, y, z], [block_x, block_y, block_z], shared_bytes, arguments).cooperative(true)
+                .run(rt, stream);
+        "6.5" hipDrvLaunchKernelEx(configuration: In<DriverLaunchConfig>, function: Handle, arguments: Pointer,
+                extra: Pointer) => {
+            let given = configuration.get()?;
+            let grid = [given.grid_dim_x, given.grid_dim_y, given.grid_dim_z];
+            let block = [given.block_dim_x, given.block_dim_y, given.block_dim_z];
+            let call = of_module(function, grid, block, given.shared_mem_bytes, arguments).with_extra(extra);
+            call.with_attributes(given.attrs, given.num_attrs)?.run(rt, given.h_stream)
+        };
+
+        "4.2" hipExtModuleLaunchKernel(function: Handle, x: u32, y: u32, z: u32, block_x: u32, block_y: u32,
+                block_z: u32, shared_bytes: u64, stream: Handle, arguments: Pointer, extra: Pointer, start: Handle,
+                stop: Handle, flags: u32)
+            => of_module(function, [x, y, z], [block_x, block_y, block_z], shared_bytes, arguments).with_extra(extra)
+                .in_work_items().extended(start, stop, flags).run(rt, stream);
+        "4.2" hipHccModuleLaunchKernel(function: Handle, x: u32, y: u32, z: u32, block_x: u32, block_y: u32,
+                block_z: u32, shared_bytes: u64, stream: Handle, arguments: Pointer, extra: Pointer, start: Handle,
+                stop: Handle)
+            => of_module(function, [x, y, z], [block_x, block_y, block_z], shared_bytes, arguments).with_extra(extra)
+                .in_work_items().extended(start, stop, 0).run(rt, stream);
+        // The headers gave these two C++ linkage until HIP 6.1.
+        "4.2" hipExtModuleLaunchKernelCxx as
+                "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j"(function: Handle,
+                x: u32, y: u32, z: u32, block_x: u32, block_y: u32, block_z: u32, shared_bytes: u64, stream: Handle,
+                arguments: Pointer, extra: Pointer, start: Handle, stop: Handle, flags: u32)
+            => of_module(function, [x, y, z], [block_x, block_y, block_z], shared_bytes, arguments).with_extra(extra)
+                .in_work_items().extended(start, stop, flags).run(rt, stream);
+        "4.2" hipHccModuleLaunchKernelCxx as
+                "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"(function: Handle,
+                x: u32, y: u32, z: u32, block_x: u32, block_y: u32, block_z: u32, shared_bytes: u64, stream: Handle,
+                arguments: Pointer, extra: Pointer, start: Handle, stop: Handle)
+            => of_module(function, [x, y, z], [block_x, block_y, block_z], shared_bytes, arguments).with_extra(extra)
+                .in_work_items().extended(start, stop, 0).run(rt, stream);
+    }
+}

@@ -1,0 +1,165 @@
+//! Allocation, pools and pointers.
+
+use lazyhip_core::Result;
+use lazyhip_core::internal::hip::{AllocationKind, Handle, PoolFigure, Runtime};
+use lazyhip_core::internal::{MemoryKind, Status};
+
+use crate::hip::argument::{In, Out, Pointer, require};
+use crate::hip::layout::{Extent, PitchedPtr, PointerAttributes};
+use crate::hip::pointer;
+
+fn pinned(runtime: &Runtime, out: Out<Pointer>, size: u64, flags: u32) -> Result<()> {
+    const KNOWN: u32 = 0xf000_0007;
+    const COHERENT_AND_NOT: u32 = 0xc000_0000;
+    out.create(|| {
+        require(
+            flags & !KNOWN == 0 && flags & COHERENT_AND_NOT != COHERENT_AND_NOT,
+            "unknown or conflicting flags",
+        )?;
+        runtime.allocate(MemoryKind::Pinned, size, flags)
+    })
+}
+
+fn pitched(runtime: &Runtime, out: Out<Pointer>, pitch: Out<u64>, width: u64, height: u64) -> Result<()> {
+    pitch.set(0)?;
+    out.create(|| {
+        runtime.allocate_pitched(width, [height, 1]).map(|(address, bytes)| (pitch.offer(bytes), address).1)
+    })
+}
+
+/// A figure, and whether HIP passes it as an `int` and not as 64 bits.
+fn pool_figure(attribute: i32) -> Result<(PoolFigure, bool)> {
+    use PoolFigure::*;
+    let all = [
+        ReuseAfterEvents,
+        ReuseWhenFinished,
+        ReuseByWaiting,
+        ReleaseThreshold,
+        Reserved,
+        ReservedPeak,
+        Used,
+        UsedPeak,
+    ];
+    let figure = all
+        .get((attribute as usize).wrapping_sub(1))
+        .ok_or_else(|| Status::InvalidValue.because("unknown pool attribute"))?;
+    Ok((*figure, attribute <= 3))
+}
+
+/// The start of `hipMemPoolProps`: the kind of allocation, of handles and of location, and the location.
+fn create_pool(runtime: &Runtime, [allocation, handles, location, device]: [i32; 4]) -> Result<Handle> {
+    require(allocation == 1 && location == 1, "a pool holds pinned memory of a device")?;
+    let device = runtime.index(device).map_err(|error| Status::InvalidValue.because(error.to_string()))?;
+    if handles != 0 {
+        return Err(crate::hip::dispatch::unsupported("sharing a pool between processes"));
+    }
+    Ok(runtime.create_pool(device))
+}
+
+fn advise(runtime: &Runtime, start: Pointer, len: u64, advice: i32, device: i32) -> Result<()> {
+    require(matches!(advice, 1..=6 | 100 | 101), "unknown advice")?;
+    pointer::check_hint(runtime, start, len, matches!(advice, 3 | 5 | 6).then_some(device))
+}
+
+hip_functions! { rt;
+    Started {
+        "4.2" hipMalloc(out: Out<Pointer>, size: u64) => out.create(|| rt.allocate(MemoryKind::Device, size, 0));
+        "4.2" hipExtMallocWithFlags(out: Out<Pointer>, size: u64, flags: u32) => out.create(|| {
+            const SIGNAL: u32 = 2;
+            require(flags <= 4 && (flags != SIGNAL || size == 8), "unknown flags, or a signal that is not 8 bytes")?;
+            rt.allocate(if flags == SIGNAL { MemoryKind::Pinned } else { MemoryKind::Device }, size, flags)
+        });
+        "4.2" hipMallocManaged(out: Out<Pointer>, size: u64, flags: u32) => out.create(|| {
+            require(size > 0 && matches!(flags, 1 | 2), "managed memory needs a size, and is attached globally or to the host")?;
+            rt.allocate(MemoryKind::Managed, size, flags)
+        });
+        "4.2" hipMallocPitch(out: Out<Pointer>, pitch: Out<u64>, width: u64, height: u64)
+            => pitched(rt, out, pitch, width, height);
+        "4.2" hipMemAllocPitch(out: Out<Pointer>, pitch: Out<u64>, width: u64, height: u64, element_bytes: u32)
+            => require(matches!(element_bytes, 4 | 8 | 16), "an element is 4, 8 or 16 bytes").and_then(|()| pitched(rt, out, pitch, width, height));
+        "4.2" hipMalloc3D(out: Out<PitchedPtr>, extent: Extent) => out.create(|| {
+            let (ptr, pitch) = rt.allocate_pitched(extent.width, [extent.height, extent.depth])?;
+            Ok(PitchedPtr { ptr, pitch, xsize: extent.width, ysize: extent.height })
+        });
+        "4.2" hipFree(address: Pointer) => rt.free(address, false);
+        "4.2" hipMemGetInfo(free: Out<u64>, total: Out<u64>)
+            => rt.memory_info().map(|(bytes, of)| (free.offer(bytes), total.offer(of)).0);
+
+        "4.2" hipHostMalloc(out: Out<Pointer>, size: u64, flags: u32) => pinned(rt, out, size, flags);
+        "4.2" hipHostAlloc(out: Out<Pointer>, size: u64, flags: u32) => pinned(rt, out, size, flags);
+        "4.2" hipMallocHost(out: Out<Pointer>, size: u64) => pinned(rt, out, size, 0);
+        "4.2" hipMemAllocHost(out: Out<Pointer>, size: u64) => pinned(rt, out, size, 0);
+        "4.2" hipHostFree(address: Pointer) => rt.free(address, true);
+        "4.2" hipFreeHost(address: Pointer) => rt.free(address, true);
+        "4.2" hipHostRegister(start: Pointer, size: u64, flags: u32) => {
+            require(flags & !0x8000_000f == 0, "unknown flags")?;
+            // SAFETY: HIP asks that the range stay mapped until it is unregistered.
+            unsafe { rt.register_host_memory(start, size, flags) }
+        };
+        "4.2" hipHostUnregister(start: Pointer) => rt.unregister_host_memory(start);
+        "4.2" hipHostGetFlags(flags: Out<u32>, host: Pointer) => flags.set(pointer::host_allocation(rt, host)?.flags);
+        "4.2" hipHostGetDevicePointer(out: Out<Pointer>, host: Pointer, flags: u32)
+            => out.create(|| require(flags == 0, "the flags must be 0").and(pointer::host_allocation(rt, host)).map(|_| host));
+
+        "4.2" hipPointerGetAttributes(out: Out<PointerAttributes>, address: Pointer)
+            => out.set(pointer::attributes(rt, address)?);
+        "5.0" hipPointerGetAttribute(data: Out<u8>, attribute: i32, address: Pointer)
+            => pointer::attribute(rt, data, attribute, address);
+        "5.0" hipDrvPointerGetAttributes(count: u32, attributes: In<i32>, data: In<Out<u8>>, address: Pointer) => {
+            require(count > 0, "no attribute is asked for")?;
+            let mut asked = attributes.array(count.into())?.into_iter().zip(data.array(count.into())?);
+            asked.try_for_each(|(attribute, data)| pointer::attribute(rt, data, attribute, address))
+        };
+        "4.2" hipMemPtrGetInfo(address: Pointer, size: Out<u64>) => size.set(pointer::allocation(rt, address)?.size());
+        "4.2" hipMemGetAddressRange(base: Out<Pointer>, size: Out<u64>, address: Pointer) => {
+            let allocation = rt.allocation_at(address).ok_or_else(|| Status::NotFound.because("the pointer is in no allocation"))?;
+            base.offer(allocation.range.start);
+            size.offer(allocation.size());
+            Ok(())
+        };
+        "4.2" hipGetSymbolAddress(out: Out<Pointer>, symbol: Pointer)
+            => out.set_with(|| Ok(rt.variable_for(symbol)?.start));
+        "4.2" hipGetSymbolSize(size: Out<u64>, symbol: Pointer)
+            => size.set_with(|| rt.variable_for(symbol).map(|range| range.end - range.start));
+
+        "4.2" hipMemAdvise(start: Pointer, len: u64, advice: i32, device: i32)
+            => advise(rt, start, len, advice, device);
+        "4.2" hipMemPrefetchAsync(start: Pointer, len: u64, device: i32, stream: Handle)
+            => rt.stream(stream).and_then(|_| pointer::check_hint(rt, start, len, Some(device)));
+        "4.2" hipStreamAttachMemAsync(stream: Handle, start: Pointer, len: u64, flags: u32) => {
+            const TO_ONE_STREAM: u32 = 4;
+            let (_, allocation) = (rt.stream(stream)?, pointer::allocation(rt, start)?);
+            require(matches!(flags, 1 | 2) || flags == TO_ONE_STREAM && stream != 0, "unknown flags, or no stream to attach to")?;
+            require(allocation.kind == AllocationKind::Managed && [0, allocation.size()].contains(&len), "not a whole managed allocation")
+        };
+
+        "5.1" hipMallocAsync(out: Out<Pointer>, size: u64, stream: Handle)
+            => out.create(|| rt.allocate_in_order(size, None, stream));
+        "5.1" hipMallocFromPoolAsync(out: Out<Pointer>, size: u64, pool: Handle, stream: Handle)
+            => out.create(|| rt.allocate_in_order(size, Some(pool), stream));
+        "5.1" hipFreeAsync(address: Pointer, stream: Handle) => rt.free_in_order(address, stream);
+        "5.1" hipMemPoolCreate(pool: Out<Handle>, properties: In<[i32; 4]>)
+            => pool.create(|| create_pool(rt, properties.get()?));
+        "5.1" hipMemPoolDestroy(pool: Handle) => rt.destroy_pool(pool);
+        "5.1" hipMemPoolTrimTo(pool: Handle, keep: u64) => rt.pool(pool).map(|pool| pool.trim_to(keep));
+        "5.1" hipMemPoolGetAttribute(pool: Handle, attribute: i32, value: Out<u64>) => {
+            let (figure, narrow) = pool_figure(attribute)?;
+            let number = rt.pool(pool)?.get(figure);
+            if narrow { value.cast().set(number as u32) } else { value.set(number) }
+        };
+        "5.1" hipMemPoolSetAttribute(pool: Handle, attribute: i32, value: Out<u64>) => {
+            let (figure, narrow) = pool_figure(attribute)?;
+            rt.pool(pool)?.set(figure, if narrow { value.cast::<u32>().get()?.into() } else { value.get()? })
+        };
+        "5.1" hipDeviceGetDefaultMemPool(pool: Out<Handle>, device: i32) => pool.set_with(|| rt.default_pool(device));
+        "5.1" hipDeviceGetMemPool(pool: Out<Handle>, device: i32) => {
+            require(rt.index(device).is_ok(), "no such device")?;
+            pool.set(rt.settings(device as usize).pool)
+        };
+        "5.1" hipDeviceSetMemPool(device: i32, pool: Handle) => {
+            require(rt.pool(pool)?.device as i32 == device, "the pool is not of that device")?;
+            rt.settings(device as usize).pool = pool;
+            Ok(())
+        };
+    }
+}

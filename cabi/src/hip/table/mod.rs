@@ -1,0 +1,45 @@
+//! Every function of HIP 5, 6 and 7, a row each. `hip_functions` in export.rs explains the form.
+
+mod amd_only;
+mod context;
+mod copy;
+mod device;
+mod graph;
+mod launch;
+mod memory;
+mod module;
+mod process;
+mod stream;
+
+use lazyhip_core::internal::hip::{Handle, NULL_STREAM, PER_THREAD_STREAM};
+
+use super::export::Row;
+
+type Visit = fn(&mut dyn FnMut(Row));
+
+pub const TOPICS: [(&str, Visit); 10] = [
+    ("Registration, errors and versions", process::visit),
+    ("Devices", device::visit),
+    ("Contexts", context::visit),
+    ("Memory", memory::visit),
+    ("Copies and fills", copy::visit),
+    ("Streams, events and capture", stream::visit),
+    ("Modules and functions", module::visit),
+    ("Launches", launch::visit),
+    ("Graphs", graph::visit),
+    ("AMD only", amd_only::visit),
+];
+
+/// The address of the export with this name.
+fn find(name: &str) -> Option<u64> {
+    let mut found = None;
+    for (_, visit) in TOPICS {
+        visit(&mut |row| found = found.or((row.name == name).then_some(row.address)));
+    }
+    found
+}
+
+/// The stream that a function ending in `_spt` means.
+fn spt(stream: Handle) -> Handle {
+    if stream == NULL_STREAM { PER_THREAD_STREAM } else { stream }
+}

@@ -1,0 +1,166 @@
+//! Where a `hip*` call goes: to AMD's runtime, or to lazyhip's own.
+
+mod abi;
+pub mod registry;
+mod replay;
+
+use std::cell::Cell;
+use std::ffi::{CString, c_void};
+use std::path::Path;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+
+pub use abi::Abi;
+
+use crate::backend::{self, Backend, amd, cpu, nvidia};
+use crate::error::{Error, Result, Status};
+use crate::lifecycle::{Lazy, State};
+use crate::os::sync::Mutex;
+use crate::runtime::Runtime;
+use crate::{config, log};
+
+enum Choice {
+    Own(Arc<Runtime>),
+    Amd(Arc<amd::Runtime>),
+}
+
+#[derive(Clone, Copy)]
+pub enum Route {
+    Own(&'static Runtime),
+    Amd(Vendor),
+}
+
+#[derive(Clone, Copy)]
+pub struct Vendor(&'static amd::Runtime);
+
+impl Vendor {
+    pub fn function(self, name: &str) -> Option<NonNull<c_void>> {
+        self.0.library.symbol(&CString::new(name).ok()?)
+    }
+
+    /// Whether every later call will go to this runtime too. While it is being tried, one may not.
+    pub fn is_chosen(self) -> bool {
+        !CHOSEN.load(Ordering::Acquire).is_null()
+    }
+}
+
+static CHOICE: Lazy<Choice> = Lazy::new();
+/// What `CHOICE` holds, for calls to reach without a lock. It stays valid until the library is unloaded.
+static CHOSEN: AtomicPtr<Choice> = AtomicPtr::new(ptr::null_mut());
+/// As with AMD's runtime, a start that fails is not tried again.
+static FAILURE: Mutex<Option<Error>> = Mutex::new(None);
+
+thread_local! {
+    /// The runtime that this thread is starting. Its calls to its own exports may arrive here.
+    static ON_TRIAL: Cell<*const amd::Runtime> = const { Cell::new(ptr::null()) };
+}
+
+/// The route, if it has been chosen. Starts nothing.
+#[inline]
+pub fn current() -> Option<Route> {
+    // SAFETY: `CHOICE` keeps the one alive until unload, and `start_amd` the other for as long as it is set.
+    unsafe {
+        match CHOSEN.load(Ordering::Acquire).as_ref() {
+            Some(Choice::Own(runtime)) => Some(Route::Own(runtime)),
+            Some(Choice::Amd(runtime)) => Some(Route::Amd(Vendor(runtime))),
+            None => ON_TRIAL.get().as_ref().map(|runtime| Route::Amd(Vendor(runtime))),
+        }
+    }
+}
+
+/// The route, choosing it first if need be. `call` is the function that needs it.
+#[inline]
+pub fn route(call: &'static str) -> Result<Route> {
+    current().map_or_else(|| start(call), Ok)
+}
+
+/// Whether a start may well choose AMD's runtime, as far as can be told without opening anything.
+pub fn amd_is_likely() -> bool {
+    let candidates = backend::candidates().unwrap_or_default();
+    let has_driver = || config::variable("LAZYHIP_RUNTIME").is_some() || Path::new("/dev/kfd").exists();
+    // The CPU is never passed over.
+    let mut reachable = candidates.iter().take_while(|&&backend| backend != Backend::Cpu);
+    candidates == [Backend::Amd] || reachable.any(|&backend| backend == Backend::Amd) && has_driver()
+}
+
+#[cold]
+fn start(call: &'static str) -> Result<Route> {
+    forget_route_in_children();
+    let choice = CHOICE.get_or_start(call, || {
+        let failure = FAILURE.lock().clone();
+        failure.map_or_else(choose, Err).inspect_err(|error| *FAILURE.lock() = Some(error.clone()))
+    });
+    let choice = choice.inspect_err(|error| {
+        if matches!(error.status(), Status::Configuration | Status::Forked) {
+            log::notice(format_args!("{error}"));
+        }
+    })?;
+    if let Choice::Own(runtime) = &*choice {
+        registry::serve_with(runtime);
+    }
+    CHOSEN.store(Arc::as_ptr(&choice).cast_mut(), Ordering::Release);
+    Ok(current().expect("the route was just stored"))
+}
+
+/// Sends a forked child's calls back through `start`, which refuses them. glibc drops the handler at unload.
+fn forget_route_in_children() {
+    static REGISTERED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn forget() {
+        CHOSEN.store(ptr::null_mut(), Ordering::Relaxed);
+    }
+    // Threads that race may each register it, which does no harm.
+    if !REGISTERED.load(Ordering::Acquire) {
+        // SAFETY: the handler only stores to an atomic.
+        unsafe { libc::pthread_atfork(None, None, Some(forget)) };
+        REGISTERED.store(true, Ordering::Release);
+    }
+}
+
+fn choose() -> Result<Choice> {
+    let abi = Abi::of_process()?;
+    let candidates = backend::candidates()?;
+    backend::choose(&candidates, |backend| {
+        let devices = match backend {
+            Backend::Amd => return start_amd(abi, candidates.len() == 1).map(Some),
+            Backend::Nvidia => nvidia::devices()?,
+            Backend::Cpu => cpu::devices()?,
+        };
+        let runtime = Runtime::new(abi, devices)?;
+        if config::named_backends()?.is_none() {
+            let name = &runtime.properties(0)?.name;
+            log::notice(format_args!(
+                "no AMD GPU to use, so running on {name}; LAZYHIP_BACKEND={backend} asks for that"
+            ));
+        }
+        Ok(Some(Choice::Own(Arc::new(runtime))))
+    })
+}
+
+/// Where nothing else is in the list, the program gets the runtime's own answers, device or no device.
+fn start_amd(abi: Abi, alone: bool) -> Result<Choice> {
+    let runtime = Arc::new(amd::Runtime::find(Some(abi.major))?);
+    ON_TRIAL.set(Arc::as_ptr(&runtime));
+    let started = crate::error::contain_panic(|| {
+        let has_device = match runtime.start() {
+            Err(error) if !alone || runtime.api.hipInit.is_none() => return Err(error),
+            counted => counted.is_ok(),
+        };
+        registry::forward_to(replay::Receiver::new(&runtime, has_device));
+        Ok(())
+    });
+    ON_TRIAL.set(ptr::null());
+    started.map(|()| Choice::Amd(runtime))
+}
+
+pub(crate) fn state() -> State {
+    CHOICE.state()
+}
+
+/// For unload alone: no call may be in progress.
+pub(crate) fn close() {
+    CHOSEN.store(ptr::null_mut(), Ordering::Release);
+    let _ = CHOICE.close();
+    registry::clear();
+    FAILURE.take();
+}

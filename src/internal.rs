@@ -1,0 +1,36 @@
+//! What the shared library and the command line are built on. It changes without notice.
+
+pub use crate::backend::amd::layout::{DevicePropR0000, DevicePropR0600};
+pub use crate::backend::amd::{Dim3, FatBinaryWrapper};
+pub use crate::config::parse_backends;
+pub use crate::device::{Extent, MAX_BLOCK_THREADS, MemoryKind, Properties, WAVE_LANES};
+pub use crate::error::{Status, contain_panic};
+pub use crate::log::{debug, notice};
+pub use crate::os::library::shadowed_symbol;
+use crate::os::loader::{self, Departure};
+pub use crate::plugin::raw;
+use crate::{backend, lifecycle, plugin};
+
+pub mod hip {
+    pub use crate::hip::*;
+    pub use crate::runtime::*;
+    pub use lazyhip_rdna::ops::{CYCLES_HZ, REAL_TIME_HZ};
+}
+
+/// For the shared library's destructor: releases everything at unload, and nothing at exit.
+pub fn depart() {
+    if lifecycle::is_forked() {
+        return;
+    }
+    if !lifecycle::has_begun() {
+        return hip::registry::clear_if_empty();
+    }
+    match loader::departure() {
+        None | Some(Departure::Exit) => return,
+        Some(Departure::UnloadDuringExit) => lifecycle::presume_vendors_gone(),
+        Some(Departure::Unload) => {}
+    }
+    let _ = plugin::shutdown();
+    hip::close();
+    backend::forget_verdicts();
+}

@@ -1,0 +1,145 @@
+//! The devices as a HIP program sees them: which are visible, which is current, and what has been set on each.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::{Arc, MutexGuard};
+
+use once_cell::race::OnceBox;
+
+use super::ordering::DeviceOrder;
+use super::stream::Stream;
+use super::{Handle, Runtime, new_handle};
+use crate::config;
+use crate::device::{Device, Properties};
+use crate::error::{Result, Status};
+use crate::os::sync::Mutex;
+
+thread_local! {
+    static CURRENT: Cell<usize> = const { Cell::new(0) };
+}
+
+/// What a program may set on a device and read back.
+pub struct Settings {
+    pub flags: u32,
+    /// Stack, printf buffer and heap, in the order of `hipLimit_t`. The devices grow each on demand.
+    pub limits: [u64; 3],
+    pub pool: Handle,
+}
+
+pub(super) struct DeviceState {
+    pub order: DeviceOrder,
+    pub null_stream: OnceBox<Arc<Stream>>,
+    /// By `pthread_t`. A thread's end goes unnoticed, which needs no thread-local destructor; the
+    /// stream passes to the next thread that is given the same id.
+    pub per_thread_streams: Mutex<BTreeMap<libc::pthread_t, Arc<Stream>>>,
+    pub default_pool: Handle,
+    /// In HIP a context is only another name for its device.
+    context: Handle,
+    settings: Mutex<Settings>,
+    pub device: Arc<dyn Device>,
+}
+
+impl Settings {
+    fn new(pool: Handle) -> Self {
+        Self { flags: 0, limits: [1024, 1 << 20, 8 << 20], pool }
+    }
+}
+
+impl DeviceState {
+    pub fn new(device: Arc<dyn Device>, default_pool: Handle) -> Self {
+        Self {
+            order: DeviceOrder::default(),
+            null_stream: OnceBox::new(),
+            per_thread_streams: Mutex::default(),
+            default_pool,
+            context: new_handle(),
+            settings: Mutex::new(Settings::new(default_pool)),
+            device,
+        }
+    }
+}
+
+/// As in AMD's runtime, the list ends at the first item that is no device's index.
+pub(super) fn visible(devices: Vec<Arc<dyn Device>>) -> Vec<Arc<dyn Device>> {
+    let Some(list) = config::words("HIP_VISIBLE_DEVICES") else { return devices };
+    let mut devices: Vec<_> = devices.into_iter().map(Some).collect();
+    let named =
+        config::items(&list).map_while(|item| Some(devices.get_mut(item.parse::<usize>().ok()?)?.take()));
+    named.flatten().collect()
+}
+
+impl Runtime {
+    pub fn device_count(&self) -> usize {
+        self.devices.len()
+    }
+
+    /// Checks a device's number.
+    pub fn index(&self, device: i32) -> Result<usize> {
+        let index = usize::try_from(device).ok().filter(|&index| index < self.devices.len());
+        index.ok_or_else(|| Status::InvalidDevice.because(format!("there is no device {device}")))
+    }
+
+    pub fn current_device(&self) -> usize {
+        CURRENT.get()
+    }
+
+    pub fn set_device(&self, device: i32) -> Result<()> {
+        CURRENT.set(self.index(device)?);
+        Ok(())
+    }
+
+    pub(super) fn device(&self, index: usize) -> &dyn Device {
+        &*self.devices[index].device
+    }
+
+    pub fn properties(&self, device: i32) -> Result<&Properties> {
+        Ok(self.device(self.index(device)?).properties())
+    }
+
+    pub fn settings(&self, index: usize) -> MutexGuard<'_, Settings> {
+        self.devices[index].settings.lock()
+    }
+
+    pub fn context_of(&self, device: i32) -> Result<Handle> {
+        Ok(self.devices[self.index(device)?].context)
+    }
+
+    pub fn device_of_context(&self, context: Handle) -> Result<i32> {
+        let index = self.devices.iter().position(|state| state.context == context);
+        index.map(|index| index as i32).ok_or_else(|| Status::InvalidContext.because("no such context"))
+    }
+
+    /// Free and total bytes of the current device.
+    pub fn memory_info(&self) -> Result<(u64, u64)> {
+        let device = self.device(self.current_device());
+        Ok((device.free_memory()?, device.properties().total_memory))
+    }
+
+    pub fn synchronize_device(&self) -> Result<()> {
+        self.refuse_during_capture()?;
+        self.drain(self.current_device())
+    }
+
+    /// Waits for all of a device's streams.
+    pub(super) fn drain(&self, index: usize) -> Result<()> {
+        let waited = self.device(index).synchronize();
+        self.shrink_pools(index);
+        waited
+    }
+
+    /// Destroys a device's streams and allocations. Modules stay, as they do with AMD's runtime.
+    pub fn reset_device(&self, device: i32) -> Result<()> {
+        let index = self.index(device)?;
+        // A fault in the work that is being thrown away is of no interest.
+        let _ = self.device(index).synchronize();
+        let state = &self.devices[index];
+        let mut streams = self.streams.remove_where(|stream| stream.device == index);
+        streams.extend(state.per_thread_streams.take().into_values());
+        streams.iter().for_each(|stream| self.abandon_stream(stream));
+        self.free_all(index);
+        self.pools.remove_where(|pool| pool.device == index && pool.handle != state.default_pool);
+        self.pools.get(state.default_pool).iter().for_each(|pool| pool.trim_to(0));
+        *self.settings(index) = Settings::new(state.default_pool);
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! Events: names for the latest of a series of markers.
+
+use std::sync::Arc;
+
+use super::capture::CapturedPoint;
+use super::ordering::Traffic;
+use super::{Handle, Runtime};
+use crate::device::{Marker, Queue};
+use crate::error::{Result, Status};
+use crate::os::sync::Mutex;
+
+const BLOCKING_SYNC: u32 = 1;
+const DISABLE_TIMING: u32 = 2;
+const INTERPROCESS: u32 = 4;
+/// No fence, a device-wide one or a system-wide one. Markers here are always the last, which serves for all.
+const RELEASE_SCOPES: u32 = 0b111 << 29;
+
+#[derive(Clone, Default)]
+enum Recording {
+    #[default]
+    Never,
+    Marker(Arc<dyn Marker>),
+    Captured(CapturedPoint),
+}
+
+pub(super) struct Event {
+    handle: Handle,
+    device: usize,
+    timed: bool,
+    recording: Mutex<Recording>,
+}
+
+impl Event {
+    pub fn record_on(&self, queue: &dyn Queue) -> Result<()> {
+        *self.recording.lock() = Recording::Marker(queue.mark(self.timed)?);
+        Ok(())
+    }
+
+    /// Waiting for an event that has never been recorded is no wait at all.
+    pub fn hold_up(&self, queue: &dyn Queue) -> Result<()> {
+        self.marker().map_or(Ok(()), |marker| queue.wait(&marker))
+    }
+
+    fn marker(&self) -> Option<Arc<dyn Marker>> {
+        if let Recording::Marker(marker) = &*self.recording.lock() { Some(Arc::clone(marker)) } else { None }
+    }
+
+    fn captured(&self) -> Option<CapturedPoint> {
+        if let Recording::Captured(point) = &*self.recording.lock() { Some(point.clone()) } else { None }
+    }
+}
+
+impl Runtime {
+    pub fn create_event(&self, flags: u32) -> Result<Handle> {
+        let known = flags & !(BLOCKING_SYNC | DISABLE_TIMING | INTERPROCESS | RELEASE_SCOPES) == 0;
+        let agree = (flags & RELEASE_SCOPES).count_ones() <= 1
+            && flags & (INTERPROCESS | DISABLE_TIMING) != INTERPROCESS;
+        Status::InvalidValue.unless(known && agree, "unknown or conflicting event flags")?;
+        let (device, timed) = (self.current_device(), flags & DISABLE_TIMING == 0);
+        Ok(self.events.add(|handle| Event { handle, device, timed, recording: Mutex::default() }).handle)
+    }
+
+    pub(super) fn event(&self, handle: Handle) -> Result<Arc<Event>> {
+        self.events.get(handle).ok_or_else(|| Status::InvalidHandle.because("no such event"))
+    }
+
+    pub(super) fn event_on(&self, handle: Handle, device: usize) -> Result<Arc<Event>> {
+        let event = self.event(handle)?;
+        Status::InvalidHandle
+            .unless(event.device == device, "the event and the stream are on different devices")?;
+        Ok(event)
+    }
+
+    pub fn destroy_event(&self, handle: Handle) -> Result<()> {
+        self.event(handle).map(|_| drop(self.events.remove(handle)))
+    }
+
+    pub fn record_event(&self, event: Handle, stream: Handle) -> Result<()> {
+        self.event(event)?;
+        let stream = self.stream(stream)?;
+        let event = self.event_on(event, stream.device)?;
+        if let Some(point) = self.capture_point(&stream)? {
+            *event.recording.lock() = Recording::Captured(point);
+            return Ok(());
+        }
+        self.submit(&stream, Traffic::Marker, |queue| event.record_on(queue))
+    }
+
+    pub fn wait_for_event(&self, stream: Handle, event: Handle) -> Result<()> {
+        let (event, stream) = (self.event(event)?, self.stream(stream)?);
+        if self.capture_wait(&stream, event.captured(), event.marker())? {
+            return Ok(());
+        }
+        self.submit(&stream, Traffic::Other, |queue| event.hold_up(queue))
+    }
+
+    /// The marker of an event that the host asks about, which a captured one does not have.
+    fn marker_for_host(&self, event: &Event) -> Result<Option<Arc<dyn Marker>>> {
+        event.captured().map_or(Ok(()), |point| self.refuse_captured_event(&point))?;
+        Ok(event.marker())
+    }
+
+    pub fn query_event(&self, handle: Handle) -> Result<()> {
+        let reached =
+            self.marker_for_host(&*self.event(handle)?)?.map_or(Ok(true), |marker| marker.is_reached())?;
+        Status::NotReady.unless(reached, "the event has not been reached")
+    }
+
+    pub fn synchronize_event(&self, handle: Handle) -> Result<()> {
+        let event = self.event(handle)?;
+        self.marker_for_host(&event)?.map_or(Ok(()), |marker| marker.synchronize())?;
+        self.shrink_pools_in_passing(event.device);
+        Ok(())
+    }
+
+    pub fn elapsed_milliseconds(&self, start: Handle, stop: Handle) -> Result<f32> {
+        let start = self.event(start)?;
+        let stop = self.event_on(stop, start.device)?;
+        Status::InvalidHandle.unless(start.timed && stop.timed, "the event was made without timing")?;
+        let markers = self.marker_for_host(&start)?.zip(self.marker_for_host(&stop)?);
+        let (start, stop) =
+            markers.ok_or_else(|| Status::InvalidHandle.because("the event has not been recorded"))?;
+        Status::NotReady
+            .unless(start.is_reached()? && stop.is_reached()?, "the event has not been reached")?;
+        stop.milliseconds_since(&*start)
+    }
+}

@@ -1,0 +1,210 @@
+//! Instantiated graphs: updating them and launching them.
+//!
+//! A device that has graphs of its own gets the whole of one. Otherwise, and where event nodes need
+//! fresh markers at each launch, the nodes are submitted to the stream one by one.
+
+use std::sync::Arc;
+
+use super::plan::{Flat, Plan, UpdateFailure};
+use crate::device::{Command, CompiledGraph, GraphNode, Marker, Queue};
+use crate::error::{Result, Status};
+use crate::os::sync::Mutex;
+use crate::runtime::ordering::Traffic;
+use crate::runtime::{Handle, Operation, Runtime};
+
+pub(in crate::runtime) struct Executable {
+    handle: Handle,
+    device: usize,
+    flags: u64,
+    state: Mutex<State>,
+}
+
+struct State {
+    plan: Plan,
+    /// Dropped by every change, and made again at the next launch.
+    prepared: Option<Arc<Prepared>>,
+    /// The count of freed allocations when the graph's ranges were last checked.
+    checked_at: u64,
+    /// A graph never runs beside itself.
+    latest_launch: Option<Arc<dyn Marker>>,
+}
+
+struct Prepared {
+    flat: Flat,
+    compiled: Option<Arc<dyn CompiledGraph>>,
+}
+
+impl Runtime {
+    pub fn instantiate(&self, graph: Handle, flags: u64) -> Result<Handle> {
+        let plan = Plan::of(&self.graphs.lock(), graph, 0)?;
+        let device = self.current_device();
+        let checked_at = self.allocations.removals();
+        let prepared = Some(self.prepare(&plan, device)?);
+        let state = Mutex::new(State { plan, prepared, checked_at, latest_launch: None });
+        Ok(self.executables.add(|handle| Executable { handle, device, flags, state }).handle)
+    }
+
+    fn commands_for(&self, flat: &Flat) -> Result<Vec<Option<Command>>> {
+        flat.iter().map(|(operation, _)| self.command_for(operation)).collect()
+    }
+
+    fn prepare(&self, plan: &Plan, device: usize) -> Result<Arc<Prepared>> {
+        let mut flat = Flat::new();
+        plan.flatten(&[], &mut flat);
+        let operations = || flat.iter().map(|(operation, _)| operation);
+        let elsewhere = operations()
+            .any(|operation| matches!(operation, Operation::Kernel(call) if call.function.device != device));
+        Status::NotSupported
+            .unless(!elsewhere, "a graph's kernels must all be on the device that it is instantiated for")?;
+
+        let nodes = self.commands_for(&flat)?.into_iter().zip(&flat).map(|(command, (_, dependencies))| {
+            // A graph does not keep the program's memory from being freed: each launch checks that it has not been.
+            GraphNode { command: command.map(Command::without_owners), dependencies: dependencies.clone() }
+        });
+        let nodes: Vec<GraphNode> = nodes.collect();
+        let has_events = operations()
+            .any(|operation| matches!(operation, Operation::WaitForEvent(_) | Operation::RecordEvent(_)));
+        let has_work = nodes.iter().any(|node| node.command.is_some());
+        let compiled = if has_work && !has_events { self.device(device).compile(&nodes)? } else { None };
+        Ok(Arc::new(Prepared { flat, compiled }))
+    }
+
+    fn executable(&self, handle: Handle) -> Result<Arc<Executable>> {
+        self.executables.get(handle).ok_or_else(|| Status::InvalidValue.because("no such executable graph"))
+    }
+
+    /// Launches in flight finish.
+    pub fn destroy_executable(&self, handle: Handle) -> Result<()> {
+        self.executable(handle).map(|_| drop(self.executables.remove(handle)))
+    }
+
+    pub fn executable_flags(&self, handle: Handle) -> Result<u64> {
+        Ok(self.executable(handle)?.flags)
+    }
+
+    pub fn launch_graph(&self, handle: Handle, stream: Handle) -> Result<()> {
+        let (executable, stream) = (self.executable(handle)?, self.stream(stream)?);
+        self.refuse_if_capturing(&stream)?;
+        Status::InvalidValue
+            .unless(stream.device == executable.device, "the graph was instantiated for another device")?;
+        let state = &mut *executable.state.lock();
+        let prepared = match &state.prepared {
+            Some(prepared) => Arc::clone(prepared),
+            None => Arc::clone(state.prepared.insert(self.prepare(&state.plan, executable.device)?)),
+        };
+
+        let Some(compiled) = &prepared.compiled else {
+            let commands = self.commands_for(&prepared.flat)?;
+            return self.submit(&stream, Traffic::Other, |queue| {
+                state
+                    .latest_launch
+                    .iter()
+                    .filter(|latest| !latest.has_passed())
+                    .try_for_each(|latest| queue.wait(latest))?;
+                self.submit_one_by_one(&prepared.flat, commands, queue)?;
+                state.latest_launch = Some(queue.mark(false)?);
+                Ok(())
+            });
+        };
+        let removals = self.allocations.removals();
+        if state.checked_at != removals {
+            self.commands_for(&prepared.flat)?;
+            state.checked_at = removals;
+        }
+        // SAFETY: the allocations are live, freeing one waits for the device, and whoever added a node
+        // vouched for its ordinary host memory.
+        self.submit(&stream, Traffic::Other, |queue| unsafe { compiled.submit_to(queue) })
+    }
+
+    fn submit_one_by_one(
+        &self,
+        flat: &Flat,
+        commands: Vec<Option<Command>>,
+        queue: &dyn Queue,
+    ) -> Result<()> {
+        flat.iter().zip(commands).try_for_each(|((operation, _), command)| match (operation, command) {
+            // SAFETY: the command holds its allocations, and whoever added the node vouched for the rest.
+            (_, Some(command)) => unsafe { queue.submit(command) },
+            (Operation::RecordEvent(event), _) => self.event(*event)?.record_on(queue),
+            (Operation::WaitForEvent(event), _) => self.event(*event)?.hold_up(queue),
+            _ => Ok(()),
+        })
+    }
+
+    /// Changes an executable's plan. Launches in flight are not affected.
+    fn revise<T>(&self, handle: Handle, change: impl FnOnce(&mut Plan) -> Result<T>) -> Result<T> {
+        let executable = self.executable(handle)?;
+        let mut state = executable.state.lock();
+        let changed = change(&mut state.plan)?;
+        state.prepared = None;
+        Ok(changed)
+    }
+
+    /// Changes what one node does in an executable, but not its sort, nor the shape of a child.
+    ///
+    /// # Safety
+    /// As for `add_node`.
+    pub unsafe fn set_executable_node(
+        &self,
+        handle: Handle,
+        node: Handle,
+        mut operation: Operation,
+    ) -> Result<()> {
+        self.command_for(&operation)?;
+        let child = if let Operation::Child(graph) = operation {
+            Plan::of(&self.graphs.lock(), graph, 1)?
+        } else {
+            Plan::default()
+        };
+        self.revise(handle, |plan| {
+            let step = plan.step(node)?;
+            Status::InvalidValue
+                .unless(operation.is_same_sort(&step.operation), "the node is of another type")?;
+            Status::InvalidValue
+                .unless(step.child.mismatch(&child).is_none(), "the child graph has another shape")?;
+            if let (Operation::Kernel(old), Operation::Kernel(new)) = (&step.operation, &mut operation) {
+                new.launch.cooperative = old.launch.cooperative;
+                if new.launch.cooperative {
+                    self.check_cooperative(&new.launch, &new.function)?;
+                }
+            }
+            step.operation = operation;
+            step.child.adopt(child);
+            Ok(())
+        })
+    }
+
+    /// Reads whether a kernel, copy or fill runs, after setting that if `enabled` is given.
+    pub fn node_enabled(&self, handle: Handle, node: Handle, enabled: Option<bool>) -> Result<bool> {
+        self.graphs.lock().node(node)?;
+        let access = |plan: &mut Plan| {
+            let step = plan.step(node)?;
+            let can_be_off =
+                matches!(step.operation, Operation::Kernel(_) | Operation::Copy(_) | Operation::Fill(_));
+            Status::InvalidValue.unless(can_be_off, "only kernel, copy and fill nodes can be disabled")?;
+            step.enabled = enabled.unwrap_or(step.enabled);
+            Ok(step.enabled)
+        };
+        if enabled.is_some() {
+            self.revise(handle, access)
+        } else {
+            access(&mut self.executable(handle)?.state.lock().plan)
+        }
+    }
+
+    /// Gives an executable the parameters of a graph of the same shape, or says where the two differ.
+    pub fn update_executable(
+        &self,
+        handle: Handle,
+        graph: Handle,
+    ) -> Result<Option<(UpdateFailure, Handle)>> {
+        let newer = Plan::of(&self.graphs.lock(), graph, 0)?;
+        self.revise(handle, |plan| {
+            let mismatch = plan.mismatch(&newer);
+            if mismatch.is_none() {
+                plan.adopt(newer);
+            }
+            Ok(mismatch)
+        })
+    }
+}

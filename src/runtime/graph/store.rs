@@ -1,0 +1,210 @@
+//! Graphs and nodes as plain data: membership, edges, copies and order.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::error::{Error, Result, Status};
+use crate::runtime::{Handle, Operation, new_handle};
+
+/// Cloning and instantiating recurse this deep on the caller's stack.
+pub const MOST_NESTING: usize = 64;
+
+pub struct Node {
+    pub graph: Handle,
+    pub operation: Operation,
+    /// In the order that the edges were added.
+    pub dependencies: Vec<Handle>,
+    pub dependents: Vec<Handle>,
+    /// What the latest reading of a kernel node's parameters points to.
+    pub argument_pointers: Vec<u64>,
+}
+
+#[derive(Default)]
+pub struct Graph {
+    /// Handles rise, so this is in the order of creation.
+    pub nodes: BTreeSet<Handle>,
+    /// Whether a child node owns it.
+    pub is_child: bool,
+    /// For a clone: each original node, and its counterpart here.
+    pub counterparts: BTreeMap<Handle, Handle>,
+}
+
+#[derive(Default)]
+pub struct Store {
+    graphs: BTreeMap<Handle, Graph>,
+    nodes: BTreeMap<Handle, Node>,
+}
+
+fn invalid(message: &'static str) -> Error {
+    Status::InvalidValue.because(message)
+}
+
+pub fn refuse_deep_nesting(depth: usize) -> Result<()> {
+    Status::InvalidValue.unless(depth <= MOST_NESTING, "child graphs nest more than 64 deep")
+}
+
+impl Store {
+    pub fn create(&mut self) -> Handle {
+        let handle = new_handle();
+        self.graphs.insert(handle, Graph::default());
+        handle
+    }
+
+    pub fn graph(&self, handle: Handle) -> Result<&Graph> {
+        self.graphs.get(&handle).ok_or_else(|| invalid("no such graph"))
+    }
+
+    pub fn node(&self, handle: Handle) -> Result<&Node> {
+        self.nodes.get(&handle).ok_or_else(|| invalid("no such node"))
+    }
+
+    pub fn node_mut(&mut self, handle: Handle) -> Result<&mut Node> {
+        self.nodes.get_mut(&handle).ok_or_else(|| invalid("no such node"))
+    }
+
+    pub fn check_members(&self, graph: Handle, nodes: &[Handle]) -> Result<()> {
+        let members = &self.graph(graph)?.nodes;
+        Status::InvalidValue
+            .unless(nodes.iter().all(|node| members.contains(node)), "a node is not in this graph")
+    }
+
+    /// A child node gets a copy of the graph that it names.
+    pub fn add_node(
+        &mut self,
+        graph: Handle,
+        dependencies: &[Handle],
+        operation: Operation,
+    ) -> Result<Handle> {
+        self.check_members(graph, dependencies)?;
+        let distinct = dependencies.iter().collect::<BTreeSet<_>>().len() == dependencies.len();
+        Status::InvalidValue.unless(distinct, "a dependency is listed twice")?;
+        let operation = self.own_copy(operation, 1)?;
+        let handle = self.insert(graph, operation);
+        dependencies.iter().for_each(|&dependency| self.link(dependency, handle));
+        Ok(handle)
+    }
+
+    fn own_copy(&mut self, operation: Operation, depth: usize) -> Result<Operation> {
+        let Operation::Child(original) = operation else { return Ok(operation) };
+        let child = self.clone_graph(original, depth)?;
+        self.graphs.entry(child).and_modify(|graph| graph.is_child = true);
+        Ok(Operation::Child(child))
+    }
+
+    fn insert(&mut self, graph: Handle, operation: Operation) -> Handle {
+        let handle = new_handle();
+        let node = Node {
+            graph,
+            operation,
+            dependencies: Vec::new(),
+            dependents: Vec::new(),
+            argument_pointers: Vec::new(),
+        };
+        self.nodes.insert(handle, node);
+        self.graphs.entry(graph).and_modify(|graph| _ = graph.nodes.insert(handle));
+        handle
+    }
+
+    fn link(&mut self, from: Handle, to: Handle) {
+        self.nodes.entry(from).and_modify(|node| node.dependents.push(to));
+        self.nodes.entry(to).and_modify(|node| node.dependencies.push(from));
+    }
+
+    fn unlink(&mut self, from: Handle, to: Handle) {
+        self.nodes.entry(from).and_modify(|node| node.dependents.retain(|&dependent| dependent != to));
+        self.nodes.entry(to).and_modify(|node| node.dependencies.retain(|&dependency| dependency != from));
+    }
+
+    /// Adds all the edges or none, or removes all or none. A cycle is found when the graph is instantiated.
+    pub fn set_edges(&mut self, graph: Handle, from: &[Handle], to: &[Handle], present: bool) -> Result<()> {
+        self.check_members(graph, from)?;
+        self.check_members(graph, to)?;
+        let edges = || from.iter().copied().zip(to.iter().copied());
+        let mut seen = BTreeSet::new();
+        for (from, to) in edges() {
+            Status::InvalidValue.unless(from != to, "a node cannot depend on itself")?;
+            let changes = self.nodes[&to].dependencies.contains(&from) != present && seen.insert((from, to));
+            Status::InvalidValue
+                .unless(changes, if present { "the edge exists already" } else { "no such edge" })?;
+        }
+        edges().for_each(|(from, to)| if present { self.link(from, to) } else { self.unlink(from, to) });
+        Ok(())
+    }
+
+    /// Gives what the node did, and any child's nodes, for the caller to drop outside the lock.
+    pub fn remove_node(&mut self, handle: Handle) -> Result<Vec<Node>> {
+        let node = self.nodes.remove(&handle).ok_or_else(|| invalid("no such node"))?;
+        node.dependencies.iter().for_each(|&from| self.unlink(from, handle));
+        node.dependents.iter().for_each(|&to| self.unlink(handle, to));
+        self.graphs.entry(node.graph).and_modify(|graph| _ = graph.nodes.remove(&handle));
+        let mut removed =
+            if let Operation::Child(child) = node.operation { self.remove_graph(child) } else { Vec::new() };
+        removed.push(node);
+        Ok(removed)
+    }
+
+    /// Gives its nodes and its children's, for the caller to drop outside the lock.
+    pub fn remove_graph(&mut self, handle: Handle) -> Vec<Node> {
+        let (mut doomed, mut removed) = (vec![handle], Vec::new());
+        while let Some(handle) = doomed.pop() {
+            for node in self.graphs.remove(&handle).into_iter().flat_map(|graph| graph.nodes) {
+                let node = self.nodes.remove(&node).expect("a graph's nodes exist");
+                if let Operation::Child(child) = node.operation {
+                    doomed.push(child);
+                }
+                removed.push(node);
+            }
+        }
+        removed
+    }
+
+    pub fn clone_graph(&mut self, original: Handle, depth: usize) -> Result<Handle> {
+        refuse_deep_nesting(depth)?;
+        let originals = self.graph(original)?.nodes.clone();
+        let clone = self.create();
+        let mut counterparts = BTreeMap::new();
+        for &node in &originals {
+            let operation = self
+                .own_copy(self.nodes[&node].operation.clone(), depth + 1)
+                .inspect_err(|_| _ = self.remove_graph(clone))?;
+            counterparts.insert(node, self.insert(clone, operation));
+        }
+        for node in originals {
+            for dependency in self.nodes[&node].dependencies.clone() {
+                self.link(counterparts[&dependency], counterparts[&node]);
+            }
+        }
+        self.graphs.entry(clone).and_modify(|graph| graph.counterparts = counterparts);
+        Ok(clone)
+    }
+
+    /// The nodes, each after those that it depends on and otherwise in the order of creation.
+    pub fn in_order(&self, graph: Handle) -> Result<Vec<Handle>> {
+        let nodes = &self.graph(graph)?.nodes;
+        let mut unmet: BTreeMap<Handle, usize> =
+            nodes.iter().map(|node| (*node, self.nodes[node].dependencies.len())).collect();
+        let mut ready: BTreeSet<Handle> =
+            unmet.iter().filter(|(_, count)| **count == 0).map(|(node, _)| *node).collect();
+        let mut order = Vec::with_capacity(nodes.len());
+        while let Some(node) = ready.pop_first() {
+            order.push(node);
+            for dependent in &self.nodes[&node].dependents {
+                if *unmet.entry(*dependent).and_modify(|count| *count -= 1).or_default() == 0 {
+                    ready.insert(*dependent);
+                }
+            }
+        }
+        Status::InvalidValue.unless(order.len() == nodes.len(), "the graph has a cycle")?;
+        Ok(order)
+    }
+
+    /// These nodes, and all that they depend on however indirectly.
+    pub fn ancestry(&self, nodes: &[Handle]) -> BTreeSet<Handle> {
+        let (mut found, mut unvisited) = (BTreeSet::new(), nodes.to_vec());
+        while let Some(node) = unvisited.pop() {
+            if found.insert(node) {
+                unvisited.extend(self.nodes.get(&node).iter().flat_map(|node| &node.dependencies));
+            }
+        }
+        found
+    }
+}

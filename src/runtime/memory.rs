@@ -1,0 +1,239 @@
+//! Every range that devices can reach, and what kind of memory it is.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Handle, Pool, Runtime, new_handle};
+use crate::device::{Memory, MemoryKind};
+use crate::error::{Error, Result, Status};
+use crate::os::memory::is_unreadable;
+use crate::os::sync::RwLock;
+
+const PITCH_ALIGNMENT: u64 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AllocationKind {
+    Device,
+    Pinned,
+    Managed,
+    Registered,
+}
+
+pub(super) enum Owner {
+    Program,
+    /// A variable of this module or fat binary.
+    Code(Handle),
+    /// Lent by a pool, from a block of this size.
+    Pool(Arc<Pool>, u64),
+}
+
+pub struct Allocation {
+    pub id: u64,
+    pub range: Range<u64>,
+    pub kind: AllocationKind,
+    pub device: usize,
+    pub flags: u32,
+    pub(super) owner: Owner,
+    pub(super) memory: Arc<dyn Memory>,
+}
+
+impl Allocation {
+    pub(super) fn new(
+        memory: Arc<dyn Memory>,
+        len: u64,
+        kind: AllocationKind,
+        device: usize,
+        owner: Owner,
+    ) -> Self {
+        let range = memory.address()..memory.address() + len;
+        Self { id: new_handle(), range, kind, device, flags: 0, owner, memory }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    pub fn pool(&self) -> Option<Handle> {
+        if let Owner::Pool(pool, _) = &self.owner { Some(pool.handle) } else { None }
+    }
+}
+
+/// What is removed is dropped by the caller, outside the lock: freeing may wait for a device.
+#[derive(Default)]
+pub(super) struct Allocations {
+    by_start: RwLock<BTreeMap<u64, Arc<Allocation>>>,
+    removals: AtomicU64,
+}
+
+impl Allocations {
+    /// Gives the address. A range that is known already keeps its entry.
+    pub fn insert(&self, allocation: Allocation) -> u64 {
+        let allocation = Arc::new(allocation);
+        self.by_start.write().entry(allocation.range.start).or_insert_with(|| Arc::clone(&allocation));
+        allocation.range.start
+    }
+
+    pub fn overlapping(&self, range: Range<u64>) -> Option<Arc<Allocation>> {
+        let by_start = self.by_start.read();
+        by_start
+            .range(..range.end)
+            .next_back()
+            .map(|(_, last)| last)
+            .filter(|last| last.range.end > range.start)
+            .cloned()
+    }
+
+    pub fn remove(&self, start: u64, wanted: impl Fn(&Allocation) -> bool) -> Option<Arc<Allocation>> {
+        self.remove_within(start..start.saturating_add(1), wanted).pop()
+    }
+
+    pub fn remove_within(
+        &self,
+        starts: Range<u64>,
+        wanted: impl Fn(&Allocation) -> bool,
+    ) -> Vec<Arc<Allocation>> {
+        let mut by_start = self.by_start.write();
+        self.removals.fetch_add(1, Ordering::AcqRel);
+        by_start
+            .extract_if(starts, |_, allocation| wanted(allocation))
+            .map(|(_, allocation)| allocation)
+            .collect()
+    }
+
+    /// While this stays the same, every range that was valid still is.
+    pub fn removals(&self) -> u64 {
+        self.removals.load(Ordering::Acquire)
+    }
+}
+
+pub(super) fn not_an_allocation(address: u64) -> Error {
+    Status::InvalidValue.because(format!("{address:#x} is not the start of a live allocation"))
+}
+
+impl Allocation {
+    pub(super) fn may_be_freed(&self) -> bool {
+        self.kind != AllocationKind::Registered && !matches!(self.owner, Owner::Code(_))
+    }
+}
+
+impl Runtime {
+    /// Zero bytes give a null pointer.
+    pub fn allocate(&self, kind: MemoryKind, len: u64, flags: u32) -> Result<u64> {
+        self.refuse_during_capture()?;
+        if len == 0 {
+            return Ok(0);
+        }
+        let device = self.current_device();
+        let memory = self.obtain(device, kind, len)?;
+        let kind = match kind {
+            MemoryKind::Device => AllocationKind::Device,
+            MemoryKind::Pinned => AllocationKind::Pinned,
+            MemoryKind::Managed => AllocationKind::Managed,
+        };
+        Ok(self
+            .allocations
+            .insert(Allocation { flags, ..Allocation::new(memory, len, kind, device, Owner::Program) }))
+    }
+
+    /// Memory from the device, for which the pools give up theirs if need be.
+    pub(super) fn obtain(&self, device: usize, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>> {
+        let conceivable = len
+            <= if kind == MemoryKind::Pinned {
+                1 << 47
+            } else {
+                self.device(device).properties().total_memory
+            };
+        Status::OutOfMemory.unless(conceivable, "more memory wanted than the device has")?;
+        match self.device(device).allocate(kind, len) {
+            Err(error) if error.status() == Status::OutOfMemory && self.empty_pools(device) => {
+                self.device(device).allocate(kind, len)
+            }
+            obtained => obtained,
+        }
+    }
+
+    /// Gives the address and the pitch of `rows` rows.
+    pub fn allocate_pitched(&self, width: u64, rows: [u64; 2]) -> Result<(u64, u64)> {
+        if width == 0 || rows.contains(&0) {
+            return Ok((0, 0));
+        }
+        let pitch = width.checked_next_multiple_of(PITCH_ALIGNMENT);
+        let pitch = pitch.ok_or_else(|| Status::InvalidValue.because("the rows are too wide"))?;
+        Ok((
+            self.allocate(MemoryKind::Device, pitch.saturating_mul(rows[0]).saturating_mul(rows[1]), 0)?,
+            pitch,
+        ))
+    }
+
+    /// Waits for all streams first, since any of them may be using the memory.
+    pub fn free(&self, address: u64, host_only: bool) -> Result<()> {
+        if address == 0 {
+            return Ok(());
+        }
+        self.refuse_during_capture()?;
+        let wanted = |allocation: &Allocation| {
+            allocation.may_be_freed() && !(host_only && allocation.kind == AllocationKind::Device)
+        };
+        self.release(self.allocations.remove(address, wanted).ok_or_else(|| not_an_allocation(address))?)
+    }
+
+    /// A fault that the wait brings to light is reported, and the memory released all the same.
+    fn release(&self, allocation: Arc<Allocation>) -> Result<()> {
+        let users = (0..self.devices.len())
+            .filter(|&device| allocation.kind != AllocationKind::Device || device == allocation.device);
+        let waited = users.map(|device| self.drain(device)).fold(Ok(()), Result::and);
+        if let Owner::Pool(pool, size) = &allocation.owner {
+            pool.write_off(*size);
+        }
+        waited
+    }
+
+    pub(super) fn free_all(&self, device: usize) {
+        let doomed = |allocation: &Allocation| {
+            allocation.device == device && !matches!(allocation.owner, Owner::Code(_))
+        };
+        for allocation in self.allocations.remove_within(0..u64::MAX, doomed) {
+            let _ = self.release(allocation);
+        }
+    }
+
+    /// # Safety
+    /// The range stays mapped until it is unregistered.
+    pub unsafe fn register_host_memory(&self, start: u64, len: u64, flags: u32) -> Result<()> {
+        let end = start.checked_add(len).filter(|_| len > 0 && !is_unreadable(start, len));
+        let end = end.ok_or_else(|| Status::InvalidValue.because("the range is empty or not mapped"))?;
+        if let Some(earlier) = self.allocations.overlapping(start..end) {
+            let status = if earlier.kind == AllocationKind::Registered {
+                Status::HostMemoryAlreadyRegistered
+            } else {
+                Status::InvalidValue
+            };
+            return Err(status.because("the devices can reach some of the range already"));
+        }
+        let device = self.current_device();
+        // SAFETY: passed on to the caller.
+        let memory = unsafe { self.device(device).register(start..end)? };
+        self.allocations.insert(Allocation {
+            flags,
+            ..Allocation::new(memory, len, AllocationKind::Registered, device, Owner::Program)
+        });
+        Ok(())
+    }
+
+    pub fn unregister_host_memory(&self, start: u64) -> Result<()> {
+        Status::InvalidValue.unless(start != 0, "the pointer is null")?;
+        let registered =
+            self.allocations.remove(start, |allocation| allocation.kind == AllocationKind::Registered);
+        self.release(
+            registered
+                .ok_or_else(|| Status::HostMemoryNotRegistered.because("no registered range starts there"))?,
+        )
+    }
+
+    /// The allocation that `address` lies in.
+    pub fn allocation_at(&self, address: u64) -> Option<Arc<Allocation>> {
+        self.allocations.overlapping(address..address.saturating_add(1))
+    }
+}

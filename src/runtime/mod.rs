@@ -1,0 +1,80 @@
+//! HIP's rules, written once above the [`Device`](crate::device::Device) trait.
+//!
+//! This layer owns every handle and checks every range and launch shape. It knows no C layout and
+//! dereferences none of the program's pointers, but for the images and kernel arguments that it is given.
+
+mod capture;
+mod device;
+mod event;
+mod graph;
+mod handle;
+mod launch;
+mod memory;
+mod module;
+mod operation;
+mod ordering;
+mod pool;
+mod registered;
+mod stream;
+mod transfer;
+
+use std::sync::Arc;
+
+pub use capture::{CaptureInfo, CaptureMode};
+pub use device::Settings;
+pub use graph::{Parameters, UpdateFailure};
+pub use handle::{Handle, new_handle};
+pub use launch::{Arguments, Entry, Extras, Grid, Shape};
+pub use memory::{Allocation, AllocationKind};
+pub use module::{Function, image_at};
+pub use operation::{HostFunction, KernelCall, Operation};
+pub use pool::{Pool, PoolFigure};
+pub use stream::{NULL_STREAM, PER_THREAD_STREAM, PRIORITIES};
+pub use transfer::{CopyKind, CopyRequest, FillRequest, Side, Timing};
+
+use crate::device::Device;
+use crate::error::{Result, Status};
+use crate::hip::Abi;
+use handle::Table;
+
+pub struct Runtime {
+    pub abi: Abi,
+    // Fields are dropped in this order, and the devices must go last.
+    captures: capture::Captures,
+    executables: Table<graph::Executable>,
+    graphs: graph::Graphs,
+    events: Table<event::Event>,
+    streams: Table<stream::Stream>,
+    pools: Table<Pool>,
+    allocations: memory::Allocations,
+    registered: registered::Registered,
+    functions: Table<Function>,
+    modules: Table<module::LoadedModule>,
+    devices: Vec<device::DeviceState>,
+}
+
+impl Runtime {
+    /// Takes those of a backend's devices that `HIP_VISIBLE_DEVICES` leaves.
+    pub(crate) fn new(abi: Abi, devices: Vec<Arc<dyn Device>>) -> Result<Self> {
+        let pools = Table::default();
+        let visible = device::visible(devices).into_iter().enumerate();
+        let devices: Vec<_> = visible
+            .map(|(index, device)| device::DeviceState::new(device, Pool::add(&pools, index)))
+            .collect();
+        Status::NoDevice.unless(!devices.is_empty(), "HIP_VISIBLE_DEVICES hides every device")?;
+        Ok(Self {
+            abi,
+            captures: Default::default(),
+            executables: Table::default(),
+            graphs: Default::default(),
+            events: Table::default(),
+            streams: Table::default(),
+            pools,
+            allocations: Default::default(),
+            registered: Default::default(),
+            functions: Table::default(),
+            modules: Table::default(),
+            devices,
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! What a graph node does, kept in the terms that the program gave so that it can be read back.
+
+use std::sync::Arc;
+
+use super::ordering::Traffic;
+use super::{CopyRequest, FillRequest, Function, Handle, Runtime};
+use crate::device::{Command, HostCall, Launch};
+use crate::error::{Result, Status};
+
+#[derive(Clone)]
+pub enum Operation {
+    Kernel(KernelCall),
+    Copy(CopyRequest),
+    Fill(FillRequest),
+    Host(HostFunction),
+    /// A graph that the node owns.
+    Child(Handle),
+    Empty,
+    WaitForEvent(Handle),
+    RecordEvent(Handle),
+}
+
+#[derive(Clone)]
+pub struct KernelCall {
+    /// The key or handle that the program named the kernel by.
+    pub name: u64,
+    pub function: Arc<Function>,
+    pub launch: Launch,
+}
+
+#[derive(Clone)]
+pub struct HostFunction {
+    /// The C function and its argument, for reading back.
+    pub described_as: [u64; 2],
+    pub call: HostCall,
+}
+
+impl Operation {
+    pub fn is_same_sort(&self, other: &Self) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(other)
+    }
+}
+
+impl Runtime {
+    /// Checks an operation against what exists now, and gives its command if it is one.
+    pub(super) fn command_for(&self, operation: &Operation) -> Result<Option<Command>> {
+        Ok(match operation {
+            Operation::Kernel(call) => Some(Command::Launch(call.launch.clone())),
+            Operation::Copy(request) => self.check_copy(request)?.map(|(command, _)| command),
+            Operation::Fill(request) => self.check_fill(request)?.map(|(command, _)| command),
+            Operation::Host(function) => Some(Command::Call(Arc::clone(&function.call))),
+            Operation::WaitForEvent(event) | Operation::RecordEvent(event) => {
+                self.event(*event).map_err(|_| Status::InvalidValue.because("no such event"))?;
+                None
+            }
+            Operation::Child(_) | Operation::Empty => None,
+        })
+    }
+
+    /// Runs a host function when the stream gets there. Later work on the stream waits for it.
+    pub fn call_host(&self, stream: Handle, function: HostFunction) -> Result<()> {
+        let stream = self.stream(stream)?;
+        let command = Command::Call(Arc::clone(&function.call));
+        if self.capture_operation(&stream, || Ok(Operation::Host(function)))? {
+            return Ok(());
+        }
+        // SAFETY: a call names no memory.
+        self.submit(&stream, Traffic::Other, |queue| unsafe { queue.submit(command) })
+    }
+}

@@ -1,0 +1,179 @@
+//! The order that HIP promises beyond each stream's own, built from markers on queues that have none.
+//!
+//! Work on the null stream follows all earlier work on blocking streams, and the other way round. A marker
+//! is only spent where the other side has had work since it was last followed. Every wait is for work that
+//! has already been submitted, so no cycle can arise.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use super::stream::{Stream, StreamKind};
+use super::{Handle, Runtime};
+use crate::device::{Marker, Queue};
+use crate::error::Result;
+use crate::os::sync::Mutex;
+
+/// How many any-order launches of one stream can run beside each other.
+const SIDE_QUEUES: usize = 8;
+
+#[derive(Default)]
+pub(super) struct DeviceOrder {
+    /// Submissions to the null stream, and how many of them are known to have finished.
+    null_submitted: AtomicU64,
+    null_finished: AtomicU64,
+    ahead: Mutex<Ahead>,
+}
+
+/// The work that the null stream has yet to follow.
+#[derive(Default)]
+struct Ahead {
+    streams: BTreeMap<Handle, Arc<Stream>>,
+    of_destroyed_streams: Vec<Arc<dyn Marker>>,
+}
+
+#[derive(Default)]
+pub(super) struct StreamOrder {
+    null_followed: AtomicU64,
+    is_ahead: AtomicBool,
+    overtaking: Mutex<Overtaking>,
+}
+
+/// An any-order launch may overtake earlier kernels, but not copies, waits or host functions.
+#[derive(Default)]
+struct Overtaking {
+    /// Just after the latest of those, unless `stale`.
+    fence: Option<Arc<dyn Marker>>,
+    stale: bool,
+    side_queues: Vec<Arc<dyn Queue>>,
+}
+
+/// What a submission is, as far as overtaking goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Traffic {
+    Kernel,
+    AnyOrderKernel,
+    Marker,
+    Other,
+}
+
+impl Runtime {
+    /// Lets `work` submit to the queue that stands for `stream`, in the place that HIP's rules give it.
+    pub(super) fn submit<T>(
+        &self,
+        stream: &Arc<Stream>,
+        traffic: Traffic,
+        work: impl FnOnce(&dyn Queue) -> Result<T>,
+    ) -> Result<T> {
+        let followed = self.follow_implicitly(stream)?;
+        let mut overtaking = stream.order.overtaking.lock();
+        overtaking.stale |= followed;
+        if overtaking.stale && matches!(traffic, Traffic::Kernel | Traffic::AnyOrderKernel) {
+            overtaking.fence = Some(stream.queue.mark(false)?);
+            overtaking.stale = false;
+        }
+        let side = (traffic == Traffic::AnyOrderKernel)
+            .then(|| self.side_queue(stream, &mut overtaking))
+            .transpose()?;
+        // No lock is held while submitting: a copy of pageable memory can block until the stream reaches it.
+        drop(overtaking);
+
+        let result = match side {
+            None => work(&*stream.queue),
+            Some(side) => {
+                work(&*side).and_then(|value| stream.queue.wait(&side.mark(false)?).map(|()| value))
+            }
+        };
+        if traffic == Traffic::Other {
+            stream.order.overtaking.lock().stale = true;
+        }
+        self.note_submission(stream);
+        result
+    }
+
+    fn side_queue(&self, stream: &Stream, overtaking: &mut Overtaking) -> Result<Arc<dyn Queue>> {
+        if overtaking.side_queues.len() < SIDE_QUEUES {
+            overtaking.side_queues.push(self.device(stream.device).queue(stream.priority)?.into());
+        } else {
+            overtaking.side_queues.rotate_left(1);
+        }
+        let side = Arc::clone(overtaking.side_queues.last().expect("there is at least one"));
+        overtaking.fence.iter().try_for_each(|fence| side.wait(fence))?;
+        Ok(side)
+    }
+
+    /// Whether the stream had to be made to wait.
+    fn follow_implicitly(&self, stream: &Stream) -> Result<bool> {
+        let state = &self.devices[stream.device];
+        match stream.kind {
+            StreamKind::NonBlocking => Ok(false),
+            StreamKind::Blocking => {
+                let submitted = state.order.null_submitted.load(Ordering::Acquire);
+                let followed = stream.order.null_followed.load(Ordering::Acquire);
+                let behind = submitted > followed.max(state.order.null_finished.load(Ordering::Acquire));
+                if behind && let Some(null) = state.null_stream.get() {
+                    stream.queue.wait(&null.queue.mark(false)?)?;
+                    stream.order.null_followed.fetch_max(submitted, Ordering::AcqRel);
+                }
+                Ok(behind)
+            }
+            StreamKind::Null => {
+                // Held until the waits are in, or another thread would find nothing ahead and get in before them.
+                let mut ahead = state.order.ahead.lock();
+                let Ahead { streams, of_destroyed_streams: mut markers } = std::mem::take(&mut *ahead);
+                for other in streams.into_values() {
+                    other.order.is_ahead.swap(false, Ordering::AcqRel);
+                    markers.push(other.queue.mark(false)?);
+                }
+                markers.iter().try_for_each(|marker| stream.queue.wait(marker))?;
+                Ok(!markers.is_empty())
+            }
+        }
+    }
+
+    fn note_submission(&self, stream: &Arc<Stream>) {
+        let order = &self.devices[stream.device].order;
+        match stream.kind {
+            StreamKind::Null => drop(order.null_submitted.fetch_add(1, Ordering::AcqRel)),
+            // The swap, unlike a load, orders this submission before the marker of whoever clears the flag.
+            StreamKind::Blocking if !stream.order.is_ahead.swap(true, Ordering::AcqRel) => {
+                order.ahead.lock().streams.insert(stream.handle, Arc::clone(stream));
+            }
+            _ => {}
+        }
+    }
+
+    /// Asks a stream's queue whether it is done, or waits until it is. The null stream speaks for the
+    /// blocking streams too.
+    pub(super) fn settle(
+        &self,
+        stream: &Stream,
+        ask: impl FnOnce(&dyn Queue) -> Result<bool>,
+    ) -> Result<bool> {
+        if stream.kind != StreamKind::Null {
+            return ask(&*stream.queue);
+        }
+        let order = &self.devices[stream.device].order;
+        let submitted = order.null_submitted.load(Ordering::Acquire);
+        if self.follow_implicitly(stream)? {
+            stream.order.overtaking.lock().stale = true;
+        }
+        let idle = ask(&*stream.queue)?;
+        if idle {
+            order.null_finished.fetch_max(submitted, Ordering::AcqRel);
+        }
+        Ok(idle)
+    }
+
+    /// Lets a destroyed stream go, while the null stream still follows its work.
+    pub(super) fn withdraw_from_order(&self, stream: &Stream) {
+        let mut ahead = self.devices[stream.device].order.ahead.lock();
+        if ahead.streams.remove(&stream.handle).is_some() {
+            let markers = &mut ahead.of_destroyed_streams;
+            if markers.len().is_power_of_two() {
+                markers.retain(|marker| !marker.has_passed());
+            }
+            markers.extend(stream.queue.mark(false).ok());
+        }
+    }
+}

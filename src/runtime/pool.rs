@@ -1,0 +1,219 @@
+//! Stream-ordered allocation. A freed block waits in its pool, and is lent again at once to the stream
+//! that freed it, or to any other when that stream has got that far.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::handle::Table;
+use super::memory::{Allocation, AllocationKind, Owner, not_an_allocation};
+use super::ordering::Traffic;
+use super::{Handle, Runtime, new_handle};
+use crate::device::{Marker, Memory, MemoryKind};
+use crate::error::{Result, Status};
+use crate::os::sync::Mutex;
+
+const GRANULE: u64 = 4096;
+
+/// In the order of `hipMemPoolAttr`, which counts from 1.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PoolFigure {
+    ReuseAfterEvents,
+    ReuseWhenFinished,
+    ReuseByWaiting,
+    ReleaseThreshold,
+    Reserved,
+    ReservedPeak,
+    Used,
+    UsedPeak,
+}
+
+struct Spare {
+    memory: Arc<dyn Memory>,
+    stream: Handle,
+    freed: Arc<dyn Marker>,
+}
+
+struct Books {
+    /// By size, then by age.
+    spares: BTreeMap<(u64, Handle), Spare>,
+    figures: [u64; 8],
+}
+
+pub struct Pool {
+    pub handle: Handle,
+    pub device: usize,
+    books: Mutex<Books>,
+}
+
+impl Books {
+    /// Moves a running figure, and its peak with it.
+    fn adjust(&mut self, figure: PoolFigure, by: i64) {
+        let index = figure as usize;
+        self.figures[index] = self.figures[index].saturating_add_signed(by);
+        self.figures[index + 1] = self.figures[index + 1].max(self.figures[index]);
+    }
+}
+
+impl Pool {
+    pub(super) fn add(table: &Table<Self>, device: usize) -> Handle {
+        let books = Mutex::new(Books { spares: BTreeMap::new(), figures: [1, 1, 1, 0, 0, 0, 0, 0] });
+        table.add(|handle| Self { handle, device, books }).handle
+    }
+
+    pub fn get(&self, figure: PoolFigure) -> u64 {
+        self.books.lock().figures[figure as usize]
+    }
+
+    pub fn set(&self, figure: PoolFigure, value: u64) -> Result<()> {
+        let settable = match figure {
+            PoolFigure::Reserved | PoolFigure::Used => false,
+            PoolFigure::ReservedPeak | PoolFigure::UsedPeak => value == 0,
+            _ => true,
+        };
+        Status::InvalidValue
+            .unless(settable, "the pool's figures cannot be set, and its peaks only reset")?;
+        self.books.lock().figures[figure as usize] = value;
+        Ok(())
+    }
+
+    /// Takes a spare block that is not wastefully large.
+    fn lend(&self, size: u64, stream: Handle) -> Option<(Arc<dyn Memory>, u64)> {
+        let mut books = self.books.lock();
+        let from_others = books.figures[PoolFigure::ReuseWhenFinished as usize] != 0;
+        let is_free =
+            |_: &_, spare: &mut Spare| spare.stream == stream || from_others && spare.freed.has_passed();
+        let ((size, _), spare) =
+            books.spares.extract_if((size, 0)..(size.saturating_add(size / 4 + 1), 0), is_free).next()?;
+        Some((spare.memory, size))
+    }
+
+    /// Accounts for a block that was freed at once, and not through the pool.
+    pub(super) fn write_off(&self, size: u64) {
+        let mut books = self.books.lock();
+        books.adjust(PoolFigure::Used, -(size as i64));
+        books.adjust(PoolFigure::Reserved, -(size as i64));
+    }
+
+    /// Releases spare blocks that no stream still uses, while the pool holds more than `keep` bytes.
+    pub fn trim_to(&self, keep: u64) {
+        let mut books = self.books.lock();
+        let mut held = books.figures[PoolFigure::Reserved as usize];
+        let released: Vec<_> = (books.spares.extract_if(.., |&(size, _), spare| {
+            let release = held.saturating_sub(size) >= keep && spare.freed.has_passed();
+            held -= if release { size } else { 0 };
+            release
+        }))
+        .collect();
+        books.figures[PoolFigure::Reserved as usize] = held;
+        drop(books);
+        drop(released);
+    }
+}
+
+impl Runtime {
+    pub fn pool(&self, handle: Handle) -> Result<Arc<Pool>> {
+        self.pools.get(handle).ok_or_else(|| Status::InvalidValue.because("no such memory pool"))
+    }
+
+    pub fn default_pool(&self, device: i32) -> Result<Handle> {
+        Ok(self.devices[self.index(device)?].default_pool)
+    }
+
+    pub fn create_pool(&self, device: usize) -> Handle {
+        Pool::add(&self.pools, device)
+    }
+
+    /// What the pool has lent stays valid until it is freed.
+    pub fn destroy_pool(&self, handle: Handle) -> Result<()> {
+        let pool = self.pool(handle)?;
+        let default_pool = self.devices[pool.device].default_pool;
+        Status::InvalidValue.unless(handle != default_pool, "a default pool cannot be destroyed")?;
+        let mut settings = self.settings(pool.device);
+        if settings.pool == handle {
+            settings.pool = default_pool;
+        }
+        drop(settings);
+        self.pools.remove(handle);
+        self.drain(pool.device)
+    }
+
+    /// Allocates from `pool`, or from the current one of the stream's device.
+    pub fn allocate_in_order(&self, len: u64, pool: Option<Handle>, stream: Handle) -> Result<u64> {
+        let stream = self.stream(stream)?;
+        self.refuse_if_capturing(&stream)?;
+        let pool = self.pool(pool.unwrap_or_else(|| self.settings(stream.device).pool))?;
+        if len == 0 {
+            return Ok(0);
+        }
+        let size = len.checked_next_multiple_of(GRANULE).unwrap_or(len);
+        let (memory, size) = match pool.lend(size, stream.handle) {
+            Some(spare) => spare,
+            None => {
+                let memory = self.obtain(pool.device, MemoryKind::Device, size)?;
+                pool.books.lock().adjust(PoolFigure::Reserved, size as i64);
+                (memory, size)
+            }
+        };
+        pool.books.lock().adjust(PoolFigure::Used, size as i64);
+        let device = pool.device;
+        Ok(self.allocations.insert(Allocation::new(
+            memory,
+            len,
+            AllocationKind::Device,
+            device,
+            Owner::Pool(pool, size),
+        )))
+    }
+
+    pub fn free_in_order(&self, address: u64, stream: Handle) -> Result<()> {
+        let stream = self.stream(stream)?;
+        self.refuse_if_capturing(&stream)?;
+        if address == 0 {
+            return Status::InvalidValue.unless(self.abi.major >= 7, "the pointer is null");
+        }
+        let in_live_pool =
+            |allocation: &Allocation| allocation.pool().is_some_and(|pool| self.pools.get(pool).is_some());
+        let freed = self.submit(&stream, Traffic::Marker, |queue| queue.mark(false))?;
+        let Some(allocation) = self.allocations.remove(address, in_live_pool) else {
+            return self.free(address, false);
+        };
+        let Owner::Pool(pool, size) = &allocation.owner else { return Err(not_an_allocation(address)) };
+        let mut books = pool.books.lock();
+        books.adjust(PoolFigure::Used, -(*size as i64));
+        books.spares.insert(
+            (*size, new_handle()),
+            Spare { memory: Arc::clone(&allocation.memory), stream: stream.handle, freed },
+        );
+        Ok(())
+    }
+
+    fn pools_of(&self, device: usize) -> impl Iterator<Item = Arc<Pool>> {
+        self.pools.all().into_iter().filter(move |pool| pool.device == device)
+    }
+
+    /// Brings the pools down to their thresholds.
+    pub(super) fn shrink_pools(&self, device: usize) {
+        self.pools_of(device).for_each(|pool| pool.trim_to(pool.get(PoolFigure::ReleaseThreshold)));
+    }
+
+    /// The same after a wait for one stream, unless that would turn it into a wait for all.
+    pub(super) fn shrink_pools_in_passing(&self, device: usize) {
+        if !self.device(device).properties().freeing_waits {
+            self.shrink_pools(device);
+        }
+    }
+
+    /// Waits for and releases every spare block, and says whether there were any.
+    pub(super) fn empty_pools(&self, device: usize) -> bool {
+        let markers = |pool: Arc<Pool>| {
+            pool.books.lock().spares.values().map(|spare| Arc::clone(&spare.freed)).collect::<Vec<_>>()
+        };
+        let markers: Vec<_> = self.pools_of(device).flat_map(markers).collect();
+        // Asked this way, a fault before a marker is left for the stream's owner to hear of.
+        while !markers.iter().all(|marker| marker.has_passed()) {
+            std::thread::sleep(std::time::Duration::from_micros(200));
+        }
+        self.pools_of(device).for_each(|pool| pool.trim_to(0));
+        !markers.is_empty()
+    }
+}

@@ -1,0 +1,176 @@
+//! Registered fat binaries on the devices: each is loaded when one of its kernels or variables is first used.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::memory::{Allocation, AllocationKind, Owner};
+use super::module::LoadedModule;
+use super::{Function, Handle, Runtime};
+use crate::device::{Command, Extent, Memory, Rows, Transfer};
+use crate::error::{Error, Result, Status};
+use crate::hip::registry::{self, Binary, Managed, SymbolKind};
+use crate::os::sync::{Mutex, RwLock};
+
+#[derive(Default)]
+pub(super) struct Registered {
+    /// By the host's key and the device, each with its binary.
+    kernels: RwLock<BTreeMap<(u64, usize), (Handle, Arc<Function>)>>,
+    /// By the binary and the device.
+    modules: Mutex<BTreeMap<(Handle, usize), Arc<LoadedModule>>>,
+    /// The binary and the address of each managed variable.
+    managed: Mutex<Vec<(Handle, u64)>>,
+}
+
+/// A managed variable's pages, within the devices' reach.
+struct Adopted {
+    // Declared first, and so unregistered before the pages go.
+    registration: Arc<dyn Memory>,
+    _pages: Arc<Managed>,
+}
+
+impl Memory for Adopted {
+    fn address(&self) -> u64 {
+        self.registration.address()
+    }
+}
+
+/// A name that the module lacks is the caller's bad symbol or function.
+fn blame(status: Status) -> impl Fn(Error) -> Error {
+    move |error| if error.status() == Status::NotFound { status.because(error.to_string()) } else { error }
+}
+
+impl Runtime {
+    fn module_of(&self, binary: &Binary, device: usize) -> Result<Arc<LoadedModule>> {
+        let loaded = || self.registered.modules.lock().get(&(binary.handle, device)).cloned();
+        if let Some(module) = loaded() {
+            return Ok(module);
+        }
+        let _turn = binary.loading.enter();
+        if let Some(module) = loaded() {
+            return Ok(module);
+        }
+        let module = binary.read_image(|image| self.load_on(device, image))?;
+        let linked = self.point_at_managed(binary, &module);
+        let published = linked.map(|()| {
+            Arc::clone(
+                self.registered
+                    .modules
+                    .lock()
+                    .entry((binary.handle, device))
+                    .or_insert_with(|| Arc::clone(&module)),
+            )
+        });
+        if !published.as_ref().is_ok_and(|published| Arc::ptr_eq(published, &module)) {
+            self.unload_module(module.handle)?;
+        }
+        published
+    }
+
+    /// On the device, a managed variable's name belongs to a pointer that the runtime must set.
+    fn point_at_managed(&self, binary: &Binary, module: &LoadedModule) -> Result<()> {
+        for managed in binary.managed() {
+            // The compiler drops the pointer from code that never uses it.
+            let Ok(pointer) = module.code.global(&binary.name_of(&managed.symbol)?) else { continue };
+            Status::InvalidImage
+                .unless(pointer.end - pointer.start == 8, "a managed variable is no pointer on the device")?;
+            let (to, from) = (Rows::at(pointer.start), Rows::at(&raw const managed.range.start as u64));
+            // SAFETY: both sides are eight bytes that outlive the call.
+            unsafe {
+                self.run_apart(
+                    module.device,
+                    Command::Copy(Transfer { to, from, extent: Extent::linear(8) }),
+                )?
+            };
+        }
+        Ok(())
+    }
+
+    /// The kernel that the host knows by `key`. A function's handle stands for itself.
+    pub fn kernel_for(&self, key: u64, device: usize) -> Result<Arc<Function>> {
+        if let Some((_, function)) = self.registered.kernels.read().get(&(key, device)) {
+            return Ok(Arc::clone(function));
+        }
+        if let Some(function) = self.functions.get(key) {
+            return Ok(function);
+        }
+        let found = registry::find(key).filter(|(_, symbol)| symbol.kind == SymbolKind::Kernel);
+        let (binary, symbol) = found.ok_or_else(|| {
+            Status::InvalidDeviceFunction.because(format!("no kernel is registered for {key:#x}"))
+        })?;
+        let function = self.function_in(&*self.module_of(&binary, device)?, &binary.name_of(&symbol)?);
+        let function = function.map_err(blame(Status::InvalidDeviceFunction))?;
+        self.registered.kernels.write().insert((key, device), (binary.handle, Arc::clone(&function)));
+        Ok(function)
+    }
+
+    /// Where the variable that the host knows by `key` lies, on the current device.
+    pub fn variable_for(&self, key: u64) -> Result<Range<u64>> {
+        // Taking a managed variable's address yields that of its pages.
+        let is_managed = |variable: &Arc<Allocation>| {
+            variable.kind == AllocationKind::Managed && matches!(variable.owner, Owner::Code(_))
+        };
+        if let Some(managed) =
+            self.allocation_at(key).filter(is_managed).filter(|managed| managed.range.start == key)
+        {
+            return Ok(managed.range.clone());
+        }
+        let unknown = || Status::InvalidSymbol.because(format!("no variable is registered for {key:#x}"));
+        let (binary, symbol) = registry::find(key).ok_or_else(unknown)?;
+        match symbol.kind {
+            SymbolKind::Variable { .. } => {
+                let variable = self.variable_in(
+                    &*self.module_of(&binary, self.current_device())?,
+                    &binary.name_of(&symbol)?,
+                );
+                variable.map_err(blame(Status::InvalidSymbol))
+            }
+            _ => binary
+                .managed()
+                .iter()
+                .find(|managed| managed.symbol.key == key)
+                .map(|managed| managed.range.clone())
+                .ok_or_else(unknown),
+        }
+    }
+
+    /// Brings a managed variable within reach, unless it is already. Any kernel may be handed its address.
+    pub(crate) fn adopt_managed(&self, binary: Handle, managed: &Arc<Managed>) -> Result<()> {
+        let Range { start, end } = managed.range;
+        if self.allocation_at(start).is_none() {
+            // SAFETY: `Adopted` keeps the pages for as long as the registration.
+            let registration =
+                unsafe { self.device(0).register(start..managed.pages.address() + managed.pages.size())? };
+            let memory = Arc::new(Adopted { registration, _pages: Arc::clone(managed) });
+            self.allocations.insert(Allocation::new(
+                memory,
+                end - start,
+                AllocationKind::Managed,
+                0,
+                Owner::Code(binary),
+            ));
+            self.registered.managed.lock().push((binary, start));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn forget_binary(&self, binary: Handle) {
+        let kernels: Vec<_> =
+            self.registered.kernels.write().extract_if(.., |_, (owner, _)| *owner == binary).collect();
+        let modules: Vec<_> = self
+            .registered
+            .modules
+            .lock()
+            .extract_if((binary, 0)..=(binary, usize::MAX), |_, _| true)
+            .collect();
+        let managed: Vec<_> =
+            self.registered.managed.lock().extract_if(.., |(owner, _)| *owner == binary).collect();
+        drop(kernels);
+        for (_, module) in modules {
+            let _ = self.unload_module(module.handle);
+        }
+        for (_, start) in managed {
+            self.allocations.remove(start, |_| true);
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Streams: making them, finding them, waiting for them.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::ordering::StreamOrder;
+use super::{Handle, Runtime, new_handle};
+use crate::device::Queue;
+use crate::error::{Error, Result, Status};
+use crate::os::thread;
+
+pub const NULL_STREAM: Handle = 0;
+const LEGACY_STREAM: Handle = 1;
+pub const PER_THREAD_STREAM: Handle = 2;
+/// From the most urgent to the least.
+pub const PRIORITIES: RangeInclusive<i32> = -1..=1;
+const NON_BLOCKING: u32 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum StreamKind {
+    Null,
+    Blocking,
+    NonBlocking,
+}
+
+pub struct Stream {
+    pub handle: Handle,
+    pub device: usize,
+    pub priority: i32,
+    pub(super) kind: StreamKind,
+    pub(super) order: StreamOrder,
+    pub(super) queue: Box<dyn Queue>,
+}
+
+impl Stream {
+    pub fn flags(&self) -> u32 {
+        if self.kind == StreamKind::NonBlocking { NON_BLOCKING } else { 0 }
+    }
+}
+
+fn no_such_stream() -> Error {
+    Status::ContextIsDestroyed.because("no such stream")
+}
+
+impl Runtime {
+    fn new_stream(&self, device: usize, kind: StreamKind, priority: i32) -> Result<Stream> {
+        let queue = self.device(device).queue(priority)?;
+        Ok(Stream { handle: new_handle(), device, priority, kind, order: StreamOrder::default(), queue })
+    }
+
+    pub fn create_stream(&self, flags: u32, priority: i32) -> Result<Handle> {
+        Status::InvalidValue.unless(flags <= NON_BLOCKING, "unknown stream flags")?;
+        let kind = if flags == NON_BLOCKING { StreamKind::NonBlocking } else { StreamKind::Blocking };
+        let stream = self.new_stream(
+            self.current_device(),
+            kind,
+            priority.clamp(*PRIORITIES.start(), *PRIORITIES.end()),
+        )?;
+        Ok(self.streams.add(|handle| Stream { handle, ..stream }).handle)
+    }
+
+    pub fn stream(&self, handle: Handle) -> Result<Arc<Stream>> {
+        if handle > PER_THREAD_STREAM {
+            return self.streams.get(handle).ok_or_else(no_such_stream);
+        }
+        let device = self.current_device();
+        let state = &self.devices[device];
+        if let NULL_STREAM | LEGACY_STREAM = handle {
+            let create = || Ok(Box::new(Arc::new(self.new_stream(device, StreamKind::Null, 0)?)));
+            return state.null_stream.get_or_try_init(create).cloned();
+        }
+        if let Some(stream) = state.per_thread_streams.lock().get(&thread::current()) {
+            return Ok(Arc::clone(stream));
+        }
+        let stream = Arc::new(self.new_stream(device, StreamKind::Blocking, 0)?);
+        state.per_thread_streams.lock().insert(thread::current(), Arc::clone(&stream));
+        Ok(stream)
+    }
+
+    /// Returns at once. Work that was submitted still runs.
+    pub fn destroy_stream(&self, handle: Handle) -> Result<()> {
+        Status::InvalidHandle.unless(handle > PER_THREAD_STREAM, "a default stream cannot be destroyed")?;
+        self.abandon_stream(&*self.streams.remove(handle).ok_or_else(no_such_stream)?);
+        Ok(())
+    }
+
+    pub(super) fn abandon_stream(&self, stream: &Stream) {
+        self.withdraw_from_capture(stream);
+        self.withdraw_from_order(stream);
+    }
+
+    pub fn query_stream(&self, handle: Handle) -> Result<()> {
+        let stream = self.stream(handle)?;
+        self.refuse_if_capturing(&stream)?;
+        Status::NotReady.unless(self.settle(&stream, |queue| queue.is_idle())?, "the stream has work left")
+    }
+
+    pub fn synchronize_stream(&self, handle: Handle) -> Result<()> {
+        let stream = self.stream(handle)?;
+        self.refuse_if_capturing(&stream)?;
+        self.settle(&stream, |queue| queue.synchronize().map(|()| true))?;
+        self.shrink_pools_in_passing(stream.device);
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! Copies and fills: from what the program asked for to a command whose every byte has been checked.
+
+use std::sync::Arc;
+
+use super::memory::{Allocation, AllocationKind};
+use super::ordering::Traffic;
+use super::{Handle, Operation, Runtime};
+use crate::device::{Command, Extent, Fill, Rows, Transfer};
+use crate::error::{Result, Status};
+use crate::os::memory::is_unreadable;
+
+/// CUDA's limit, and the one that the devices report.
+const MAX_PITCH: u64 = i32::MAX as u64;
+
+/// `hipMemcpyKind`. The pointers decide how a copy is done, so it is only checked and remembered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct CopyKind(pub i32);
+
+impl CopyKind {
+    pub const HOST_TO_HOST: Self = Self(0);
+    pub const HOST_TO_DEVICE: Self = Self(1);
+    pub const DEVICE_TO_HOST: Self = Self(2);
+    pub const DEVICE_TO_DEVICE: Self = Self(3);
+    pub const DEFAULT: Self = Self(4);
+    const DEVICE_TO_DEVICE_WITHOUT_KERNEL: Self = Self(1024);
+
+    pub fn check(self) -> Result<()> {
+        let known = (0..=Self::DEFAULT.0).contains(&self.0) || self == Self::DEVICE_TO_DEVICE_WITHOUT_KERNEL;
+        Status::InvalidMemcpyDirection.unless(known, "unknown kind of copy")
+    }
+}
+
+/// One end of a copy or fill: a box at `position` (bytes, rows, slices) in a pitched array.
+#[derive(Clone, Copy)]
+pub struct Side {
+    pub base: u64,
+    pub position: [u64; 3],
+    pub pitch: u64,
+    /// The array's logical width. It is only given back to a program that asks.
+    pub row_len: u64,
+    pub rows_per_slice: u64,
+}
+
+impl Side {
+    pub fn pitched(base: u64, pitch: u64, extent: Extent) -> Self {
+        Self { base, position: [0; 3], pitch, row_len: extent.width, rows_per_slice: extent.height }
+    }
+
+    fn rows(&self, extent: Extent) -> Result<Rows> {
+        Status::InvalidValue.unless(self.base != 0, "the pointer is null")?;
+        let [x, y, z] = self.position;
+        if !extent.is_linear() || y != 0 || z != 0 {
+            Status::InvalidPitchValue
+                .unless(self.pitch >= extent.width, "the pitch is less than the width")?;
+            Status::InvalidValue.unless(self.pitch < MAX_PITCH, "the pitch is too large")?;
+            Status::InvalidValue.unless(x <= self.pitch - extent.width, "the rows run past the pitch")?;
+        }
+        let fits_slice = y.checked_add(extent.height).is_some_and(|end| end <= self.rows_per_slice);
+        Status::InvalidValue
+            .unless(fits_slice || extent.depth == 1 && z == 0, "the rows run past the slice")?;
+        let locate = || {
+            let slice_pitch =
+                if extent.depth == 1 && z == 0 { 0 } else { self.pitch.checked_mul(self.rows_per_slice)? };
+            let offset =
+                z.checked_mul(slice_pitch)?.checked_add(y.checked_mul(self.pitch)?)?.checked_add(x)?;
+            let rows =
+                Rows { address: self.base.checked_add(offset)?, pitch: self.pitch, slice_pitch, owner: None };
+            rows.address.checked_add(rows.span(extent)?).map(|_| rows)
+        };
+        locate().ok_or_else(|| Status::InvalidValue.because("the range runs past the end of memory"))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct CopyRequest {
+    pub to: Side,
+    pub from: Side,
+    pub extent: Extent,
+    pub kind: CopyKind,
+}
+
+impl CopyRequest {
+    pub fn linear(to: u64, from: u64, len: u64, kind: CopyKind) -> Self {
+        let extent = Extent::linear(len);
+        Self { to: Side::pitched(to, len, extent), from: Side::pitched(from, len, extent), extent, kind }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct FillRequest {
+    pub to: Side,
+    /// The width is in bytes.
+    pub extent: Extent,
+    pub value: u32,
+    pub element_bytes: u32,
+}
+
+/// Whether the call's name promises that the work is done when it returns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Timing {
+    Blocking(Handle),
+    Async(Handle),
+}
+
+/// The same bytes as one run, if no side has gaps.
+fn flattened(extent: Extent, sides: &[&Rows]) -> Extent {
+    let len = extent.width * extent.height * extent.depth;
+    if sides.iter().all(|rows| rows.span(extent) == Some(len)) { Extent::linear(len) } else { extent }
+}
+
+impl Runtime {
+    /// A side's rows, and the allocation that holds them all, unless they are ordinary host memory.
+    fn locate(&self, side: &Side, extent: Extent) -> Result<(Rows, Option<Arc<Allocation>>)> {
+        let mut rows = side.rows(extent)?;
+        let span = rows.span(extent).expect("`rows` has checked it");
+        let allocation = match self.allocation_at(side.base) {
+            Some(allocation) if rows.address + span <= allocation.range.end => Some(allocation),
+            // Host memory goes on beyond the part that was registered.
+            Some(allocation) if allocation.kind != AllocationKind::Registered => {
+                let (start, size) = (allocation.range.start, allocation.size());
+                let message = format!(
+                    "{span} bytes at {:#x} run past the allocation of {size} at {start:#x}",
+                    rows.address
+                );
+                return Err(Status::InvalidValue.because(message));
+            }
+            _ if is_unreadable(rows.address, span) => {
+                let message =
+                    format!("{span} bytes at {:#x} are neither allocated nor host memory", rows.address);
+                return Err(Status::InvalidValue.because(message));
+            }
+            _ => None,
+        };
+        rows.owner = allocation.as_ref().map(|allocation| Arc::clone(&allocation.memory));
+        Ok((rows, allocation))
+    }
+
+    /// The command, unless there is nothing to do, and the kinds of memory that it copies to and from.
+    pub(super) fn check_copy(
+        &self,
+        request: &CopyRequest,
+    ) -> Result<Option<(Command, [Option<AllocationKind>; 2])>> {
+        request.kind.check()?;
+        if request.extent.is_empty() {
+            return Ok(None);
+        }
+        let ((to, target), (from, source)) =
+            (self.locate(&request.to, request.extent)?, self.locate(&request.from, request.extent)?);
+        let extent = flattened(request.extent, &[&to, &from]);
+        Ok(Some((
+            Command::Copy(Transfer { to, from, extent }),
+            [target, source].map(|side| side.map(|allocation| allocation.kind)),
+        )))
+    }
+
+    /// The command, unless there is nothing to do, and the allocation that it fills.
+    pub(super) fn check_fill(&self, request: &FillRequest) -> Result<Option<(Command, Arc<Allocation>)>> {
+        let &FillRequest { extent, value, element_bytes, .. } = request;
+        if extent.is_empty() {
+            return Ok(None);
+        }
+        Status::InvalidValue.unless(matches!(element_bytes, 1 | 2 | 4), "an element is 1, 2 or 4 bytes")?;
+        Status::InvalidValue.unless(
+            extent.is_linear() || request.to.pitch >= extent.width,
+            "the pitch is less than the width",
+        )?;
+        let (to, allocation) = self.locate(&request.to, extent)?;
+        let allocation = allocation.ok_or_else(|| {
+            Status::InvalidValue.because("only memory that a device can reach can be filled")
+        })?;
+        let extent = flattened(extent, &[&to]);
+        Ok(Some((Command::Fill(Fill { to, extent, value, element_bytes }), allocation)))
+    }
+
+    /// # Safety
+    /// Ordinary host memory on either side is valid for the whole extent; in a capture, whenever the graph runs.
+    pub unsafe fn copy(&self, request: CopyRequest, timing: Timing) -> Result<()> {
+        let checked = self.check_copy(&request)?.map(|(command, kinds)| {
+            // The program may reuse pageable memory as soon as the call returns, whatever the call's name.
+            let pageable = kinds.contains(&None);
+            let within_devices = kinds == [Some(AllocationKind::Device); 2];
+            (command, pageable || matches!(timing, Timing::Blocking(_)) && !within_devices)
+        });
+        self.transfer(Operation::Copy(request), checked, timing)
+    }
+
+    pub fn fill(&self, request: FillRequest, timing: Timing) -> Result<()> {
+        let checked = self.check_fill(&request)?.map(|(command, allocation)| {
+            // The host cannot see device memory but through the streams, so HIP returns early here too.
+            let unseen =
+                allocation.kind == AllocationKind::Device && allocation.range.start == request.to.base;
+            (command, matches!(timing, Timing::Blocking(_)) && !unseen)
+        });
+        self.transfer(Operation::Fill(request), checked, timing)
+    }
+
+    /// `checked` is the command and whether to wait for it.
+    fn transfer(&self, operation: Operation, checked: Option<(Command, bool)>, timing: Timing) -> Result<()> {
+        let (Timing::Blocking(stream) | Timing::Async(stream)) = timing;
+        let stream = self.stream(stream)?;
+        let Some((command, wait)) = checked else { return Ok(()) };
+        match timing {
+            Timing::Blocking(_) => self.refuse_if_capturing(&stream)?,
+            Timing::Async(_) if self.capture_operation(&stream, || Ok(operation))? => return Ok(()),
+            Timing::Async(_) => {}
+        }
+        // SAFETY: the command holds its allocations, and is waited for if it has ordinary host memory.
+        self.submit(&stream, Traffic::Other, |queue| unsafe { queue.submit(command) })?;
+        if wait {
+            self.settle(&stream, |queue| queue.synchronize().map(|()| true))?;
+        }
+        Ok(())
+    }
+}
