@@ -70,7 +70,9 @@ pub(crate) fn conclude(outcome: Result<String>) {
         Ok(finding) => (PASSED, finding),
         Err(error) => (if error.is::<Skip>() { SKIPPED } else { FAILED }, format!("{error:#}")),
     };
-    println!("{mark}{}", finding.replace('\n', " "));
+    // During exit stdout has no buffer, and only a single write keeps the line whole among other threads'.
+    let line = format!("{mark}{}\n", finding.replace('\n', " "));
+    print!("{line}");
     if mark != PASSED {
         // SAFETY: has no preconditions. Unlike `exit`, it may be called from an exit handler.
         unsafe { libc::_exit((mark == FAILED).into()) }

@@ -222,7 +222,6 @@ fn keep_calling(opened: Opened) -> Result<()> {
             under_way.wait();
             loop {
                 require(opened.call_during_exit());
-                require(opened.expect_starts(1).context("during exit"));
             }
         });
     }
@@ -230,7 +229,7 @@ fn keep_calling(opened: Opened) -> Result<()> {
     // The last of all handlers gives the threads time to trip over whatever the plugin's destructor has done.
     hook::after_destructors(|| {
         thread::sleep(Duration::from_millis(20));
-        Ok(())
+        opened.expect_starts(1).context("after its destructor")
     })
 }
 

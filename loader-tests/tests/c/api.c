@@ -1,4 +1,4 @@
-// lazyhip.h as a C program uses it. The argument names one group of checks.
+// lazyhip.h as a C program uses it. The argument names one group of checks; with none, they are listed.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -247,7 +247,7 @@ static void other_struct_sizes(void) {
 }
 
 int main(int argc, char **argv) {
-#define GROUP(name) if (argc == 2 && strcmp(argv[1], #name) == 0) return name(), 0
+#define GROUP(name) if (argc == 1) puts(#name); else if (strcmp(argv[1], #name) == 0) return name(), 0
     GROUP(any_length_and_alignment);
     GROUP(long_arrays);
     GROUP(in_place);
@@ -256,6 +256,5 @@ int main(int argc, char **argv) {
     GROUP(shutdown_and_restart);
     GROUP(reports);
     GROUP(other_struct_sizes);
-    fputs("no such group\n", stderr);
-    return 2;
+    return argc == 1 ? 0 : 2;
 }
