@@ -1,0 +1,17 @@
+# shellcheck shell=bash
+# The loader's main job and all its scenarios, then lazyhip.h as a C program uses it.
+
+pack() {
+    cargo build --release --package lazyhip-loader
+    install -s "$TARGET/release/lazyhip-loader" "$1"
+    cc -std=c99 -O1 -s -I cabi/include loader-tests/tests/c/api.c -L "$TARGET/release" -llazyhip -o "$1/api"
+}
+
+run() {
+    local group
+    export LD_LIBRARY_PATH=$PACK${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    for group in $(./api); do
+        check "c-api:$group" ./api "$group"
+    done
+    ./lazyhip-loader --scenario all | sed -uE 's/^ok +/ok loader:/; s/^FAIL +/FAILED loader:/'
+}
