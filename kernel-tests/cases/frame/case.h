@@ -1,0 +1,92 @@
+// A family of cases is one source, compiled twice: for gfx1030, where each case is a kernel, and for the host,
+// where it is a model of one lane. judge.cpp runs the one and compares it with the other.
+//
+// Each case starts with the types (result, a, b, c); one left out repeats the one before. They choose the inputs,
+// the width of the registers and how results are compared.
+//
+//   SAME(types, expression)           the same C on both sides
+//   UNIFORM(types, expression)        as SAME, and again on inputs that a wave shares, which gives scalar code
+//   BUILTIN(types, device, model)     C for the device, and other C that says what it means
+//   VECTOR(types, assembly, model)    %0 is the result, %1 to %3 are a, b and c; vcc holds `flag`, in and out
+//   SCALAR(types, assembly, model)    likewise in scalar registers, with scc for vcc
+//   MEMORY(space, types, assembly, model)   as VECTOR; %5 addresses the lane's own 32 bytes, which begin with c
+//
+// Assembly may use v20 to v27, s20 to s27 and m0. A model also sees `d` (the result's old value), `lane`, `wave`
+// and `cell`, and may call within(), near() and any(). The register's bits above the result must not change.
+#pragma once
+
+using u8 = unsigned char;
+using i8 = signed char;
+using u16 = unsigned short;
+using i16 = short;
+using u32 = unsigned;
+using i32 = int;
+using u64 = unsigned long;
+using i64 = long;
+using u128 = unsigned __int128;
+using i128 = __int128;
+using f16 = _Float16;
+using f32 = float;
+using f64 = double;
+using f16x2 = f16 __attribute__((ext_vector_type(2)));
+using u16x2 = u16 __attribute__((ext_vector_type(2)));
+using i16x2 = i16 __attribute__((ext_vector_type(2)));
+
+#ifdef __HIP__
+#pragma clang force_cuda_host_device begin
+#endif
+
+constexpr u32 WAVE = 32, BLOCK = 64;
+
+template <class Result, class First = Result, class Second = First, class Third = Second> struct Types {
+    using R = Result;
+    using A = First;
+    using B = Second;
+    using C = Third;
+};
+
+struct Input {
+    u64 a, b, c, d;
+    u32 flag, active;
+};
+
+struct Cell {
+    u64 words[4];
+};
+
+struct Output {
+    u64 value, flag;
+    Cell cell;
+};
+
+#define INLINE __attribute__((always_inline)) inline
+#define NOINLINE __attribute__((noinline))
+
+template <u32 bytes> struct Unsigned;
+template <> struct Unsigned<1> { using Type = u8; };
+template <> struct Unsigned<2> { using Type = u16; };
+template <> struct Unsigned<4> { using Type = u32; };
+template <> struct Unsigned<8> { using Type = u64; };
+
+/// The low bits of `raw`, read as a T.
+template <class T> INLINE T as(u64 raw) { return __builtin_bit_cast(T, typename Unsigned<sizeof(T)>::Type(raw)); }
+template <class T> INLINE u64 bits(T value) { return __builtin_bit_cast(typename Unsigned<sizeof(T)>::Type, value); }
+/// `old` with its low bits replaced by `value`.
+template <class T> INLINE u64 merge(u64 old, T value) { return (old & ~1ul << (8 * sizeof(T) - 1)) | bits(value); }
+
+INLINE Cell first_contents(const Input& in) { return {{in.c, ~in.d, in.d * 0x9e3779b97f4a7c15, in.c ^ in.d << 7}}; }
+
+#define UNPACK(...) __VA_ARGS__
+#define JOIN_EXPANDED(left, right) left##right
+#define JOIN(left, right) JOIN_EXPANDED(left, right)
+#define NAME_INPUTS                                  \
+    [[maybe_unused]] auto a = as<T::A>(in.a);        \
+    [[maybe_unused]] auto b = as<T::B>(in.b);        \
+    [[maybe_unused]] auto c = as<T::C>(in.c);        \
+    [[maybe_unused]] auto d = as<T::R>(in.d);
+
+#ifdef __HIP__
+#include "kernel.h"
+#else
+#include "model.h"
+#endif

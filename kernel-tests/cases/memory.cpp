@@ -1,0 +1,92 @@
+// Loads and stores of every width in every space. Each lane has its own cell.
+#include "frame/meaning.h"
+
+#ifndef __HIP__
+template <class T> T load(const Cell& cell, u32 offset) {
+    T value;
+    __builtin_memcpy(&value, (const char*)&cell + offset, sizeof value);
+    return value;
+}
+template <class T> void store(Cell& cell, u32 offset, T value) { __builtin_memcpy((char*)&cell + offset, &value, sizeof value); }
+#endif
+
+// Wide data goes through v[20:23]: stores take a, b, ~a and ~b, and loads are folded so that order matters.
+#define SPREAD "v_mov_b32 v20, %1\n v_mov_b32 v21, %2\n v_not_b32 v22, %1\n v_not_b32 v23, %2\n"
+#define SPREAD_STORED(offset, count) SUM(count, (store<u32>(cell, offset + 4 * i, (i & 1 ? b : a) ^ (i & 2 ? ~0u : 0)), 0)), d
+#define FOLD "\n s_waitcnt 0\n v_lshl_add_u32 %0, v21, 1, v20\n v_lshl_add_u32 %0, v22, 2, %0\n v_lshl_add_u32 %0, v23, 3, %0"
+#define FOLDED(offset, count) SUM(count, u64(load<u32>(cell, offset + 4 * i)) << i)
+
+// LOAD and STORE make an instruction from a width's name, a register and an offset.
+#define ACCESSES(space, LOAD, STORE, ubyte, sbyte, ushort, sshort, short_d16, byte, short, x1, x2, x3, x4)    \
+    MEMORY(space, (u32), LOAD(ubyte, "%0", 3), load<u8>(cell, 3))                                             \
+    MEMORY(space, (u32), LOAD(sbyte, "%0", 9), load<i8>(cell, 9))                                             \
+    MEMORY(space, (u32), LOAD(ushort, "%0", 10), load<u16>(cell, 10))                                         \
+    MEMORY(space, (u32), LOAD(sshort, "%0", 30), load<i16>(cell, 30))                                         \
+    MEMORY(space, (u16), LOAD(ubyte "_d16", "%0", 11), load<u8>(cell, 11))                                    \
+    MEMORY(space, (u16), LOAD(sbyte "_d16", "%0", 12), load<i8>(cell, 12))                                    \
+    MEMORY(space, (u16), LOAD(short_d16, "%0", 14), load<u16>(cell, 14))                                      \
+    MEMORY(space, (u16x2), LOAD(ubyte "_d16_hi", "%0", 13), u16x2{d.x, load<u8>(cell, 13)})                   \
+    MEMORY(space, (i16x2), LOAD(sbyte "_d16_hi", "%0", 15), i16x2{d.x, load<i8>(cell, 15)})                   \
+    MEMORY(space, (u16x2), LOAD(short_d16 "_hi", "%0", 18), u16x2{d.x, load<u16>(cell, 18)})                  \
+    MEMORY(space, (u32), LOAD(x1, "%0", 28), load<u32>(cell, 28))                                             \
+    MEMORY(space, (u64), LOAD(x2, "%0", 8), load<u64>(cell, 8))                                               \
+    MEMORY(space, (u32), "v_mov_b32 v23, 0\n" LOAD(x3, "v[20:22]", 16) FOLD, FOLDED(16, 3))                   \
+    MEMORY(space, (u32), LOAD(x4, "v[20:23]", 16) FOLD, FOLDED(16, 4))                                        \
+    MEMORY(space, (u32), STORE(byte, "%1", 5), store<u8>(cell, 5, a), d)                                      \
+    MEMORY(space, (u32), STORE(byte "_d16_hi", "%1", 31), store<u8>(cell, 31, a >> 16), d)                    \
+    MEMORY(space, (u32), STORE(short, "%1", 6), store<u16>(cell, 6, a), d)                                    \
+    MEMORY(space, (u32), STORE(short "_d16_hi", "%1", 8), store<u16>(cell, 8, a >> 16), d)                    \
+    MEMORY(space, (u32), STORE(x1, "%1", 12), store(cell, 12, a), d)                                          \
+    MEMORY(space, (u64), STORE(x2, "%1", 24), store(cell, 24, a), d)                                          \
+    MEMORY(space, (u32), SPREAD STORE(x3, "v[20:22]", 16), SPREAD_STORED(16, 3))                              \
+    MEMORY(space, (u32), SPREAD STORE(x4, "v[20:23]", 0), SPREAD_STORED(0, 4))
+#define VECTOR_MEMORY(space, LOAD, STORE) \
+    ACCESSES(space, LOAD, STORE, "ubyte", "sbyte", "ushort", "sshort", "short_d16", "byte", "short", "dword", "dwordx2", "dwordx3", "dwordx4")
+
+#define GLOBAL_LOAD(width, data, at) "global_load_" width " " data ", %5, off offset:" #at
+#define GLOBAL_STORE(width, data, at) "global_store_" width " %5, " data ", off offset:" #at
+#define FLAT_LOAD(width, data, at) "flat_load_" width " " data ", %5 offset:" #at
+#define FLAT_STORE(width, data, at) "flat_store_" width " %5, " data " offset:" #at
+#define BUFFER_LOAD(width, data, at) "buffer_load_" width " " data ", %5, %6, 0 offen offset:" #at
+#define BUFFER_STORE(width, data, at) "buffer_store_" width " " data ", %5, %6, 0 offen offset:" #at
+#define LDS_LOAD(width, data, at) "ds_read_" width " " data ", %5 offset:" #at
+#define LDS_STORE(width, data, at) "ds_write_" width " %5, " data " offset:" #at
+VECTOR_MEMORY(global, GLOBAL_LOAD, GLOBAL_STORE)
+VECTOR_MEMORY(global, FLAT_LOAD, FLAT_STORE)
+VECTOR_MEMORY(flat_lds, FLAT_LOAD, FLAT_STORE)
+VECTOR_MEMORY(flat_private, FLAT_LOAD, FLAT_STORE)
+VECTOR_MEMORY(buffer, BUFFER_LOAD, BUFFER_STORE)
+ACCESSES(lds, LDS_LOAD, LDS_STORE, "u8", "i8", "u16", "i16", "u16_d16", "b8", "b16", "b32", "b64", "b96", "b128")
+
+// Compilers count on global memory taking any alignment, and on wide accesses needing only that of a word.
+MEMORY(global, (u32), GLOBAL_LOAD("ushort", "%0", 7), load<u16>(cell, 7))
+MEMORY(global, (u32), GLOBAL_LOAD("dword", "%0", 5), load<u32>(cell, 5))
+MEMORY(global, (u64), GLOBAL_LOAD("dwordx2", "%0", 4), load<u64>(cell, 4))
+MEMORY(global, (u32), GLOBAL_LOAD("dwordx4", "v[20:23]", 12) FOLD, FOLDED(12, 4))
+MEMORY(global, (u32), GLOBAL_LOAD("dwordx4", "v[20:23]", 3) FOLD, FOLDED(3, 4))
+MEMORY(global, (u32), GLOBAL_STORE("dword", "%1", 7), store(cell, 7, a), d)
+MEMORY(global, (u32), SPREAD GLOBAL_STORE("dwordx4", "v[20:23]", 4), SPREAD_STORED(4, 4))
+MEMORY(global, (u32), SPREAD GLOBAL_STORE("dwordx2", "v[20:21]", 1), SPREAD_STORED(1, 2))
+MEMORY(flat_private, (u32), FLAT_LOAD("dwordx4", "v[20:23]", 12) FOLD, FOLDED(12, 4))
+MEMORY(flat_lds, (u32), FLAT_LOAD("dword", "%0", 12) " glc dlc", load<u32>(cell, 12))
+
+#define MOVED(by) "v_add_nc_u32 v24, " #by ", %5\n"
+MEMORY(based, (u64), "global_load_dwordx2 %0, %5, %6 offset:8 glc slc", load<u64>(cell, 8))
+MEMORY(based, (u32), MOVED(2048) "global_load_dword %0, v24, %6 offset:-2044", load<u32>(cell, 4))
+MEMORY(based, (u32), MOVED(100) "global_store_dword v24, %1, %6 offset:-80", store(cell, 20, a), d)
+MEMORY(based, (u32), MOVED(0) "global_load_dwordx4 v[24:27], v24, %6\n s_waitcnt 0\n v_sub_nc_u32 %0, v24, v27",
+       load<u32>(cell, 0) - load<u32>(cell, 12))
+MEMORY(buffer, (u32), "s_mov_b32 s20, 8\n buffer_load_dword %0, %5, %6, s20 offen offset:4", load<u32>(cell, 12))
+
+// LDS addresses wrap, which compilers use to fold a constant into the offset.
+MEMORY(lds, (u32), MOVED(-4000) "ds_read_b32 %0, v24 offset:4004", load<u32>(cell, 4))
+MEMORY(lds, (u64), "ds_read2_b32 %0, %5 offset0:5 offset1:2", u64(load<u32>(cell, 8)) << 32 | load<u32>(cell, 20))
+MEMORY(lds, (u32), "ds_read2_b64 v[20:23], %5 offset0:1 offset1:2" FOLD, FOLDED(8, 4))
+MEMORY(lds, (u64), MOVED(-256) "ds_read2st64_b32 %0, v24 offset0:1 offset1:1", load<u32>(cell, 0) * 0x100000001)
+MEMORY(lds, (u32), MOVED(-1024) "ds_read2st64_b64 v[20:23], v24 offset0:2 offset1:2" FOLD, FOLDED(0, 2) * 5)
+MEMORY(lds, (u32), "ds_write2_b32 %5, %1, %2 offset0:7 offset1:1", store(cell, 28, a), store(cell, 4, b), d)
+MEMORY(lds, (u64), "ds_write2_b64 %5, %1, %2 offset0:3 offset1:0", store(cell, 24, a), store(cell, 0, b), d)
+MEMORY(lds, (u32), MOVED(-512) "ds_write2st64_b32 v24, %1, %1 offset0:2 offset1:2", store(cell, 0, a), d)
+MEMORY(lds, (u64), MOVED(-512) "ds_write2st64_b64 v24, %1, %1 offset0:1 offset1:1", store(cell, 0, a), d)
+MEMORY(lds, (u64), "ds_wrxchg2_rtn_b32 %0, %5, v20, v21 offset0:2 offset1:3\n s_waitcnt 0\n ds_write_b64 %5, %1 offset:8",
+       ({ const u64 old = load<u64>(cell, 8); store(cell, 8, a); old; }))

@@ -1,0 +1,131 @@
+// Bad kernels. Each must end in an error and leave the process alive; the Rust tests read the messages.
+// What a message should mention goes to stdout.
+#pragma once
+
+#include "launch.h"
+
+namespace bad {
+
+/// One thread of the grid uses `odd_one`; all the others use their own element.
+template <class T> __global__ void store(T* items, T* odd_one) {
+    const bool is_chosen = blockIdx.x == 3 && threadIdx.x == 37;
+    *(is_chosen ? odd_one : &items[position()]) = 1;
+}
+
+__global__ void load_uniform(const u32* __restrict from, u32* __restrict to) { to[position()] = *from; }
+__global__ void add_to(u32* place) { atomicAdd(place, 1); }
+__global__ void call(void (*function)()) { function(); }
+__global__ void wait_for_grid() { __ockl_grid_sync(); }
+
+__global__ void trap_while_others_wait(u32* never_set) {
+    if (blockIdx.x == 3) __builtin_trap();
+    while (!__atomic_load_n(never_set, __ATOMIC_RELAXED)) {}
+}
+
+__global__ void index_own_array(u32* out, u32 index) {
+    volatile u32 own[8] = {};
+    own[index] = 1;
+    *out = own[0];
+}
+
+__global__ void index_lds(u32* out, u32 index) {
+    __shared__ volatile u32 shared[8];
+    shared[index] = 1;
+    *out = shared[0];
+}
+
+__global__ void load_image(u32* out) { asm volatile("image_load %0, v0, s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_1D" : "=v"(*out)); }
+
+template <class T> hipError_t store_at(T* address) {
+    Buffer<T> items(5 * 64);
+    printf("%p\n", address);
+    store<<<5, 64>>>(items.get(), address);
+    return finish();
+}
+
+}  // namespace bad
+
+ON_REQUEST(wild_store) { EXPECT(bad::store_at((u32*)0x123456789ab0), hipErrorIllegalAddress); }
+ON_REQUEST(null_store) { EXPECT(bad::store_at((u32*)nullptr), hipErrorIllegalAddress); }
+
+ON_REQUEST(store_to_host_memory) {
+    std::vector<u32> unregistered(4);
+    EXPECT(bad::store_at(unregistered.data()), hipErrorIllegalAddress);
+    EXPECT(unregistered[0], 0);
+}
+
+ON_REQUEST(store_after_free) {
+    Buffer<u32> items(5 * 64);
+    u32* stale = Buffer<u32>(1000).get() + 10;
+    printf("%p\n", stale);
+    bad::store<<<5, 64>>>(items.get(), stale);
+    EXPECT(finish(), hipErrorIllegalAddress);
+}
+
+ON_REQUEST(store_far_past_the_end) {
+    Buffer<char> small(1 << 20);
+    printf("%p\n", small.get());
+    EXPECT(bad::store_at(small + (1 << 20) + 8), hipErrorIllegalAddress);
+}
+
+// A GPU forgives this, and real libraries rely on it. Only the strict setting objects.
+ON_REQUEST(store_one_past_the_end) {
+    Buffer<char> bytes(1001);
+    bad::store<<<5, 64>>>(bytes.get(), bytes + 1000);
+    EXPECT(finish(), hipSuccess);
+    printf("%p\n", bytes.get());
+    EXPECT(bad::store_at(bytes + 1001), getenv("LAZYHIP_STRICT") ? hipErrorIllegalAddress : hipSuccess);
+}
+
+ON_REQUEST(wild_scalar_load) {
+    bad::load_uniform<<<1, 64>>>((u32*)0xfffffffffffffffc, Buffer<u32>(64));
+    EXPECT(finish(), hipErrorIllegalAddress);
+}
+
+ON_REQUEST(wild_atomic) {
+    bad::add_to<<<1, 64>>>((u32*)0x7000);
+    EXPECT(finish(), hipErrorIllegalAddress);
+}
+
+ON_REQUEST(wild_call) {
+    bad::call<<<1, 64>>>((void (*)())0x123456789ab0);
+    EXPECT(finish(), hipErrorIllegalAddress);
+}
+
+ON_REQUEST(wild_private_index) {
+    Buffer<u32> out(1);
+    bad::index_own_array<<<1, 64>>>(out, 1 << 22);
+    EXPECT(finish(), hipErrorLaunchFailure);
+}
+
+// Hardware drops such a store, and libraries rely on that. Only the strict setting objects.
+ON_REQUEST(wild_lds_index) {
+    Buffer<u32> out(1);
+    bad::index_lds<<<1, 64>>>(out, 1 << 22);
+    EXPECT(finish(), getenv("LAZYHIP_STRICT") ? hipErrorIllegalAddress : hipSuccess);
+}
+
+ON_REQUEST(trap) {
+    Buffer<u32> never_set(1);
+    bad::trap_while_others_wait<<<4, 64>>>(never_set);
+    EXPECT(finish(), hipErrorLaunchFailure);
+}
+
+ON_REQUEST(stack_overflow) {
+    Buffer<u32> out(64);
+    recurse<<<1, 64>>>(out, 1'000'000);
+    EXPECT(finish(), hipErrorLaunchFailure);
+}
+
+ON_REQUEST(grid_sync_in_a_plain_launch) {
+    bad::wait_for_grid<<<4, 64>>>();
+    EXPECT(finish(), hipErrorLaunchFailure);
+}
+
+ON_REQUEST(unsupported_instruction) {
+    Buffer<u32> out(1);
+    bad::load_image<<<1, 1>>>(out);
+    EXPECT(finish(), hipErrorLaunchFailure);
+    bad::add_to<<<1, 64>>>(out);
+    EXPECT(out.read()[0], 64);
+}

@@ -1,0 +1,7 @@
+// What needs a whole program: launches, threads that work together, device services and bad kernels.
+// The parts share one translation unit because HIP's headers take seconds to compile.
+#include "faults.h"
+#include "launch.h"
+#include "patterns.h"
+#include "services.h"
+#include "threads.h"

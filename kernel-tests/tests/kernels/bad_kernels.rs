@@ -1,0 +1,83 @@
+//! A bad kernel gets an error and a message that finds the fault. The programs check the error themselves.
+
+use lazyhip_kernel_tests::{Build, CLANG15_O3, CLANG19_O0, CLANG19_O3, Job};
+use lazyhip_test_support::Finished;
+use libtest_mimic::{Failed, Trial};
+
+use crate::{on_cpu, passed};
+
+/// Where `bad::store` goes wrong.
+const THE_STORE: &[&str] = &["bad::store<", "offset 0x", "block (3, 0, 0)", "thread (37, 0, 0)"];
+
+/// Scenarios of `programs/faults.h`, with what the message must say besides the addresses that they print.
+const SCENARIOS: &[(&str, &[&[&str]])] = &[
+    ("wild_store", &[THE_STORE, &["nearest"]]),
+    ("null_store", &[THE_STORE]),
+    ("store_to_host_memory", &[THE_STORE]),
+    ("store_after_free", &[THE_STORE, &["freed"]]),
+    ("store_far_past_the_end", &[THE_STORE, &["1048576"]]),
+    ("store_one_past_the_end", &[]),
+    ("wild_scalar_load", &[&["bad::load_uniform", "0xfffffffffffffffc"]]),
+    ("wild_atomic", &[&["bad::add_to", "0x7000"]]),
+    ("wild_call", &[&["bad::call"]]),
+    ("wild_private_index", &[&["bad::index_own_array"]]),
+    ("wild_lds_index", &[]),
+    ("trap", &[&["bad::trap_while_others_wait", "trap"]]),
+    ("assert_that_fails", &[]),
+    ("stack_overflow", &[&["recurse", "stack"]]),
+    ("grid_sync_in_a_plain_launch", &[&["bad::wait_for_grid", "cooperative"]]),
+    ("unsupported_instruction", &[&["bad::load_image", "offset 0x", "image_load"]]),
+];
+
+fn mentions<'a>(finished: &Finished, parts: impl IntoIterator<Item = &'a str>) -> Result<(), Failed> {
+    let missing: Vec<_> = parts.into_iter().filter(|part| !finished.stderr.contains(part)).collect();
+    if missing.is_empty() { Ok(()) } else { Err(format!("the message lacks {missing:?}: {finished}").into()) }
+}
+
+fn fault(build: Build, scenario: &str, settings: &[(&str, &str)], parts: &[&str]) -> Result<(), Failed> {
+    let finished = passed(on_cpu(&Job::program("features", build).build(), &[scenario], settings))?;
+    let addresses = finished.stdout.lines().filter(|line| !parts.is_empty() && line.starts_with("0x"));
+    mentions(&finished, addresses.chain(parts.iter().copied()))
+}
+
+fn foreign(name: &str, build: Build, status: &'static str, parts: &'static [&str]) -> Trial {
+    Trial::test(format!("bad.{name}"), move || {
+        let finished = passed(on_cpu(&Job::program("foreign", build).build(), &[], &[]))?;
+        assert_eq!(finished.stdout.trim_end(), status, "{finished}");
+        mentions(&finished, parts.iter().copied())
+    })
+}
+
+pub fn trials() -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for build in [CLANG15_O3, CLANG19_O0] {
+        for &(scenario, parts) in SCENARIOS {
+            let name = format!("bad.{scenario}.{}", build.name);
+            trials.push(Trial::test(name, move || fault(build, scenario, &[], &parts.concat())));
+        }
+        let strictly =
+            move |scenario, parts: &[&str]| fault(build, scenario, &[("LAZYHIP_STRICT", "1")], parts);
+        let name = |what| format!("strict.{what}.{}", build.name);
+        trials.push(Trial::test(name("one_past_the_end"), move || {
+            strictly("store_one_past_the_end", &[THE_STORE, &["1001"]].concat())
+        }));
+        trials.push(Trial::test(name("wild_lds_index"), move || {
+            strictly("wild_lds_index", &["bad::index_lds"])
+        }));
+        trials.push(Trial::test(name("lets_sound_kernels_be"), move || {
+            passed(on_cpu(&Job::program("features", build).build(), &[], &[("LAZYHIP_STRICT", "1")]))
+                .map(drop)
+        }));
+    }
+    let (mut wave64, mut other_gpu) = (CLANG19_O3, CLANG19_O3);
+    wave64.flags = &["-mwavefrontsize64"];
+    other_gpu.target = "gfx90a";
+    trials.push(foreign("wave64", wave64, "hipErrorLaunchFailure", &["set_one", "64 lanes"]));
+    trials.push(foreign(
+        "no_gfx103x_code",
+        other_gpu,
+        "hipErrorNoBinaryForGpu",
+        &["gfx90a", "--offload-arch=gfx1030"],
+    ));
+    trials
+}

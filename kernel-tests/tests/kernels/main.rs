@@ -1,0 +1,62 @@
+//! Runs the self-checking programs with lazyhip as their libamdhip64.
+//!
+//! `--pack FOLDER`, in place of the usual arguments, gathers them for a machine with a GPU instead.
+
+mod bad_kernels;
+mod pack;
+mod simd;
+
+use std::os::unix::fs::symlink;
+use std::process::{Command, ExitCode};
+
+use lazyhip_kernel_tests::{Built, Job, USUAL_BUILDS, jobs};
+use lazyhip_test_support::{Finished, Run, library};
+use libtest_mimic::{Arguments, Failed, Trial};
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().collect();
+    if let [_, flag, folder] = &arguments[..]
+        && flag == "--pack"
+    {
+        pack::into(folder.as_ref()).expect("a folder that can be written");
+        return ExitCode::SUCCESS;
+    }
+
+    let right_answers =
+        |job: Job| Trial::test(job.name.clone(), move || passed(on_cpu(&job.build(), &[], &[])).map(drop));
+    let mut trials: Vec<_> = jobs().into_iter().chain(more_random_kernels()).map(right_answers).collect();
+    trials.extend(simd::trials());
+    trials.extend(bad_kernels::trials());
+    let needing_tools = |trial: Trial| trial.with_kind("needs ROCm and LLVM").with_ignored_flag(true);
+    libtest_mimic::run(&Arguments::from_args(), trials.into_iter().map(needing_tools).collect()).exit_code()
+}
+
+/// For a longer search than CI has time for.
+fn more_random_kernels() -> Vec<Job> {
+    let seeds = std::env::var("KERNEL_TESTS_SEEDS").unwrap_or_default();
+    let seeds = seeds.split_whitespace().map(|seed| seed.parse().expect("numbers in KERNEL_TESTS_SEEDS"));
+    seeds.flat_map(|seed| USUAL_BUILDS.map(|build| Job::random(seed, build))).collect()
+}
+
+fn on_cpu(built: &Built, arguments: &[&str], settings: &[(&str, &str)]) -> Finished {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    for name in ["libamdhip64.so.5", "libamdhip64.so.6"] {
+        symlink(library(), folder.path().join(name)).expect("a link to the library");
+    }
+    let mut command = Command::new(&built.program);
+    command
+        .args(&built.module)
+        .args(arguments)
+        .env("LD_LIBRARY_PATH", folder.path())
+        .env("LAZYHIP_BACKEND", "cpu");
+    command.env_remove("LAZYHIP_STRICT").envs(settings.iter().copied()).run()
+}
+
+fn passed(mut finished: Finished) -> Result<Finished, Failed> {
+    if finished.code() == Some(0) {
+        return Ok(finished);
+    }
+    // Stdout has only digests and addresses, which would bury the mismatches.
+    finished.stdout.clear();
+    Err(finished.into())
+}

@@ -1,0 +1,30 @@
+//! Gathers the jobs for `gpu-suite/suites.d/kernels.sh`.
+
+use std::path::Path;
+use std::{fs, io};
+
+use lazyhip_kernel_tests::jobs;
+
+/// Writes the programs and modules, and a file `jobs` with a line for each: name, program, arguments.
+pub fn into(folder: &Path) -> io::Result<()> {
+    let mut list = String::new();
+    for job in jobs().iter().filter(|job| job.travels) {
+        let (name, built) = (&job.name, job.build());
+        if let Some(module) = built.module {
+            // All builds of a family have one judge.
+            let family = name.split('.').next().unwrap_or(name);
+            fs::copy(built.program, folder.join(family))?;
+            fs::copy(module, folder.join(format!("{name}.co")))?;
+            list += &format!("{name} ./{family} {name}.co\n");
+        } else {
+            fs::copy(built.program, folder.join(name))?;
+            list += &format!("{name} ./{name}\n");
+            if name.starts_with("features.") {
+                for scenario in ["assert_that_fails", "null_store"] {
+                    list += &format!("{name}.{scenario} ./{name} {scenario}\n");
+                }
+            }
+        }
+    }
+    fs::write(folder.join("jobs"), list)
+}
