@@ -6,6 +6,7 @@ pub use crate::config::parse_backends;
 pub use crate::device::{Extent, MAX_BLOCK_THREADS, MemoryKind, Properties, WAVE_LANES};
 pub use crate::error::{Status, contain_panic};
 pub use crate::log::{debug, notice};
+pub use crate::observe::{CHECK_FAILED, prepare_trace};
 pub use crate::os::library::shadowed_symbol;
 use crate::os::loader::{self, Departure};
 pub use crate::plugin::raw;
@@ -17,20 +18,32 @@ pub mod hip {
     pub use lazyhip_rdna::ops::{CYCLES_HZ, REAL_TIME_HZ};
 }
 
+pub mod observe {
+    pub use crate::observe::*;
+}
+
+/// Checks the variables that the core reads. It starts nothing and creates nothing.
+pub fn check_variables() -> crate::Result<()> {
+    backend::candidates()?;
+    backend::cpu::Settings::from_variables()?;
+    hip::Abi::detect()?;
+    observe::check_variables()
+}
+
 /// For the shared library's destructor: releases everything at unload, and nothing at exit.
 pub fn depart() {
-    if lifecycle::is_forked() {
-        return;
-    }
-    if !lifecycle::has_begun() {
+    if !lifecycle::has_begun() && !observe::is_observing() {
         return hip::registry::clear_if_empty();
     }
     match loader::departure() {
-        None | Some(Departure::Exit) => return,
+        None | Some(Departure::Exit) => return observe::conclude_at_exit(),
         Some(Departure::UnloadDuringExit) => lifecycle::presume_vendors_gone(),
         Some(Departure::Unload) => {}
     }
-    let _ = plugin::shutdown();
-    hip::close();
-    backend::forget_verdicts();
+    observe::unload();
+    if !lifecycle::is_forked() {
+        let _ = plugin::shutdown();
+        hip::close();
+        backend::forget_verdicts();
+    }
 }

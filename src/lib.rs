@@ -19,6 +19,7 @@ mod error;
 mod hip;
 mod lifecycle;
 mod log;
+mod observe;
 mod os;
 mod plugin;
 mod runtime;

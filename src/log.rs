@@ -39,7 +39,8 @@ pub fn notice(message: Arguments<'_>) {
     }
 }
 
-fn say(text: &str) {
+/// Prints what was asked for.
+pub fn say(text: &str) {
     // One write keeps the line whole among other threads' output. A closed stderr is the host's business.
     let _ = crate::os::RawStderr.write_all(format!("lazyhip: {text}\n").as_bytes());
 }

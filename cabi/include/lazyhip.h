@@ -175,6 +175,10 @@ enum lazyhip_status lazyhip_get_counters(struct lazyhip_counters *counters, size
 // Says whether a `lazyhip_backend` was chosen and, if it was passed over, why. Starts nothing.
 enum lazyhip_status lazyhip_get_verdict(int backend, struct lazyhip_verdict *verdict, size_t size);
 
+// Checks every `LAZYHIP_*` variable, so that a mistake shows now and not at the first call that needs a device.
+// Starts nothing, and creates no file.
+enum lazyhip_status lazyhip_check_environment(void);
+
 // Starts a backend and loads the embedded kernels now, so that no later call pays for it.
 enum lazyhip_status lazyhip_warm_up(void);
 

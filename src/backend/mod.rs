@@ -9,7 +9,7 @@ use std::fmt;
 
 use crate::error::{Result, Status};
 use crate::os::sync::Mutex;
-use crate::{config, lifecycle, log};
+use crate::{config, lifecycle, log, observe};
 
 /// A way to run kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +82,7 @@ pub(crate) fn choose<T>(
     let mut reasons = Vec::new();
     let mut chosen = None;
     for &backend in candidates {
-        match start(backend) {
+        match observe::span("start-up", &format!("try {backend}"), || start(backend)) {
             Ok(None) => return Err(Status::NotInitialized.because("another thread has started lazyhip")),
             Ok(started) => {
                 log::debug(format_args!("{backend}: chosen"));

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use command::{Command, Extent, Fill, HostCall, Launch, Rows, Transfer};
 
-use crate::error::Result;
+use crate::error::{Result, Status};
 
 pub const WAVE_LANES: u32 = 32;
 pub const MAX_BLOCK_THREADS: u32 = 1024;
@@ -146,4 +146,12 @@ pub trait CompiledGraph: Send + Sync {
 /// A backend's own type behind one of these traits. Only one backend runs, so another's is a bug.
 pub fn own<T: Any>(object: &dyn Any) -> &T {
     object.downcast_ref().expect("an object of another backend")
+}
+
+/// Turns the answer of a query into whether the work has finished.
+pub fn finished(answer: Result<()>) -> Result<bool> {
+    match answer {
+        Err(error) if error.status() == Status::NotReady => Ok(false),
+        answer => answer.map(|()| true),
+    }
 }

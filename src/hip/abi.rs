@@ -25,7 +25,7 @@ impl Abi {
         Ok(Self { major: fixed / 100, minor: fixed % 100 })
     }
 
-    fn detect() -> Result<Self> {
+    pub(crate) fn detect() -> Result<Self> {
         if let Some(named) = config::words("LAZYHIP_ABI") {
             return Self::parse(&named)
                 .ok_or_else(|| config::refuse("LAZYHIP_ABI", &named, "5, 6, 7 or a release such as 5.7"));

@@ -3,6 +3,7 @@
 mod abi;
 pub mod registry;
 mod replay;
+mod stamp;
 
 use std::cell::Cell;
 use std::ffi::{CString, c_void};
@@ -12,13 +13,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 pub use abi::Abi;
+pub(crate) use stamp::Stamp;
 
 use crate::backend::{self, Backend, amd, cpu, nvidia};
 use crate::error::{Error, Result, Status};
 use crate::lifecycle::{Lazy, State};
 use crate::os::sync::Mutex;
 use crate::runtime::Runtime;
-use crate::{config, log};
+use crate::{config, log, observe, os};
 
 enum Choice {
     Own(Arc<Runtime>),
@@ -109,12 +111,7 @@ fn forget_route_in_children() {
     extern "C" fn forget() {
         CHOSEN.store(ptr::null_mut(), Ordering::Relaxed);
     }
-    // Threads that race may each register it, which does no harm.
-    if !REGISTERED.load(Ordering::Acquire) {
-        // SAFETY: the handler only stores to an atomic.
-        unsafe { libc::pthread_atfork(None, None, Some(forget)) };
-        REGISTERED.store(true, Ordering::Release);
-    }
+    os::run_in_forked_children(&REGISTERED, forget);
 }
 
 fn choose() -> Result<Choice> {
@@ -146,8 +143,10 @@ fn start_amd(abi: Abi, alone: bool) -> Result<Choice> {
             Err(error) if !alone || runtime.api.hipInit.is_none() => return Err(error),
             counted => counted.is_ok(),
         };
-        registry::forward_to(replay::Receiver::new(&runtime, has_device));
-        Ok(())
+        observe::span("start-up", "amd: replay registrations", || {
+            registry::forward_to(replay::Receiver::new(&runtime, has_device));
+            Ok(())
+        })
     });
     ON_TRIAL.set(ptr::null());
     started.map(|()| Choice::Amd(runtime))

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 pub use turnstile::Turnstile;
 
 use crate::error::{Result, Status};
-use crate::log;
 use crate::os::sync::Mutex;
+use crate::{log, observe};
 
 /// Where lazyhip is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -163,11 +163,12 @@ impl<T> Lazy<T> {
             return Ok(running);
         }
 
+        observe::starting(call)?;
         STARTED_BY.get_or_init(|| call);
         log::debug(format_args!("{call} starts a backend"));
         let began = Instant::now();
         self.starting.fetch_add(1, Ordering::Relaxed);
-        let started = crate::error::contain_panic(start).map(Arc::new);
+        let started = observe::span("start-up", "start", || crate::error::contain_panic(start)).map(Arc::new);
         let published = self.publish(&started, began.elapsed());
         self.starting.fetch_sub(1, Ordering::Relaxed);
         published

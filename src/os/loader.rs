@@ -1,7 +1,7 @@
 //! Questions for the dynamic loader: what is loaded, and what the caller is in the middle of.
 
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
-use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::slice;
@@ -11,6 +11,8 @@ pub struct LoadedObject {
     /// Empty for the executable.
     pub path: PathBuf,
     pub base: usize,
+    /// The addresses that it occupies.
+    pub span: Range<usize>,
     /// The `DT_NEEDED` names.
     pub needs: Vec<String>,
 }
@@ -22,7 +24,12 @@ pub fn loaded_objects() -> Vec<LoadedObject> {
         unsafe {
             let info = &*info;
             let path = OsStr::from_bytes(CStr::from_ptr(info.dlpi_name).to_bytes()).into();
-            let object = LoadedObject { path, base: info.dlpi_addr as usize, needs: needed_names(info) };
+            let object = LoadedObject {
+                path,
+                base: info.dlpi_addr as usize,
+                span: span_of(info),
+                needs: needed_names(info),
+            };
             (*list.cast::<Vec<LoadedObject>>()).push(object);
         }
         0
@@ -31,6 +38,22 @@ pub fn loaded_objects() -> Vec<LoadedObject> {
     // SAFETY: the callback's argument outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut objects).cast()) };
     objects
+}
+
+/// Unlike `dladdr`, this does not take the lock that the loader holds while it runs constructors.
+pub fn object_holding(address: usize) -> Option<LoadedObject> {
+    loaded_objects().into_iter().find(|object| object.span.contains(&address))
+}
+
+/// # Safety
+/// `info` describes a mapped object.
+unsafe fn span_of(info: &libc::dl_phdr_info) -> Range<usize> {
+    // SAFETY: the program headers are part of the mapping.
+    let headers = unsafe { slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+    let loads = || headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+    let address = |offset: Option<u64>| info.dlpi_addr.wrapping_add(offset.unwrap_or(0)) as usize;
+    address(loads().map(|load| load.p_vaddr).min())
+        ..address(loads().map(|load| load.p_vaddr + load.p_memsz).max())
 }
 
 /// # Safety
@@ -57,12 +80,12 @@ unsafe fn needed_names(info: &libc::dl_phdr_info) -> Vec<String> {
     }
 }
 
-/// Where the object that holds `address` begins.
+/// The base of the object that holds `address`.
 pub fn object_at(address: usize) -> Option<usize> {
-    describe(address).map(|info| info.dli_fbase as usize)
+    object_holding(address).map(|object| object.base)
 }
 
-/// Where this copy of lazyhip begins.
+/// The base of this copy of lazyhip.
 pub fn own_object() -> Option<usize> {
     object_at(own_object as *const () as usize)
 }
@@ -78,12 +101,6 @@ pub fn is_permanent() -> bool {
 fn loader_base() -> usize {
     // SAFETY: reads the process's auxiliary vector, and takes no pointer.
     unsafe { libc::getauxval(libc::AT_BASE) as usize }
-}
-
-fn describe(address: usize) -> Option<libc::Dl_info> {
-    let mut info = MaybeUninit::uninit();
-    // SAFETY: dladdr only compares the address, and fills `info` when it succeeds.
-    unsafe { (libc::dladdr(address as *const c_void, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
 }
 
 /// Why a library's destructor is running.
@@ -113,24 +130,8 @@ pub fn departure() -> Option<Departure> {
 
 /// Whether the caller runs in a constructor or destructor that the loader called, and so may hold its lock.
 pub fn is_called_by_loader() -> bool {
-    // dladdr would take that lock, and so wait for whichever other thread holds it.
-    unsafe extern "C" fn find_end(info: *mut libc::dl_phdr_info, _: usize, end: *mut c_void) -> c_int {
-        // SAFETY: the loader describes a mapped object; `end` is the variable below.
-        unsafe {
-            let info = &*info;
-            if info.dlpi_addr as usize != loader_base() {
-                return 0;
-            }
-            let headers = slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-            let size = headers.iter().map(|header| header.p_vaddr + header.p_memsz).max().unwrap_or(0);
-            *end.cast::<usize>() = (info.dlpi_addr + size) as usize;
-        }
-        1
-    }
-    let mut end = 0_usize;
-    // SAFETY: the callback's argument outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(find_end), (&raw mut end).cast()) };
-    callers().iter().any(|address| (loader_base()..end).contains(address))
+    object_holding(loader_base())
+        .is_some_and(|loader| callers().iter().any(|function| loader.span.contains(function)))
 }
 
 /// The start of each function on this thread's stack, nearest first.
@@ -141,13 +142,17 @@ pub fn callers() -> Vec<usize> {
             each: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int,
             data: *mut c_void,
         ) -> c_int;
+        fn _Unwind_GetIP(frame: *mut c_void) -> usize;
         fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
     }
     unsafe extern "C" fn note(frame: *mut c_void, list: *mut c_void) -> c_int {
         // SAFETY: the unwinder passes a live frame; `list` is the vector below.
-        let (address, list) = unsafe { (_Unwind_GetRegionStart(frame), &mut *list.cast::<Vec<usize>>()) };
-        list.push(address);
-        c_int::from(list.len() >= MOST_FRAMES)
+        unsafe {
+            let list = &mut *list.cast::<Vec<usize>>();
+            // The walk ends on a frame with no address, which still names the function before it.
+            list.extend((_Unwind_GetIP(frame) != 0).then(|| _Unwind_GetRegionStart(frame)));
+            c_int::from(list.len() >= MOST_FRAMES)
+        }
     }
     let mut addresses = Vec::<usize>::new();
     // SAFETY: the callback's argument outlives the call.

@@ -8,11 +8,38 @@ pub mod thread;
 
 use std::ffi::CStr;
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Whether the process runs with more rights than the user who set its environment.
 pub fn is_privileged() -> bool {
     // SAFETY: reads the process's auxiliary vector, and takes no pointer.
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
+/// Has `handler` run in the child of each later fork, until the library is unloaded. Threads that race may each
+/// register it, so it must be harmless to repeat, and like any such handler it may only touch atomics.
+pub fn run_in_forked_children(registered: &AtomicBool, handler: unsafe extern "C" fn()) {
+    if !registered.load(Ordering::Acquire) {
+        // SAFETY: the handler is in this library, and glibc forgets it at `dlclose`.
+        unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+        registered.store(true, Ordering::Release);
+    }
+}
+
+/// The clock that all processes of a machine share, so that their traces line up.
+pub fn monotonic_nanoseconds() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the only pointer is to a local.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// The size beyond which this process may not write a file.
+pub fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
+    // SAFETY: the only pointer is to a local.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
 }
 
 /// The text in a C character array, which need not be terminated.

@@ -15,6 +15,14 @@ impl<T> Mutex<T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Gives up if another thread holds the lock.
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        match self.0.try_lock() {
+            Err(sync::TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            attempt => attempt.ok(),
+        }
+    }
+
     /// Empties the lock. The value is dropped after the lock is released, so its `Drop` may block or lock again.
     pub fn take(&self) -> T
     where

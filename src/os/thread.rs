@@ -76,3 +76,13 @@ pub fn current() -> libc::pthread_t {
     // SAFETY: has no preconditions.
     unsafe { libc::pthread_self() }
 }
+
+/// The id that /proc and debuggers know the calling thread by.
+pub fn kernel_id() -> u64 {
+    // SAFETY: has no preconditions.
+    unsafe { libc::gettid() as u64 }
+}
+
+pub fn is_main() -> bool {
+    kernel_id() == u64::from(std::process::id())
+}

@@ -47,7 +47,7 @@ fn describe(backend: Backend, device: &dyn Device, in_use: bool) -> DeviceInfo {
 
 impl OnDevice {
     fn new(device: &Arc<dyn Device>) -> Result<Self> {
-        let module = device.load(BUNDLE)?;
+        let module = crate::observe::span("module", "load the embedded kernels", || device.load(BUNDLE))?;
         let kernels = Embedded::ALL.iter().map(|kernel| module.kernel(&kernel.name().to_string_lossy()));
         Ok(Self {
             kernels: kernels.collect::<Result<_>>()?,

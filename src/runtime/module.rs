@@ -18,7 +18,7 @@ use crate::device::{Command, Kernel, KernelTraits, Launch, Memory, Module};
 use crate::error::{Result, Status};
 use crate::os::memory::{PAGE, is_unreadable};
 use crate::os::sync::Mutex;
-use crate::{lifecycle, log};
+use crate::{lifecycle, log, observe};
 
 pub(super) struct LoadedModule {
     pub handle: Handle,
@@ -78,7 +78,7 @@ pub unsafe fn image_at<'a>(start: u64) -> Result<&'a [u8]> {
 
 impl Runtime {
     pub(super) fn load_on(&self, device: usize, image: &[u8]) -> Result<Arc<LoadedModule>> {
-        let code = self.device(device).load(image)?;
+        let code = observe::span("module", "load module", || self.device(device).load(image))?;
         self.construct_variables(device, &*code)?;
         lifecycle::count_module_load();
         log::debug(format_args!("loaded a module of {} bytes on device {device}", image.len()));

@@ -3,9 +3,9 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::ordering::StreamOrder;
+use super::ordering::{StreamOrder, Traffic};
 use super::{Handle, Runtime, new_handle};
-use crate::device::Queue;
+use crate::device::{Marker, Queue};
 use crate::error::{Error, Result, Status};
 use crate::os::thread;
 
@@ -87,6 +87,12 @@ impl Runtime {
     pub(super) fn abandon_stream(&self, stream: &Stream) {
         self.withdraw_from_capture(stream);
         self.withdraw_from_order(stream);
+    }
+
+    /// The stream's device and a timed marker in it, for the observers. A capture is left undisturbed.
+    pub(crate) fn stamp(&self, handle: Handle) -> Option<(usize, Arc<dyn Marker>)> {
+        let stream = self.stream(handle).ok().filter(|_| matches!(self.capture_info(handle), Ok(None)))?;
+        Some((stream.device, self.submit(&stream, Traffic::Marker, |queue| queue.mark(true)).ok()?))
     }
 
     pub fn query_stream(&self, handle: Handle) -> Result<()> {

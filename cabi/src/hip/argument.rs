@@ -38,6 +38,10 @@ impl<T: Copy> In<T> {
         Self(address as *const T)
     }
 
+    pub fn address(self) -> Pointer {
+        self.0 as Pointer
+    }
+
     pub fn get(self) -> Result<T> {
         refuse_null(self.0.is_null())?;
         // SAFETY: see the module's comment.
@@ -145,6 +149,10 @@ impl Text {
     /// The text must outlive the program's use of it.
     pub fn of(text: &CStr) -> Self {
         Self(text.as_ptr())
+    }
+
+    pub fn address(self) -> Pointer {
+        self.0 as Pointer
     }
 
     fn bytes(&self) -> Result<&[u8]> {

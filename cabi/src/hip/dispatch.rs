@@ -94,7 +94,7 @@ pub enum Served<R> {
     Forward(*mut c_void),
 }
 
-/// Answers a call, or finds the vendor's function and points `slot` at it, so that the next call is one jump.
+/// Answers a call, or finds the vendor's function and keeps it in `slot` for the next call.
 pub fn serve<N: Need, R: Returned>(
     call: &'static str,
     slot: &AtomicPtr<c_void>,
@@ -132,7 +132,7 @@ pub trait Returned {
 
 /// `hipError_t`, noted as the thread's last error on the way out.
 #[repr(transparent)]
-pub struct Code(i32);
+pub struct Code(pub i32);
 
 thread_local! {
     /// The status of this thread's latest call, and the latest failure that has not been read.

@@ -5,6 +5,7 @@
 pub struct Row {
     pub name: &'static str,
     pub address: u64,
+    pub returns_status: bool,
     #[cfg(test)]
     pub node: &'static str,
     #[cfg(test)]
@@ -17,7 +18,7 @@ pub struct Row {
 /// unless only AMD's runtime implements it. Bodies see what their group is given under the name before the groups.
 ///
 /// An export is one jump through a slot. The slot starts at `serve`, which runs the body or, on AMD, points
-/// the slot at the runtime's own function.
+/// the slot at the runtime's own function. While observers are on, it stays at `serve`.
 macro_rules! hip_functions {
     ($given:ident; $($need:ident {$(
         $node:literal $name:ident $(as $symbol:literal)? ($($parameter:ident: $type:ty),*) $(-> $result:ty)? $(=> $body:expr)?;
@@ -28,11 +29,14 @@ macro_rules! hip_functions {
                 #[allow(unused_imports, reason = "not every row has a parameter of its file's types")]
                 use super::*;
                 use $crate::hip::dispatch::{self, Served};
-                use std::sync::atomic::AtomicPtr;
+                use $crate::hip::observed;
+                use lazyhip_core::internal::observe;
+                use std::ffi::c_void;
+                use std::sync::atomic::{AtomicPtr, Ordering};
 
                 type Answer = first_type!($($result,)? dispatch::Code);
                 pub const SYMBOL: &str = first_of!($($symbol,)? stringify!($name));
-                static SLOT: AtomicPtr<std::ffi::c_void> = AtomicPtr::new(serve as *mut _);
+                static SLOT: AtomicPtr<c_void> = AtomicPtr::new(serve as *mut _);
 
                 #[unsafe(export_name = first_of!($($symbol,)? stringify!($name)))]
                 #[unsafe(naked)]
@@ -50,18 +54,38 @@ macro_rules! hip_functions {
                 }
 
                 unsafe extern "C" fn serve($($parameter: $type),*) -> Answer {
+                    let Some(observers) = observe::observers() else { return answer(&SLOT, $($parameter),*) };
+                    // The export must keep coming here, so the runtime's function is kept elsewhere.
+                    static OBSERVED_SLOT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+                    let arguments = [$(observed::argument(
+                        stringify!($parameter),
+                        const { observed::is_address_type(stringify!($type)) },
+                        $parameter,
+                    )),*];
+                    observed::call(observers, stringify!($name), &arguments, &|| {
+                        match OBSERVED_SLOT.load(Ordering::Acquire) {
+                            function if function.is_null() => answer(&OBSERVED_SLOT, $($parameter),*),
+                            function => forward(function, $($parameter),*),
+                        }
+                    })
+                }
+
+                #[inline(never)]
+                fn answer(slot: &AtomicPtr<c_void>, $($parameter: $type),*) -> Answer {
                     #[allow(unused_variables)]
                     let body = |$given: <dispatch::$need as dispatch::Need>::Given| {
                         first_of!($($body,)? Err(dispatch::unsupported(stringify!($name))))
                     };
-                    match dispatch::serve::<dispatch::$need, Answer>(SYMBOL, &SLOT, &body) {
+                    match dispatch::serve::<dispatch::$need, Answer>(SYMBOL, slot, &body) {
                         Served::Answer(answer) => answer,
-                        // SAFETY: the runtime's function of this name has this row's signature.
-                        Served::Forward(function) => unsafe {
-                            type Signature = unsafe extern "C" fn($($type),*) -> Answer;
-                            std::mem::transmute::<*mut std::ffi::c_void, Signature>(function)($($parameter),*)
-                        },
+                        Served::Forward(function) => forward(function, $($parameter),*),
                     }
+                }
+
+                fn forward(function: *mut c_void, $($parameter: $type),*) -> Answer {
+                    type Signature = unsafe extern "C" fn($($type),*) -> Answer;
+                    // SAFETY: the runtime's function of this name has this row's signature, and the arguments are C's.
+                    unsafe { std::mem::transmute::<*mut c_void, Signature>(function)($($parameter),*) }
                 }
             }
         )*)*
@@ -71,6 +95,7 @@ macro_rules! hip_functions {
             $($(each($crate::hip::export::Row {
                 name: $name::SYMBOL,
                 address: $name::export as *const () as u64,
+                returns_status: concat!($(stringify!($result))?).is_empty(),
                 #[cfg(test)]
                 node: $node,
                 #[cfg(test)]

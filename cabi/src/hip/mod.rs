@@ -14,6 +14,9 @@ mod export;
 mod graph_node;
 mod launch;
 mod layout;
+mod observed;
 mod pointer;
 mod properties;
 mod table;
+
+pub use observed::check_variable;

@@ -152,6 +152,13 @@ pub unsafe extern "C" fn lazyhip_get_verdict(
     boundary(|| unsafe { deliver_sized(verdict, size, read) })
 }
 
+/// Checks every `LAZYHIP_*` variable, so that a mistake shows now and not at the first call that needs a device.
+/// Starts nothing, and creates no file.
+#[unsafe(no_mangle)]
+pub extern "C" fn lazyhip_check_environment() -> lazyhip_status {
+    boundary(|| lazyhip_core::internal::check_variables().and_then(|()| crate::hip::check_variable()))
+}
+
 /// Starts a backend and loads the embedded kernels now, so that no later call pays for it.
 #[unsafe(no_mangle)]
 pub extern "C" fn lazyhip_warm_up() -> lazyhip_status {

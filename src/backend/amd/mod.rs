@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use layout::{DevicePropR0000, DevicePropR0600};
 
 use crate::error::{Error, Result, Status};
+use crate::observe;
 use crate::os::library::{Resident, vendor_functions};
 use crate::os::text_in;
 
@@ -36,6 +37,15 @@ vendor_functions! {
         hipStreamCreateWithFlags(stream: *mut Handle, flags: u32);
         hipStreamSynchronize(stream: Handle);
         hipStreamDestroy(stream: Handle);
+        hipStreamIsCapturing(stream: Handle, status: *mut i32);
+        hipGetStreamDeviceId(stream: Handle);
+        hipPeekAtLastError();
+        hipEventCreate(event: *mut Handle);
+        hipEventRecord(event: Handle, stream: Handle);
+        hipEventQuery(event: Handle);
+        hipEventSynchronize(event: Handle);
+        hipEventElapsedTime(milliseconds: *mut f32, start: Handle, stop: Handle);
+        hipEventDestroy(event: Handle);
         hipModuleLoadData(module: *mut Handle, image: u64);
         hipModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
         hipModuleUnload(module: Handle);
@@ -59,6 +69,7 @@ impl Api {
             2 => (Status::OutOfMemory, " (out of memory)"),
             100 => (Status::NoDevice, " (no device)"),
             101 => (Status::InvalidDevice, " (invalid device)"),
+            600 => (Status::NotReady, " (not ready)"),
             801 => (Status::NotSupported, " (not supported)"),
             _ => (Status::Unknown, ""),
         };
@@ -102,7 +113,7 @@ macro_rules! gpu {
 impl Runtime {
     /// Opens the runtime of one major version, or of any, without starting it.
     pub fn find(major: Option<u32>) -> Result<Self> {
-        let (library, path) = search::open(major)?;
+        let (library, path) = observe::span("start-up", "amd: open the runtime", || search::open(major))?;
         crate::log::debug(format_args!("amd: opened {}", path.display()));
         Ok(Self { api: Api::resolve(&library), library, path })
     }
@@ -111,7 +122,8 @@ impl Runtime {
     pub fn start(&self) -> Result<i32> {
         let mut count = 0;
         // SAFETY: the only pointer is to a local.
-        let counted = unsafe { self.api.hipInit(0).and_then(|()| self.api.hipGetDeviceCount(&mut count)) };
+        let start = || unsafe { self.api.hipInit(0).and_then(|()| self.api.hipGetDeviceCount(&mut count)) };
+        let counted = observe::span("start-up", "amd: start the runtime", start);
         let path = self.path.display();
         match counted {
             Ok(()) if count > 0 => Ok(count),

@@ -14,9 +14,9 @@ use memory::Heap;
 use scheduler::Scheduler;
 
 use super::image;
-use crate::config;
 use crate::device::{Device, Memory, MemoryKind, Module, Properties, Queue};
 use crate::error::Result;
+use crate::{config, observe};
 
 const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
 const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
@@ -31,13 +31,10 @@ struct Cpu {
 
 /// Starts the workers of the one CPU device.
 pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
-    let workers = worker_count()?;
+    let Settings { workers, simd_level, strict } = Settings::from_variables()?;
     executor::set_worker_count(workers as _);
-    if let Some(level) = config::words("LAZYHIP_SIMD") {
-        let refuse = |_| config::refuse("LAZYHIP_SIMD", &level, "avx512, avx2 or baseline");
-        executor::set_simd_level(level.parse().map_err(refuse)?);
-    }
-    let heap = Arc::new(Heap::new(AddressSpace::new(config::switch("LAZYHIP_STRICT")?)));
+    simd_level.into_iter().for_each(executor::set_simd_level);
+    let heap = Arc::new(Heap::new(AddressSpace::new(strict)));
     let properties = Properties {
         name: format!("lazyhip CPU ({})", executor::simd_level()),
         architecture: "gfx1030".to_owned(),
@@ -59,8 +56,27 @@ pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
         freeing_waits: false,
     };
     let cpu = Cpu { properties, heap, scheduler: Arc::new(Scheduler::new(workers as usize)) };
-    cpu.scheduler.start_workers()?;
+    observe::span("start-up", "cpu: start the workers", || cpu.scheduler.start_workers())?;
     Ok(vec![Arc::new(cpu)])
+}
+
+pub struct Settings {
+    workers: u32,
+    simd_level: Option<executor::SimdLevel>,
+    strict: bool,
+}
+
+impl Settings {
+    pub fn from_variables() -> Result<Self> {
+        let simd_level = config::words("LAZYHIP_SIMD").map(|level| {
+            level.parse().map_err(|_| config::refuse("LAZYHIP_SIMD", &level, "avx512, avx2 or baseline"))
+        });
+        Ok(Self {
+            workers: worker_count()?,
+            simd_level: simd_level.transpose()?,
+            strict: config::switch("LAZYHIP_STRICT")?,
+        })
+    }
 }
 
 fn worker_count() -> Result<u32> {

@@ -6,7 +6,8 @@
 use std::sync::Arc;
 
 use super::context::{Context, Owned};
-use super::driver::{Driver, finished};
+use super::driver::Driver;
+use crate::device::finished;
 use crate::error::Result;
 use crate::lifecycle;
 use crate::os::sync::Mutex;

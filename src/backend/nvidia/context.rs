@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::driver::{Driver, Handle};
 use crate::error::Result;
-use crate::lifecycle;
 use crate::os::sync::Mutex;
+use crate::{lifecycle, observe};
 
 /// The primary context is the one that the CUDA runtime uses, so the host's device pointers are valid in it.
 pub struct Context {
@@ -20,7 +20,8 @@ impl Context {
     pub fn retain(driver: &Arc<Driver>, device: i32) -> Result<Self> {
         let mut handle = 0;
         // SAFETY: the only pointer is to a local.
-        unsafe { driver.cuDevicePrimaryCtxRetain(&mut handle, device)? };
+        let retain = || unsafe { driver.cuDevicePrimaryCtxRetain(&mut handle, device) };
+        observe::span("start-up", "nvidia: create the context", retain)?;
         Ok(Self { driver: Arc::clone(driver), device, handle, spare_events: Default::default() })
     }
 

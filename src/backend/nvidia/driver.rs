@@ -135,11 +135,3 @@ impl Driver {
         kind.because(format!("{call} failed with {} ({status})", name.to_string_lossy()))
     }
 }
-
-/// Turns the answer of a query into whether the work has finished.
-pub fn finished(answer: Result<()>) -> Result<bool> {
-    match answer {
-        Err(error) if error.status() == Status::NotReady => Ok(false),
-        answer => answer.map(|()| true),
-    }
-}

@@ -20,6 +20,7 @@ use once_cell::race::OnceBox;
 use super::image;
 use crate::device::{CompiledGraph, Device, GraphNode, Memory, MemoryKind, Module, Properties, Queue};
 use crate::error::{Result, Status};
+use crate::observe;
 use crate::os::text_in;
 
 /// What gfx1030 offers a block. Programs size their tiles by it, so a GPU that has more does not say so.
@@ -35,7 +36,7 @@ struct Gpu {
 
 /// Starts the driver and lists its GPUs, of which there is at least one.
 pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
-    let driver = Arc::new(Driver::start()?);
+    let driver = Arc::new(observe::span("start-up", "nvidia: start the driver", Driver::start)?);
     let mut count = 0;
     // SAFETY: the only pointer is to a local.
     unsafe { driver.cuDeviceGetCount(&mut count)? };

@@ -4,9 +4,9 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use super::context::{Context, Owned};
-use super::driver::{Handle, finished};
+use super::driver::Handle;
 use super::enqueue;
-use crate::device::{self, Command, HostCall, Marker, Queue};
+use crate::device::{self, Command, HostCall, Marker, Queue, finished};
 use crate::error::{Result, contain_panic};
 
 const EVENT_DISABLE_TIMING: u32 = 2;

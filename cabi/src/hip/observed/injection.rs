@@ -1,0 +1,139 @@
+//! `LAZYHIP_FAIL`: reading it against the table's names, and making a failure show as a real one would.
+
+use std::cell::Cell;
+
+use lazyhip_core::internal::Status;
+use lazyhip_core::internal::hip::Abi;
+use lazyhip_core::internal::observe::{Injection, Observers, Value};
+use lazyhip_core::{Error, Result};
+
+use super::source_name;
+use crate::hip::error_text::name_and_description;
+use crate::hip::table::TOPICS;
+
+pub fn check_variable() -> Result<()> {
+    parse(&Injection::requested().unwrap_or_default()).map(drop)
+}
+
+/// Counts a call, and gives the status that it is to fail with.
+pub fn due(observers: &Observers, function: &str) -> Option<i32> {
+    let injections = observers.injections.get_or_init(|| {
+        parse(&Injection::requested().unwrap_or_default())
+            .map_err(|error| observers.refuse(error))
+            .unwrap_or_default()
+    });
+    injections.iter().fold(None, |code, injection| code.or(injection.strikes(source_name(function))))
+}
+
+/// The status that one of the last-error functions must give in place of its own answer. AMD's runtime never
+/// saw the call that was failed, and a launch by `<<<>>>` has no other way to tell of it.
+pub fn last_error(function: &str, injected: Option<i32>, result: Value) -> Option<i32> {
+    thread_local! {
+        static UNREAD: Cell<Option<i32>> = const { Cell::new(None) };
+    }
+    let Some(unread) = UNREAD.get().filter(|_| injected.is_none()) else {
+        UNREAD.set(injected);
+        return None;
+    };
+    match (function, result) {
+        ("hipPeekAtLastError", _) => Some(unread),
+        ("hipGetLastError" | "hipExtGetLastError", _) => UNREAD.take(),
+        // HIP 7 keeps a failure until it is read or another replaces it.
+        (_, Value::Status(code, _)) if code != 0 || Abi::of_process().is_ok_and(|abi| abi.major < 7) => {
+            UNREAD.take().and(None)
+        }
+        _ => None,
+    }
+}
+
+fn refuse(reason: String) -> Error {
+    Status::Configuration.because(format!("{}: {reason}", Injection::VARIABLE))
+}
+
+/// Reads `call:n[:error]`, and any more after commas. `list` is in lower case.
+fn parse(list: &str) -> Result<Vec<Injection>> {
+    let items = list.split([',', ';']).map(str::trim).filter(|item| !item.is_empty());
+    items
+        .map(|item| {
+            let (function, nth, error) = match item.split(':').map(str::trim).collect::<Vec<_>>()[..] {
+                [function, nth] => (function, nth, None),
+                [function, nth, error] => (function, nth, Some(error)),
+                _ => return Err(refuse(format!("{item:?} is not CALL:N or CALL:N:ERROR"))),
+            };
+            let function = function_named(function)?;
+            let nth = nth
+                .parse()
+                .ok()
+                .filter(|&nth| nth > 0)
+                .ok_or_else(|| refuse(format!("{nth:?} is not a count from 1")))?;
+            let allocates = ["Malloc", "Alloc"].iter().any(|word| function.contains(word));
+            let usual = if allocates { Status::OutOfMemory } else { Status::Unknown };
+            Ok(Injection::new(function, nth, error.map_or(Ok(usual.hip_code()), error_named)?))
+        })
+        .collect()
+}
+
+fn function_named(typed: &str) -> Result<&'static str> {
+    let mut functions = Vec::new();
+    for (_, visit) in TOPICS {
+        visit(&mut |row| functions.push((row.name, (source_name(row.name), row.returns_status))));
+    }
+    functions.retain(|(symbol, _)| !symbol.starts_with("_Z"));
+    match nearest("function", typed, functions)? {
+        (function, true) => Ok(function),
+        (function, false) => {
+            Err(refuse(format!("{function} does not return a status of its own, so it cannot fail")))
+        }
+    }
+}
+
+fn error_named(typed: &str) -> Result<i32> {
+    const HIGHEST_CODE: i32 = 1100;
+    if let Ok(code @ 1..) = typed.parse() {
+        return Ok(code);
+    }
+    let errors =
+        (1..HIGHEST_CODE).filter_map(|code| Some((name_and_description(code)?.0.to_str().ok()?, code)));
+    nearest("error", &format!("hiperror{}", typed.trim_start_matches("hiperror")), errors.collect())
+}
+
+/// What stands beside the name that was typed, or an error that offers the nearest.
+fn nearest<T>(what: &str, typed: &str, named: Vec<(&str, T)>) -> Result<T> {
+    const LONGEST_NAME: usize = 100;
+    let typed: String = typed.chars().take(LONGEST_NAME).collect();
+    let by_distance = named
+        .into_iter()
+        .map(|(name, value)| (strsim::osa_distance(&typed, &name.to_lowercase()), name, value));
+    match by_distance.min_by_key(|&(distance, name, _)| (distance, name)).expect("there are names") {
+        (0, _, value) => Ok(value),
+        (_, name, _) => Err(refuse(format!("no {what} is named {typed:?}; the nearest is {name}"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_item_strikes_once_with_its_own_status() {
+        let injections =
+            parse("hipmalloc:2, hipmemcpy_spt : 1 : invalidvalue,hipfree:1:700,hipinit:1").unwrap();
+        let calls = ["hipMalloc", "hipMalloc", "hipMalloc", "hipMemcpy", "hipFree", "hipInit"];
+        let statuses = calls.map(|call| injections.iter().find_map(|injection| injection.strikes(call)));
+        assert_eq!(statuses, [None, Some(2), None, Some(1), Some(700), Some(999)]);
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (list, reason) in [
+            ("hipmaloc:1", "the nearest is hipMalloc"),
+            ("hipmalloc:1:outofmemry", "the nearest is hipErrorOutOfMemory"),
+            ("hipmalloc:0", "not a count from 1"),
+            ("hipmalloc", "not CALL:N"),
+            ("hipgeterrorname:1", "cannot fail"),
+        ] {
+            let message = parse(list).err().unwrap().to_string();
+            assert!(message.contains(reason), "{message}");
+        }
+    }
+}

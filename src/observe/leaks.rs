@@ -1,0 +1,112 @@
+//! What the program has created and not destroyed, and who created it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Resource;
+use super::origin::{Stack, file_of, printable};
+use crate::os::loader;
+use crate::os::sync::Mutex;
+
+pub struct Leak {
+    key: (Resource, u64),
+    bytes: u64,
+    call: &'static str,
+    /// Named when the object is created: by the end, the library may have been closed.
+    creator: Arc<str>,
+}
+
+#[derive(Default)]
+pub struct Leaks {
+    live: Mutex<BTreeMap<(Resource, u64), Leak>>,
+    /// The file that each registered fat binary lies in.
+    binaries: Mutex<BTreeMap<u64, PathBuf>>,
+    creators: Mutex<BTreeMap<[usize; 3], Arc<str>>>,
+}
+
+impl Leaks {
+    pub fn add(&self, resource: Resource, handle: u64, detail: u64, call: &'static str) {
+        if resource == Resource::FatBinary {
+            // A wrapper on the heap belongs to whoever registers it.
+            let file = loader::object_holding(detail as usize)
+                .map_or_else(|| Stack::here().caller().file, |object| file_of(&object));
+            self.binaries.lock().insert(handle, file);
+            return;
+        }
+        let stack = Stack::here();
+        let known = self.creators.lock().get(&stack.nearest()).cloned();
+        let creator = known.unwrap_or_else(|| {
+            let creator: Arc<str> = stack.caller().to_string().into();
+            self.creators.lock().insert(stack.nearest(), Arc::clone(&creator));
+            creator
+        });
+        self.restore(Leak { key: (resource, handle), bytes: detail, call, creator });
+    }
+
+    pub fn remove(&self, resource: Resource, handle: u64) -> Option<Leak> {
+        if resource == Resource::FatBinary {
+            self.binaries.lock().remove(&handle);
+            // Its library is going, and another may be loaded at the same addresses.
+            self.creators.take();
+        }
+        self.live.lock().remove(&(resource, handle))
+    }
+
+    pub fn restore(&self, leak: Leak) {
+        self.live.lock().insert(leak.key, leak);
+    }
+
+    pub fn note_reset(&self) {
+        self.live.lock().retain(|(resource, _), _| {
+            !matches!(resource, Resource::Allocation | Resource::Stream | Resource::Event)
+        });
+    }
+
+    /// A line for each kind of object and creator, if anything is left.
+    pub fn report(&self) -> Option<String> {
+        let mut groups = BTreeMap::<_, (u64, u64)>::new();
+        for leak in self.live.take().into_values() {
+            let (count, bytes) = groups.entry((leak.key.0, leak.creator, leak.call)).or_default();
+            (*count, *bytes) = (*count + 1, bytes.saturating_add(leak.bytes));
+        }
+        let mut total: u64 = groups.values().map(|(count, _)| count).sum();
+        let describe = |((resource, creator, call), (count, bytes))| {
+            let size = if resource == Resource::Allocation && bytes > 0 {
+                format!(" of {bytes} bytes")
+            } else {
+                String::new()
+            };
+            format!("  {}{size} from {call}, called from {creator}", counted(count, noun(resource)))
+        };
+        let mut lines: Vec<String> = groups.into_iter().map(describe).collect();
+
+        let loaded: Vec<PathBuf> = loader::loaded_objects().iter().map(file_of).collect();
+        for file in self.binaries.take().into_values().filter(|file| !loaded.contains(file)) {
+            total += 1;
+            lines.push(format!(
+                "  1 fat binary still registered after {} was closed",
+                printable(&file.to_string_lossy())
+            ));
+        }
+        (total > 0).then(|| {
+            format!("{} in process {}\n{}", counted(total, "leak"), std::process::id(), lines.join("\n"))
+        })
+    }
+}
+
+fn noun(resource: Resource) -> &'static str {
+    match resource {
+        Resource::Allocation => "allocation",
+        Resource::Stream => "stream",
+        Resource::Event => "event",
+        Resource::Module => "module",
+        Resource::Graph => "graph",
+        Resource::ExecutableGraph => "executable graph",
+        Resource::FatBinary => "fat binary",
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

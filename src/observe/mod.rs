@@ -1,0 +1,213 @@
+//! The observers: trace, summary, leaks and the ban on starting. They exist only when a variable asks for one.
+
+mod call;
+mod injection;
+mod kernel_names;
+mod leaks;
+mod origin;
+mod summary;
+mod timeline;
+mod trace;
+mod verdict;
+
+use std::cell::Cell;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+
+pub use call::{Argument, Call, Effect, KernelId, Resource, Value, Work};
+pub use injection::Injection;
+use kernel_names::KernelNames;
+use leaks::Leaks;
+use summary::Summary;
+use timeline::Timeline;
+use trace::Trace;
+pub use trace::prepare_trace;
+pub use verdict::CHECK_FAILED;
+
+use crate::error::{Error, Result};
+use crate::{config, log, os};
+
+#[derive(Default)]
+pub struct Observers {
+    trace: Option<Trace>,
+    summary: Option<Summary>,
+    leaks: Option<Leaks>,
+    forbid_start: bool,
+    /// Filled by the C side, which knows the functions' names.
+    pub injections: OnceLock<Vec<Injection>>,
+    /// A setting that means nothing. Carrying on without it could pass a test that was meant to fail.
+    refusal: OnceLock<Error>,
+    kernel_names: KernelNames,
+    timeline: Timeline,
+}
+
+/// Null until the variables have been read, and `NONE` if they ask for nothing.
+static OBSERVERS: AtomicPtr<Observers> = AtomicPtr::new(ptr::null_mut());
+const NONE: *mut Observers = ptr::dangling_mut();
+
+/// The observers, if any are wanted. The first call reads the variables; later ones cost a load.
+#[inline]
+pub fn observers() -> Option<&'static Observers> {
+    if OBSERVERS.load(Ordering::Acquire).is_null() {
+        set_up();
+    }
+    existing()
+}
+
+#[inline]
+fn existing() -> Option<&'static Observers> {
+    // SAFETY: any other pointer is a box that only `unload` frees.
+    Some(OBSERVERS.load(Ordering::Acquire))
+        .filter(|&pointer| pointer != NONE)
+        .and_then(|pointer| unsafe { pointer.as_ref() })
+}
+
+#[cold]
+fn set_up() {
+    let wanted = Observers::from_variables().unwrap_or_else(|error| {
+        let observers = Observers::default();
+        observers.refuse(error);
+        Some(observers)
+    });
+    if wanted.is_some() {
+        start_afresh_in_children();
+    }
+    let pointer = wanted.map_or(NONE, |observers| Box::into_raw(Box::new(observers)));
+    if OBSERVERS.compare_exchange(ptr::null_mut(), pointer, Ordering::AcqRel, Ordering::Acquire).is_err()
+        && pointer != NONE
+    {
+        // SAFETY: another thread was first, so nobody has seen this box.
+        drop(unsafe { Box::from_raw(pointer) });
+    }
+}
+
+/// A forked child abandons its parent's observers, whose locks may be held, and reports only its own calls.
+fn start_afresh_in_children() {
+    static REGISTERED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn abandon() {
+        OBSERVERS.store(ptr::null_mut(), Ordering::Relaxed);
+        trace::note_fork();
+    }
+    os::run_in_forked_children(&REGISTERED, abandon);
+}
+
+/// Checks the observers' variables, and creates nothing.
+pub fn check_variables() -> Result<()> {
+    Observers::from_variables().map(drop)
+}
+
+impl Observers {
+    fn from_variables() -> Result<Option<Self>> {
+        let observers = Self {
+            trace: config::variable("LAZYHIP_TRACE").map(Trace::new),
+            summary: config::switch("LAZYHIP_SUMMARY")?.then(Summary::default),
+            leaks: config::switch("LAZYHIP_LEAKS")?.then(Leaks::default),
+            forbid_start: config::switch("LAZYHIP_FORBID_INIT")?,
+            ..Self::default()
+        };
+        let wanted = observers.times_calls() || observers.leaks.is_some() || observers.forbid_start;
+        Ok((wanted || Injection::requested().is_some()).then_some(observers))
+    }
+
+    fn times_calls(&self) -> bool {
+        self.trace.is_some() || self.summary.is_some()
+    }
+
+    /// Makes every start fail with `error`.
+    pub fn refuse(&self, error: Error) {
+        log::notice(format_args!("{error}"));
+        self.refusal.get_or_init(|| error);
+    }
+
+    /// Writes what is still to be written, and says whether a check has failed.
+    fn conclude(&self) -> bool {
+        self.collect_device_work();
+        self.trace.iter().for_each(Trace::stop_buffering);
+        self.summary.iter().for_each(|summary| log::say(&summary.report(self.timeline.untimed())));
+        let leaked = self.leaks.as_ref().and_then(Leaks::report);
+        leaked.inspect(|report| verdict::fail(report)).is_some()
+    }
+}
+
+thread_local! {
+    static INSIDE_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Marks this thread as being in an observed call. A runtime's calls to its own exports are part of that call.
+pub struct Outermost(());
+
+impl Outermost {
+    pub fn enter() -> Option<Self> {
+        (!INSIDE_CALL.replace(true)).then(|| Self(()))
+    }
+}
+
+impl Drop for Outermost {
+    fn drop(&mut self) {
+        INSIDE_CALL.set(false);
+    }
+}
+
+/// Hears that `call` is about to start a backend, and may prevent it.
+pub(crate) fn starting(call: &'static str) -> Result<()> {
+    let Some(observers) = observers() else { return Ok(()) };
+    observers.refusal.get().cloned().map_or(Ok(()), Err)?;
+    if !observers.forbid_start && observers.summary.is_none() {
+        return Ok(());
+    }
+    let stack = origin::Stack::here();
+    let culprit = format!("{call}, called from {}, {}", stack.caller(), stack.moment());
+    observers.summary.iter().for_each(|summary| summary.note_start(&culprit));
+    if observers.forbid_start {
+        verdict::fail(&format!(
+            "starting the GPU is forbidden, and it was started by {culprit}\n{}",
+            stack.backtrace()
+        ));
+        observers.trace.iter().for_each(Trace::stop_buffering);
+        verdict::end_process_now();
+    }
+    Ok(())
+}
+
+/// Runs a step of start-up or of loading, and shows it in the trace.
+pub(crate) fn span<T>(category: &str, name: &str, step: impl FnOnce() -> Result<T>) -> Result<T> {
+    let Some(trace) = existing().and_then(|observers| observers.trace.as_ref()) else { return step() };
+    let began = os::monotonic_nanoseconds();
+    let result = step();
+    trace.step(category, name, began..os::monotonic_nanoseconds(), result.as_ref().err());
+    result
+}
+
+pub(crate) fn is_observing() -> bool {
+    existing().is_some()
+}
+
+/// Arranges to conclude once every library's destructors have run, since they may still call and free.
+pub(crate) fn conclude_at_exit() {
+    extern "C" fn conclude(status: i32, _: *mut std::ffi::c_void) {
+        let failed = crate::error::contain_panic(|| Ok(existing().is_some_and(Observers::conclude)));
+        if failed.is_ok_and(|failed| failed) && status == 0 {
+            verdict::change_exit_status();
+        }
+    }
+    unsafe extern "C" {
+        fn on_exit(
+            handler: extern "C" fn(i32, *mut std::ffi::c_void),
+            argument: *mut std::ffi::c_void,
+        ) -> i32;
+    }
+    // SAFETY: the process is exiting, so the library stays mapped. A handler that is added while the
+    // destructors run is called after the last of them.
+    if is_observing() && unsafe { on_exit(conclude, ptr::null_mut()) } != 0 {
+        conclude(0, ptr::null_mut());
+    }
+}
+
+/// Concludes and frees. No call may be in progress.
+pub(crate) fn unload() {
+    if existing().inspect(|observers| _ = observers.conclude()).is_some() {
+        // SAFETY: the pointer is a box, and nobody is left to use it.
+        drop(unsafe { Box::from_raw(OBSERVERS.swap(NONE, Ordering::AcqRel)) });
+    }
+}

@@ -1,0 +1,182 @@
+//! When submitted work really ran: a marker goes before and after it, and both are read once they have passed.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::{KernelId, Work};
+use crate::device::Marker;
+use crate::hip::{self, Route, Stamp};
+use crate::os::monotonic_nanoseconds;
+use crate::os::sync::Mutex;
+
+/// Work that is submitted further ahead of the device than this gets no span, which bounds the memory used.
+const MOST_PENDING: usize = 1 << 14;
+const MOST_IDLE_TRACKS: usize = 256;
+/// Markers are compared as 32-bit milliseconds, which beyond this lose the microseconds.
+const LONGEST_BASELINE_NANOSECONDS: u64 = 4_000_000_000;
+
+pub struct Started {
+    route: Route,
+    stream: u64,
+    stamp: Stamp,
+    submitted: u64,
+}
+
+struct Pending {
+    started: Started,
+    stop: Arc<dyn Marker>,
+    work: Work,
+    kernel_name: Option<Arc<str>>,
+}
+
+struct Track {
+    number: u64,
+    pending: VecDeque<Pending>,
+    /// When its latest span ended, or 0.
+    busy_until: u64,
+}
+
+pub struct Span {
+    pub device: usize,
+    pub stream: u64,
+    pub track: u64,
+    pub opens_track: bool,
+    pub time: Range<u64>,
+    pub work: Work,
+    pub kernel_name: Option<Arc<str>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By device and stream.
+    tracks: BTreeMap<(usize, u64), Track>,
+    tracks_opened: u64,
+    /// For each device, a marker and the host's time when it was reached.
+    baselines: BTreeMap<usize, (Arc<dyn Marker>, u64)>,
+}
+
+#[derive(Default)]
+pub struct Timeline {
+    state: Mutex<State>,
+    pending: AtomicUsize,
+    skipped: AtomicU64,
+}
+
+impl Timeline {
+    /// Marks the stream, unless it is being captured or the call is bound to fail.
+    pub fn start(&self, call: &'static str, stream: u64, kernel: Option<KernelId>) -> Option<Started> {
+        if self.pending.load(Relaxed) >= MOST_PENDING {
+            self.skipped.fetch_add(1, Relaxed);
+            return None;
+        }
+        // The call would start the backend and load the kernel anyway. Neither belongs in the kernel's time.
+        let route = hip::route(call).ok()?;
+        if let (Route::Own(runtime), Some(KernelId::Key(key))) = (route, kernel) {
+            runtime.kernel_for(key, runtime.stream(stream).ok()?.device).ok()?;
+        }
+        let stamp = route.stamp(stream)?;
+        collect_before_vendors_exit();
+        Some(Started { route, stream, stamp, submitted: monotonic_nanoseconds() })
+    }
+
+    pub fn stop(&self, started: Started, work: Work, kernel_name: Option<Arc<str>>) {
+        let Some(stop) = started.route.stamp(started.stream) else { return };
+        let State { tracks, tracks_opened, baselines } = &mut *self.state.lock();
+        // A device's first work finds it idle, and so starts as it is submitted.
+        baselines
+            .entry(stop.device)
+            .or_insert_with(|| (Arc::clone(&started.stamp.marker), started.submitted));
+        let track = tracks.entry((stop.device, stop.stream)).or_insert_with(|| {
+            *tracks_opened += 1;
+            Track { number: *tracks_opened, pending: VecDeque::new(), busy_until: 0 }
+        });
+        track.pending.push_back(Pending { started, stop: stop.marker, work, kernel_name });
+        self.pending.fetch_add(1, Relaxed);
+    }
+
+    /// Gives `each` the work that has finished. It never waits, for a device or for another collector.
+    pub fn collect(&self, mut each: impl FnMut(Span)) {
+        let Some(mut state) = (self.pending.load(Relaxed) > 0).then(|| self.state.try_lock()).flatten()
+        else {
+            return;
+        };
+        let State { tracks, baselines, .. } = &mut *state;
+        for (&(device, stream), track) in tracks.iter_mut() {
+            while let Some(done) = track.pending.pop_front_if(|pending| pending.stop.has_passed()) {
+                self.pending.fetch_sub(1, Relaxed);
+                let Some(time) =
+                    baselines.get_mut(&device).and_then(|baseline| done.time(baseline, track.busy_until))
+                else {
+                    self.skipped.fetch_add(1, Relaxed);
+                    continue;
+                };
+                let opens_track = std::mem::replace(&mut track.busy_until, time.end) == 0;
+                each(Span {
+                    device,
+                    stream,
+                    track: track.number,
+                    opens_track,
+                    time,
+                    work: done.work,
+                    kernel_name: done.kernel_name,
+                });
+            }
+        }
+        if tracks.len() > MOST_IDLE_TRACKS {
+            tracks.retain(|_, track| !track.pending.is_empty());
+        }
+    }
+
+    /// Lets go of every marker while its runtime can still take it back.
+    pub fn close(&self) {
+        let mut state = self.state.lock();
+        self.skipped.fetch_add(self.pending.swap(0, Relaxed) as u64, Relaxed);
+        *state = State { tracks_opened: state.tracks_opened, ..State::default() };
+    }
+
+    pub fn untimed(&self) -> u64 {
+        self.skipped.load(Relaxed) + self.pending.load(Relaxed) as u64
+    }
+}
+
+impl Pending {
+    /// On the host's clock. The two clocks drift, so no span is let begin before it could have.
+    fn time(&self, baseline: &mut (Arc<dyn Marker>, u64), track_free: u64) -> Option<Range<u64>> {
+        let nanoseconds = |later: &dyn Marker, earlier: &dyn Marker| {
+            later.milliseconds_since(earlier).ok().map(|time| (f64::from(time) * 1e6) as i64)
+        };
+        let marker = &self.started.stamp.marker;
+        let start = baseline.1.saturating_add_signed(nanoseconds(&**marker, &*baseline.0)?);
+        if start < self.started.submitted || start.abs_diff(baseline.1) > LONGEST_BASELINE_NANOSECONDS {
+            *baseline = (Arc::clone(marker), start.max(self.started.submitted));
+        }
+        let start = start.max(self.started.submitted).max(track_free);
+        Some(start..start + nanoseconds(&*self.stop, &**marker)?.max(0) as u64)
+    }
+}
+
+/// Exit handlers run in reverse, so this one comes before those of the vendor's runtime, which is up by now.
+fn collect_before_vendors_exit() {
+    static REGISTERED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn collect() {
+        let _ = crate::error::contain_panic(|| {
+            // A marker that follows finished work needs a moment; unfinished work must not hold up the exit.
+            let _inside = super::Outermost::enter();
+            for observers in std::iter::repeat_n(super::existing(), 10).flatten() {
+                observers.collect_device_work();
+                if observers.timeline.pending.load(Relaxed) > 0 {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+            }
+            super::existing().iter().for_each(|observers| observers.timeline.close());
+            Ok(())
+        });
+    }
+    if !REGISTERED.load(Relaxed) && !REGISTERED.swap(true, Relaxed) {
+        // SAFETY: glibc runs the handler at exit, or at `dlclose` while the code is still there.
+        unsafe { libc::atexit(collect) };
+    }
+}

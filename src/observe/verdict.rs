@@ -1,0 +1,35 @@
+//! Failed checks. This is the one place where lazyhip ends its host, and only a variable can ask for it.
+
+use std::fs::OpenOptions;
+use std::io::Write;
+
+use crate::{config, log};
+
+/// The exit status after a leak or a forbidden start.
+pub const CHECK_FAILED: i32 = 3;
+
+/// Tells the user, and any supervisor: this process's parent may ignore its status.
+pub fn fail(report: &str) {
+    log::say(report);
+    if let Some(file) = config::variable("LAZYHIP_VERDICT_FILE") {
+        let line = format!("{}\n", report.lines().next().unwrap_or_default());
+        // If the supervisor has gone, so has its file.
+        let _ =
+            OpenOptions::new().append(true).open(file).and_then(|mut file| file.write_all(line.as_bytes()));
+    }
+}
+
+/// Skips the exit handlers, which might call HIP again or wait for a thread that is calling it.
+pub fn end_process_now() -> ! {
+    // SAFETY: neither takes a pointer that is used.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(CHECK_FAILED)
+    }
+}
+
+/// For an exit handler. glibc lets one call `exit` again, and goes on with the handlers that are left.
+pub fn change_exit_status() -> ! {
+    // SAFETY: takes no pointer.
+    unsafe { libc::exit(CHECK_FAILED) }
+}
