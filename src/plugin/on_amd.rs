@@ -134,9 +134,9 @@ impl OnAmd {
         })?;
         for (function, kernel) in engine.functions.iter_mut().zip(Embedded::ALL) {
             // SAFETY: the module is loaded, and the name terminated.
-            engine
-                .context
-                .enter(|api| unsafe { api.hipModuleGetFunction(function, module, kernel.name().as_ptr()) })?;
+            let find =
+                |api: &Api| unsafe { api.hipModuleGetFunction(function, module, kernel.name().as_ptr()) };
+            engine.context.enter(find)?;
         }
         Ok(engine)
     }
@@ -166,8 +166,9 @@ impl OnAmd {
     /// A stream of its own keeps the plugin from waiting on, or holding up, the host's HIP work.
     fn with_stream(mut self) -> Result<Self> {
         // SAFETY: the only pointer is to a field.
-        self.context
-            .enter(|api| unsafe { api.hipStreamCreateWithFlags(&mut self.stream, STREAM_NON_BLOCKING) })?;
+        let create =
+            |api: &Api| unsafe { api.hipStreamCreateWithFlags(&mut self.stream, STREAM_NON_BLOCKING) };
+        self.context.enter(create)?;
         Ok(self)
     }
 }

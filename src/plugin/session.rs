@@ -21,9 +21,12 @@ const MOST_BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
 const SCRATCH_TOTAL: u64 = 128;
 const SCRATCH_PARTIALS: u64 = 256;
 
+/// A buffer's memory, and the length that was asked for.
+type SizedMemory = (Arc<dyn Memory>, u64);
+
 pub struct Session {
     // Memory is declared before the engine, and so released before it.
-    buffers: Mutex<BTreeMap<u64, (Arc<dyn Memory>, u64)>>,
+    buffers: Mutex<BTreeMap<u64, SizedMemory>>,
     /// Each has a counter that is ready for the next barrier.
     idle_scratch: Mutex<Vec<Arc<dyn Memory>>>,
     engine: Box<dyn Engine>,

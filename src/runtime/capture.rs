@@ -112,10 +112,25 @@ impl Session {
 
 const IMPLICIT: &str = "the null stream would wait for a blocking stream that is being captured";
 
+/// Fails if any capture is `hit`.
+fn invalidate_all(
+    sessions: &mut [Session],
+    status: Status,
+    message: &'static str,
+    hit: impl Fn(&Session) -> bool,
+) -> Result<()> {
+    let mut outcome = Ok(());
+    for session in sessions.iter_mut().filter(|session| hit(session)) {
+        outcome = Err(session.invalidate(status, message));
+    }
+    outcome
+}
+
 /// The capture that a stream is part of. Using the null stream breaks any that it would have to wait for.
 fn session_of<'a>(sessions: &'a mut [Session], stream: &Stream) -> Result<Option<&'a mut Session>> {
-    let broken = sessions.iter_mut().filter(|session| session.blocks_null_stream(stream));
-    broken.fold(Ok(()), |_, session| Err(session.invalidate(Status::StreamCaptureImplicit, IMPLICIT)))?;
+    invalidate_all(sessions, Status::StreamCaptureImplicit, IMPLICIT, |session| {
+        session.blocks_null_stream(stream)
+    })?;
     Ok(sessions.iter_mut().find(|session| session.members.contains_key(&stream.handle)))
 }
 
@@ -337,9 +352,6 @@ impl Runtime {
         hit: impl Fn(&Session) -> bool,
     ) -> Result<()> {
         let Some(mut sessions) = self.captures.active() else { return Ok(()) };
-        sessions
-            .iter_mut()
-            .filter(|session| hit(session))
-            .fold(Ok(()), |_, session| Err(session.invalidate(status, message)))
+        invalidate_all(&mut sessions, status, message, hit)
     }
 }

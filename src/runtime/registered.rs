@@ -12,10 +12,12 @@ use crate::error::{Error, Result, Status};
 use crate::hip::registry::{self, Binary, Managed, SymbolKind};
 use crate::os::sync::{Mutex, RwLock};
 
+type BinaryAndFunction = (Handle, Arc<Function>);
+
 #[derive(Default)]
 pub(super) struct Registered {
-    /// By the host's key and the device, each with its binary.
-    kernels: RwLock<BTreeMap<(u64, usize), (Handle, Arc<Function>)>>,
+    /// By the host's key and the device.
+    kernels: RwLock<BTreeMap<(u64, usize), BinaryAndFunction>>,
     /// By the binary and the device.
     modules: Mutex<BTreeMap<(Handle, usize), Arc<LoadedModule>>>,
     /// The binary and the address of each managed variable.

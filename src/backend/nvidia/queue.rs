@@ -105,9 +105,9 @@ impl Marker for Event {
     fn milliseconds_since(&self, earlier: &dyn Marker) -> Result<f32> {
         let (mut milliseconds, earlier) = (0.0, device::own::<Self>(earlier).handle);
         // SAFETY: both events are held, and the only pointer is to a local.
-        self.context
-            .enter(|driver| unsafe { driver.cuEventElapsedTime(&mut milliseconds, earlier, self.handle) })?;
-        Ok(milliseconds)
+        self.context.enter(|driver| unsafe {
+            driver.cuEventElapsedTime(&mut milliseconds, earlier, self.handle).map(|()| milliseconds)
+        })
     }
 }
 
