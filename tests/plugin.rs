@@ -27,7 +27,11 @@ fn host_arrays_of_any_length_add_and_sum() {
         lazyhip::add(&a, &b, &mut sums).unwrap();
         assert!(sums.iter().zip(a.iter().zip(&b)).all(|(sum, (a, b))| *sum == a + b), "{count}");
         let words = words(count);
-        assert_eq!(lazyhip::sum(&words).unwrap(), words.iter().map(|&word| u64::from(word)).sum(), "{count}");
+        assert_eq!(
+            lazyhip::sum(&words).unwrap(),
+            words.iter().map(|&word| u64::from(word)).sum::<u64>(),
+            "{count}"
+        );
     }
 }
 
