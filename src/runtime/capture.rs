@@ -345,6 +345,11 @@ impl Runtime {
         )
     }
 
+    /// For a wait on the whole device, which would have to include the streams being captured.
+    pub(super) fn refuse_during_any_capture(&self) -> Result<()> {
+        self.invalidate_where(Status::StreamCaptureUnsupported, "a stream is being captured", |_| true)
+    }
+
     fn invalidate_where(
         &self,
         status: Status,

@@ -116,7 +116,7 @@ impl Runtime {
     }
 
     pub fn synchronize_device(&self) -> Result<()> {
-        self.refuse_during_capture()?;
+        self.refuse_during_any_capture()?;
         self.drain(self.current_device())
     }
 

@@ -72,7 +72,8 @@ impl Runtime {
     }
 
     pub fn destroy_event(&self, handle: Handle) -> Result<()> {
-        self.event(handle).map(|_| drop(self.events.remove(handle)))
+        let status = if handle == 0 { Status::InvalidHandle } else { Status::ContextIsDestroyed };
+        status.unless(self.events.remove(handle).is_some(), "no such event")
     }
 
     pub fn record_event(&self, event: Handle, stream: Handle) -> Result<()> {
@@ -87,7 +88,7 @@ impl Runtime {
     }
 
     pub fn wait_for_event(&self, stream: Handle, event: Handle) -> Result<()> {
-        let (event, stream) = (self.event(event)?, self.stream(stream)?);
+        let (event, stream) = (self.event(event)?, self.stream_by_plain_handle(stream)?);
         if self.capture_wait(&stream, event.captured(), event.marker())? {
             return Ok(());
         }

@@ -126,7 +126,7 @@ impl Runtime {
         if shape.cooperative {
             self.check_cooperative(&launch, &function)?;
         }
-        Ok(KernelCall { name, function, launch })
+        Ok(KernelCall { name, function, launch, attributes: Default::default() })
     }
 
     /// The grid in work-items, and the block.

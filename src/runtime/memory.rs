@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::advice::Advice;
 use super::{Handle, Pool, Runtime, new_handle};
 use crate::device::{Memory, MemoryKind};
 use crate::error::{Error, Result, Status};
@@ -35,6 +36,7 @@ pub struct Allocation {
     pub kind: AllocationKind,
     pub device: usize,
     pub flags: u32,
+    pub advice: Advice,
     pub(super) owner: Owner,
     pub(super) memory: Arc<dyn Memory>,
 }
@@ -48,7 +50,7 @@ impl Allocation {
         owner: Owner,
     ) -> Self {
         let range = memory.address()..memory.address() + len;
-        Self { id: new_handle(), range, kind, device, flags: 0, owner, memory }
+        Self { id: new_handle(), range, kind, device, flags: 0, advice: Advice::default(), owner, memory }
     }
 
     pub fn size(&self) -> u64 {
@@ -185,7 +187,7 @@ impl Runtime {
             .filter(|&device| allocation.kind != AllocationKind::Device || device == allocation.device);
         let waited = users.map(|device| self.drain(device)).fold(Ok(()), Result::and);
         if let Owner::Pool(pool, size) = &allocation.owner {
-            pool.write_off(*size);
+            pool.write_off(allocation.size(), *size);
         }
         waited
     }

@@ -3,6 +3,7 @@
 //! This layer owns every handle and checks every range and launch shape. It knows no C layout and
 //! dereferences none of the program's pointers, but for the images and kernel arguments that it is given.
 
+mod advice;
 mod capture;
 mod device;
 mod event;
@@ -59,7 +60,7 @@ impl Runtime {
         let pools = Table::default();
         let visible = device::visible(devices).into_iter().enumerate();
         let devices: Vec<_> = visible
-            .map(|(index, device)| device::DeviceState::new(device, Pool::add(&pools, index)))
+            .map(|(index, device)| device::DeviceState::new(device, Pool::add(&pools, index, 0)))
             .collect();
         Status::NoDevice.unless(!devices.is_empty(), "HIP_VISIBLE_DEVICES hides every device")?;
         Ok(Self {

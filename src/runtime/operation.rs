@@ -1,5 +1,6 @@
 //! What a graph node does, kept in the terms that the program gave so that it can be read back.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::ordering::Traffic;
@@ -26,6 +27,8 @@ pub struct KernelCall {
     pub name: u64,
     pub function: Arc<Function>,
     pub launch: Launch,
+    /// What the program has set on the node, by the attribute's number, for reading back.
+    pub attributes: BTreeMap<i32, Vec<i32>>,
 }
 
 #[derive(Clone)]
@@ -42,6 +45,13 @@ impl Operation {
 }
 
 impl Runtime {
+    /// Gives `to` the attributes of `from`. A node keeps its own when its parameters are replaced.
+    pub(super) fn inherit_attributes(&self, from: &KernelCall, to: &mut KernelCall) -> Result<()> {
+        to.attributes.clone_from(&from.attributes);
+        to.launch.cooperative = from.launch.cooperative;
+        if to.launch.cooperative { self.check_cooperative(&to.launch, &to.function) } else { Ok(()) }
+    }
+
     /// Checks an operation against what exists now, and gives its command if it is one.
     pub(super) fn command_for(&self, operation: &Operation) -> Result<Option<Command>> {
         Ok(match operation {

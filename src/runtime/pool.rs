@@ -12,7 +12,7 @@ use crate::device::{Marker, Memory, MemoryKind};
 use crate::error::{Result, Status};
 use crate::os::sync::Mutex;
 
-const GRANULE: u64 = 4096;
+const GRANULE: u64 = 256;
 
 /// In the order of `hipMemPoolAttr`, which counts from 1.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,6 +42,8 @@ struct Books {
 pub struct Pool {
     pub handle: Handle,
     pub device: usize,
+    /// The most that it lends at once, or 0 for no limit.
+    capacity: u64,
     books: Mutex<Books>,
 }
 
@@ -55,9 +57,9 @@ impl Books {
 }
 
 impl Pool {
-    pub(super) fn add(table: &Table<Self>, device: usize) -> Handle {
+    pub(super) fn add(table: &Table<Self>, device: usize, capacity: u64) -> Handle {
         let books = Mutex::new(Books { spares: BTreeMap::new(), figures: [1, 1, 1, 0, 0, 0, 0, 0] });
-        table.add(|handle| Self { handle, device, books }).handle
+        table.add(|handle| Self { handle, device, capacity, books }).handle
     }
 
     pub fn get(&self, figure: PoolFigure) -> u64 {
@@ -88,9 +90,9 @@ impl Pool {
     }
 
     /// Accounts for a block that was freed at once, and not through the pool.
-    pub(super) fn write_off(&self, size: u64) {
+    pub(super) fn write_off(&self, len: u64, size: u64) {
         let mut books = self.books.lock();
-        books.adjust(PoolFigure::Used, -(size as i64));
+        books.adjust(PoolFigure::Used, -(len as i64));
         books.adjust(PoolFigure::Reserved, -(size as i64));
     }
 
@@ -119,8 +121,8 @@ impl Runtime {
         Ok(self.devices[self.index(device)?].default_pool)
     }
 
-    pub fn create_pool(&self, device: usize) -> Handle {
-        Pool::add(&self.pools, device)
+    pub fn create_pool(&self, device: usize, capacity: u64) -> Handle {
+        Pool::add(&self.pools, device, capacity)
     }
 
     /// What the pool has lent stays valid until it is freed.
@@ -139,12 +141,14 @@ impl Runtime {
 
     /// Allocates from `pool`, or from the current one of the stream's device.
     pub fn allocate_in_order(&self, len: u64, pool: Option<Handle>, stream: Handle) -> Result<u64> {
-        let stream = self.stream(stream)?;
+        let stream = self.stream_by_plain_handle(stream)?;
         self.refuse_if_capturing(&stream)?;
         let pool = self.pool(pool.unwrap_or_else(|| self.settings(stream.device).pool))?;
         if len == 0 {
             return Ok(0);
         }
+        let fits = pool.capacity == 0 || pool.get(PoolFigure::Used).saturating_add(len) <= pool.capacity;
+        Status::OutOfMemory.unless(fits, "more memory wanted than the pool's maximum size")?;
         let size = len.checked_next_multiple_of(GRANULE).unwrap_or(len);
         let (memory, size) = match pool.lend(size, stream.handle) {
             Some(spare) => spare,
@@ -154,7 +158,7 @@ impl Runtime {
                 (memory, size)
             }
         };
-        pool.books.lock().adjust(PoolFigure::Used, size as i64);
+        pool.books.lock().adjust(PoolFigure::Used, len as i64);
         let device = pool.device;
         Ok(self.allocations.insert(Allocation::new(
             memory,
@@ -166,7 +170,7 @@ impl Runtime {
     }
 
     pub fn free_in_order(&self, address: u64, stream: Handle) -> Result<()> {
-        let stream = self.stream(stream)?;
+        let stream = self.stream_by_plain_handle(stream)?;
         self.refuse_if_capturing(&stream)?;
         if address == 0 {
             return Status::InvalidValue.unless(self.abi.major >= 7, "the pointer is null");
@@ -179,7 +183,7 @@ impl Runtime {
         };
         let Owner::Pool(pool, size) = &allocation.owner else { return Err(not_an_allocation(address)) };
         let mut books = pool.books.lock();
-        books.adjust(PoolFigure::Used, -(*size as i64));
+        books.adjust(PoolFigure::Used, -(allocation.size() as i64));
         books.spares.insert(
             (*size, new_handle()),
             Spare { memory: Arc::clone(&allocation.memory), stream: stream.handle, freed },

@@ -77,6 +77,14 @@ impl Runtime {
         Ok(stream)
     }
 
+    /// For the calls that give an unknown stream the status of any other unknown handle.
+    pub(super) fn stream_by_plain_handle(&self, handle: Handle) -> Result<Arc<Stream>> {
+        self.stream(handle).map_err(|error| match error.status() {
+            Status::ContextIsDestroyed => Status::InvalidHandle.because(error.to_string()),
+            _ => error,
+        })
+    }
+
     /// Returns at once. Work that was submitted still runs.
     pub fn destroy_stream(&self, handle: Handle) -> Result<()> {
         Status::InvalidHandle.unless(handle > PER_THREAD_STREAM, "a default stream cannot be destroyed")?;
@@ -104,6 +112,9 @@ impl Runtime {
     pub fn synchronize_stream(&self, handle: Handle) -> Result<()> {
         let stream = self.stream(handle)?;
         self.refuse_if_capturing(&stream)?;
+        if self.abi.major >= 6 {
+            self.refuse_during_capture()?;
+        }
         self.settle(&stream, |queue| queue.synchronize().map(|()| true))?;
         self.shrink_pools_in_passing(stream.device);
         Ok(())

@@ -7,7 +7,8 @@ use lazyhip_core::internal::{Extent, Status};
 use super::argument::{In, Pointer, require};
 use super::dispatch::unsupported;
 use super::layout::{
-    self, DriverMemcpy3d, DriverMemcpy3dV5, Memcpy2d, Memcpy3dParms, MemsetParams, PitchedPtr, Pos,
+    self, DriverMemcpy3d, DriverMemcpy3dV5, DriverMemsetParams, Memcpy2d, Memcpy3dParms, MemsetParams,
+    PitchedPtr, Pos,
 };
 use super::pointer::MemoryType;
 
@@ -249,13 +250,31 @@ pub fn fill_cuboid(array: PitchedPtr, value: u8, extent: layout::Extent) -> Fill
 }
 
 pub fn fill_node(parameters: In<MemsetParams>) -> Result<FillRequest> {
-    let MemsetParams { dst, element_size, height, pitch, value, width } = parameters.get()?;
+    checked_fill(parameters.get()?)
+}
+
+fn checked_fill(
+    MemsetParams { dst, element_size, height, pitch, value, width }: MemsetParams,
+) -> Result<FillRequest> {
     require(
         dst != 0 && width > 0 && height > 0 && element_size > 0,
         "a fill node needs a pointer and a size",
     )?;
     let extent = Extent { width: width.saturating_mul(element_size.into()), height, depth: 1 };
     Ok(FillRequest { to: Side::pitched(dst, pitch, extent), extent, value, element_bytes: element_size })
+}
+
+/// Until HIP 7, the driver-style calls had a struct of their own.
+pub fn driver_fill_node(runtime: &Runtime, parameters: Pointer) -> Result<FillRequest> {
+    // SAFETY: C gave the struct of its version.
+    unsafe {
+        if runtime.abi.major >= 7 {
+            return fill_node(In::nested(parameters));
+        }
+        let DriverMemsetParams { dst, pitch, value, element_size, width, height } =
+            In::nested(parameters).get()?;
+        checked_fill(MemsetParams { dst, element_size, height, pitch, value, width })
+    }
 }
 
 pub fn describe_fill(&FillRequest { to, extent, value, element_bytes }: &FillRequest) -> MemsetParams {

@@ -4,12 +4,16 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use lazyhip_core::internal::Status;
-use lazyhip_core::internal::hip::{CopyRequest, Entry, Handle, HostFunction, KernelCall, Operation, Runtime};
+use lazyhip_core::internal::hip::{
+    AllocationKind, CopyKind, CopyRequest, Entry, Handle, HostFunction, KernelCall, Operation, Runtime,
+};
 use lazyhip_core::{Error, Result};
 
 use super::argument::{In, Out, Pointer, require};
+use super::copy;
+use super::dispatch::unsupported;
 use super::launch::Call;
-use super::layout::{Dim3, HostNodeParams, KernelNodeParams};
+use super::layout::{Dim3, HostNodeParams, KernelNodeParams, NodeParams};
 
 pub type Callback = Option<unsafe extern "C" fn(*mut c_void)>;
 
@@ -107,6 +111,40 @@ pub fn replacement_copy(request: CopyRequest) -> Result<Operation> {
         "the copy is empty, or onto itself",
     )?;
     Ok(Operation::Copy(request))
+}
+
+/// The same for a copy to or from a variable, where the kind must also fit `other`, its other end.
+pub fn replacement_symbol_copy(runtime: &Runtime, request: CopyRequest, other: Pointer) -> Result<Operation> {
+    let involves_host = [CopyKind::HOST_TO_DEVICE, CopyKind::DEVICE_TO_HOST].contains(&request.kind);
+    let fits = match runtime.allocation_at(other).map(|allocation| allocation.kind) {
+        None => involves_host || request.kind == CopyKind::DEFAULT,
+        Some(AllocationKind::Device) => !involves_host,
+        Some(_) => true,
+    };
+    require(fits, "the kind of copy does not fit the pointer").and_then(|()| replacement_copy(request))
+}
+
+/// The node that a `hipGraphNodeParams` describes. The numbers are those of `hipGraphNodeType`.
+pub fn any(runtime: &Runtime, parameters: Pointer) -> Result<Operation> {
+    /// `hipMemcpyNodeParams` opens with flags and padding.
+    const BEFORE_COPY: u64 = 16;
+    // SAFETY: C gave the struct, whose union holds the parameters of the kind that it names.
+    unsafe {
+        let NodeParams { kind, kernel: [handle, ..], .. } = In::nested(parameters).get()?;
+        let union = parameters + std::mem::offset_of!(NodeParams, kernel) as u64;
+        match kind {
+            0 => kernel(runtime, In::nested(union)),
+            1 => copy::cuboid(In::nested(union + BEFORE_COPY)).map(Operation::Copy),
+            2 => copy::fill_node(In::nested(union)).map(Operation::Fill),
+            3 => host(In::nested(union)),
+            4 => Ok(Operation::Child(handle)),
+            5 => Ok(Operation::Empty),
+            6 => Ok(Operation::WaitForEvent(handle)),
+            7 => Ok(Operation::RecordEvent(handle)),
+            8..=11 | 14 => Err(unsupported("a node for semaphores, allocation or batches")),
+            _ => Err(Status::InvalidValue.because("unknown type of node")),
+        }
+    }
 }
 
 pub fn host_function(function: Callback, data: Pointer) -> Result<HostFunction> {

@@ -54,6 +54,18 @@ pub struct MemsetParams {
     pub width: u64,
 }
 
+/// `HIP_MEMSET_NODE_PARAMS`, which HIP 6 alone declares.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct DriverMemsetParams {
+    pub dst: u64,
+    pub pitch: u64,
+    pub value: u32,
+    pub element_size: u32,
+    pub width: u64,
+    pub height: u64,
+}
+
 /// `hipHostNodeParams`.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
@@ -229,4 +241,47 @@ pub struct InstantiateParams {
     pub flags: u64,
     pub result_out: i32,
     pub upload_stream: u64,
+}
+
+/// `hipMemLocation`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Location {
+    pub kind: i32,
+    pub id: i32,
+}
+
+impl Location {
+    pub const DEVICE: i32 = 1;
+}
+
+/// `hipMemAccessDesc`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct AccessDesc {
+    pub location: Location,
+    pub flags: i32,
+}
+
+/// `hipMemPoolProps`. HIP 5 has reserved zeros for the size.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct PoolProps {
+    pub alloc_type: i32,
+    pub handle_types: i32,
+    pub location: Location,
+    pub win32_security_attributes: u64,
+    pub max_size: u64,
+    pub reserved: [u64; 7],
+}
+
+/// `hipGraphNodeParams`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct NodeParams {
+    pub kind: i32,
+    pub reserved0: [i32; 3],
+    /// A union of each kind's parameters.
+    pub kernel: [u64; 29],
+    pub reserved2: u64,
 }

@@ -3,6 +3,7 @@
 //! `table` has a row for each function, from which `export` makes everything else. The other modules turn
 //! HIP's structs and enums into the core's terms.
 
+mod advice;
 mod argument;
 mod copy;
 #[cfg(test)]
@@ -15,6 +16,7 @@ mod graph_node;
 mod launch;
 mod layout;
 mod observed;
+mod node_attribute;
 mod pointer;
 mod properties;
 mod table;

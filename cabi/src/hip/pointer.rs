@@ -9,6 +9,8 @@ use lazyhip_core::internal::hip::{Abi, Allocation, AllocationKind, Runtime};
 use super::argument::{Out, Pointer, require};
 use super::layout::PointerAttributes;
 
+pub const HOST_POINTER: i32 = 4;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum MemoryType {
     Host,
@@ -46,16 +48,6 @@ pub fn host_allocation(runtime: &Runtime, pointer: Pointer) -> Result<Arc<Alloca
     require(allocation.kind != AllocationKind::Device, "the pointer is to device memory").map(|()| allocation)
 }
 
-/// Checks a range that advice or a prefetch is given for. Both are hints, which the devices need not take.
-pub fn check_hint(runtime: &Runtime, start: Pointer, len: u64, device: Option<i32>) -> Result<()> {
-    const CPU_DEVICE_ID: i32 = -1;
-    require(
-        len > 0 && len <= allocation(runtime, start)?.range.end - start,
-        "the range is empty or too long",
-    )?;
-    device.filter(|&device| device != CPU_DEVICE_ID).map_or(Ok(()), |device| runtime.index(device).map(drop))
-}
-
 pub fn attributes(runtime: &Runtime, pointer: Pointer) -> Result<PointerAttributes> {
     const INVALID_DEVICE_ID: i32 = -2;
     let Some(allocation) = runtime.allocation_at(pointer) else {
@@ -82,7 +74,7 @@ pub fn attribute(runtime: &Runtime, data: Out<u8>, attribute: i32, pointer: Poin
         1 => data.cast().set(runtime.context_of(all.device)?),
         2 => data.cast().set(all.memory_type),
         3 => data.cast().set(pointer),
-        4 => require(all.host_pointer != 0, "device memory has no host pointer")
+        HOST_POINTER => require(all.host_pointer != 0, "device memory has no host pointer")
             .and_then(|()| data.cast().set(pointer)),
         // Two of HIP's own tests pass a `bool` for these, and its runtime writes one.
         6 | 13 => data.set(1),

@@ -163,10 +163,7 @@ impl Runtime {
             Status::InvalidValue
                 .unless(step.child.mismatch(&child).is_none(), "the child graph has another shape")?;
             if let (Operation::Kernel(old), Operation::Kernel(new)) = (&step.operation, &mut operation) {
-                new.launch.cooperative = old.launch.cooperative;
-                if new.launch.cooperative {
-                    self.check_cooperative(&new.launch, &new.function)?;
-                }
+                self.inherit_attributes(old, new)?;
             }
             step.operation = operation;
             step.child.adopt(child);

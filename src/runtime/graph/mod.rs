@@ -9,7 +9,7 @@ pub(super) use executable::Executable;
 pub use plan::UpdateFailure;
 use store::Store;
 
-use super::{Handle, Operation, Runtime};
+use super::{Handle, KernelCall, Operation, Runtime};
 use crate::error::{Result, Status};
 use crate::os::sync::Mutex;
 
@@ -133,23 +133,23 @@ impl Runtime {
         let node = graphs.node_mut(node)?;
         let same_sort = operation.is_same_sort(&node.operation) && !matches!(operation, Operation::Child(_));
         Status::InvalidValue.unless(same_sort, "the node is of another type")?;
+        if let (Operation::Kernel(old), Operation::Kernel(new)) = (&node.operation, &mut operation) {
+            self.inherit_attributes(old, new)?;
+        }
         std::mem::swap(&mut node.operation, &mut operation);
         node.argument_pointers.clear();
         Ok(())
     }
 
-    /// Makes a kernel node's launch cooperative, or not.
-    pub fn set_node_cooperative(&self, node: Handle, cooperative: bool) -> Result<()> {
-        let mut operation = self.node_parameters(node)?.operation;
-        let Operation::Kernel(call) = &mut operation else {
+    /// Gives a kernel node the attributes of `from`.
+    pub fn copy_node_attributes(&self, from: &KernelCall, node: Handle) -> Result<()> {
+        let mut graphs = self.graphs.lock();
+        let Operation::Kernel(call) = &mut graphs.node_mut(node)?.operation else {
             return Err(Status::InvalidValue.because("not a kernel node"));
         };
-        call.launch.cooperative = cooperative;
-        if cooperative {
-            self.check_cooperative(&call.launch, &call.function)?;
-        }
-        // SAFETY: a launch names no host memory.
-        unsafe { self.set_node(node, operation) }
+        // A refusal leaves the node as it was, and its arguments must stay where they have been pointed to.
+        self.inherit_attributes(from, &mut call.clone())?;
+        self.inherit_attributes(from, call)
     }
 
     /// The graph in Graphviz's language.

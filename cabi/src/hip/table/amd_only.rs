@@ -56,10 +56,6 @@ hip_functions! { rt;
         "4.5" hipDeviceSetGraphMemAttribute(device: i32, attr: i32, value: Pointer);
         "6.2" hipDrvGraphAddMemFreeNode(ph_graph_node: Pointer, h_graph: Pointer, dependencies: Pointer,
                 num_dependencies: u64, dptr: Pointer);
-        "5.6" hipDrvGraphAddMemsetNode(ph_graph_node: Pointer, h_graph: Pointer, dependencies: Pointer,
-                num_dependencies: u64, memset_params: Pointer, ctx: Pointer);
-        "6.2" hipDrvGraphExecMemsetNodeSetParams(h_graph_exec: Pointer, h_node: Pointer, memset_params: Pointer,
-                ctx: Pointer);
         "6.0" hipDrvGraphMemcpyNodeGetParams(h_node: Pointer, node_params: Pointer);
         "7.2" hipDrvMemDiscardAndPrefetchBatchAsync(dptrs: Pointer, sizes: Pointer, count: u64, prefetch_locs: Pointer,
                 prefetch_loc_idxs: Pointer, num_prefetch_locs: u64, flags: u64, stream: Pointer);
@@ -104,8 +100,6 @@ hip_functions! { rt;
                 num_dependencies: u64, p_node_params: Pointer);
         "5.5" hipGraphAddMemFreeNode(p_graph_node: Pointer, graph: Pointer, p_dependencies: Pointer,
                 num_dependencies: u64, dev_ptr: Pointer);
-        "5.5" hipGraphAddNode(p_graph_node: Pointer, graph: Pointer, p_dependencies: Pointer, num_dependencies: u64,
-                node_params: Pointer);
         "6.4" hipGraphBatchMemOpNodeGetParams(h_node: Pointer, node_params_out: Pointer);
         "6.4" hipGraphBatchMemOpNodeSetParams(h_node: Pointer, node_params: Pointer);
         "6.4" hipGraphExecBatchMemOpNodeSetParams(h_graph_exec: Pointer, h_node: Pointer, node_params: Pointer);
@@ -113,14 +107,12 @@ hip_functions! { rt;
                 node_params: Pointer);
         "5.3" hipGraphExecExternalSemaphoresWaitNodeSetParams(h_graph_exec: Pointer, h_node: Pointer,
                 node_params: Pointer);
-        "6.2" hipGraphExecNodeSetParams(graph_exec: Pointer, node: Pointer, node_params: Pointer);
         "5.3" hipGraphExternalSemaphoresSignalNodeGetParams(h_node: Pointer, params_out: Pointer);
         "5.3" hipGraphExternalSemaphoresSignalNodeSetParams(h_node: Pointer, node_params: Pointer);
         "5.3" hipGraphExternalSemaphoresWaitNodeGetParams(h_node: Pointer, params_out: Pointer);
         "5.3" hipGraphExternalSemaphoresWaitNodeSetParams(h_node: Pointer, node_params: Pointer);
         "5.5" hipGraphMemAllocNodeGetParams(node: Pointer, p_node_params: Pointer);
         "5.5" hipGraphMemFreeNodeGetParams(node: Pointer, dev_ptr: Pointer);
-        "6.2" hipGraphNodeSetParams(node: Pointer, node_params: Pointer);
         "5.3" hipGraphReleaseUserObject(graph: Pointer, object: Pointer, count: u32);
         "5.3" hipGraphRetainUserObject(graph: Pointer, object: Pointer, count: u32, flags: u32);
         "4.3" hipGraphicsGLRegisterBuffer(resource: Pointer, buffer: u32, flags: u32);
@@ -177,7 +169,6 @@ hip_functions! { rt;
                 flags: u32);
         "5.1" hipMemAddressFree(dev_ptr: Pointer, size: u64);
         "5.1" hipMemAddressReserve(ptr: Pointer, size: u64, alignment: u64, addr: Pointer, flags: u64);
-        "7.1" hipMemAdvise_v2(dev_ptr: Pointer, count: u64, advice: i32, location: Words<1>);
         "5.1" hipMemCreate(handle: Pointer, size: u64, prop: Pointer, flags: u64);
         "7.2" hipMemDiscardAndPrefetchBatchAsync(dptrs: Pointer, sizes: Pointer, count: u64, prefetch_locs: Pointer,
                 prefetch_loc_idxs: Pointer, num_prefetch_locs: u64, flags: u64, stream: Pointer);
@@ -195,17 +186,11 @@ hip_functions! { rt;
         "5.1" hipMemPoolExportPointer(export_data: Pointer, dev_ptr: Pointer);
         "5.1" hipMemPoolExportToShareableHandle(shared_handle: Pointer, mem_pool: Pointer, handle_type: i32,
                 flags: u32);
-        "5.1" hipMemPoolGetAccess(flags: Pointer, mem_pool: Pointer, location: Pointer);
         "5.1" hipMemPoolImportFromShareableHandle(mem_pool: Pointer, shared_handle: Pointer, handle_type: i32,
                 flags: u32);
         "5.1" hipMemPoolImportPointer(dev_ptr: Pointer, mem_pool: Pointer, export_data: Pointer);
-        "5.1" hipMemPoolSetAccess(mem_pool: Pointer, desc_list: Pointer, count: u64);
-        "7.1" hipMemPrefetchAsync_v2(dev_ptr: Pointer, count: u64, location: Words<1>, flags: u32, stream: Pointer);
         "7.2" hipMemPrefetchBatchAsync(dev_ptrs: Pointer, sizes: Pointer, count: u64, prefetch_locs: Pointer,
                 prefetch_loc_idxs: Pointer, num_prefetch_locs: u64, flags: u64, stream: Pointer);
-        "4.2" hipMemRangeGetAttribute(data: Pointer, data_size: u64, attribute: i32, dev_ptr: Pointer, count: u64);
-        "4.2" hipMemRangeGetAttributes(data: Pointer, data_sizes: Pointer, attributes: Pointer, num_attributes: u64,
-                dev_ptr: Pointer, count: u64);
         "5.1" hipMemRelease(handle: Pointer);
         "5.1" hipMemRetainAllocationHandle(handle: Pointer, addr: Pointer);
         "5.1" hipMemSetAccess(ptr: Pointer, size: u64, desc: Pointer, count: u64);

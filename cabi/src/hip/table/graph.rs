@@ -6,21 +6,15 @@ use lazyhip_core::internal::hip::{Handle, Operation, Runtime};
 
 use super::spt;
 use crate::hip::argument::{In, Out, Pointer, Text, list, require};
-use crate::hip::copy;
 use crate::hip::dispatch::unsupported;
 use crate::hip::graph_node::*;
-use crate::hip::launch::COOPERATIVE_ATTRIBUTE;
 use crate::hip::layout::{HostNodeParams, InstantiateParams, KernelNodeParams, Memcpy3dParms, MemsetParams};
-
-fn only_cooperative(attribute: i32) -> Result<()> {
-    require(matches!(attribute, 1..=3 | 8..=10), "unknown kernel node attribute")?;
-    if attribute == COOPERATIVE_ATTRIBUTE { Ok(()) } else { Err(unsupported("that kernel node attribute")) }
-}
+use crate::hip::{copy, node_attribute};
 
 /// The flags concern memory nodes, uploading and priorities. Only a launch from the device would need more.
 fn instantiate(runtime: &Runtime, executable: Out<Handle>, graph: Handle, flags: u64) -> Result<()> {
     const LAUNCHED_BY_DEVICE: u64 = 4;
-    require(flags < 16, "unknown flags")?;
+    require(flags < 16 && flags.count_ones() <= 1, "unknown flags, or more than one")?;
     if flags & LAUNCHED_BY_DEVICE != 0 {
         return Err(unsupported("launching a graph from the device"));
     }
@@ -86,6 +80,11 @@ hip_functions! { rt;
         "5.3" hipGraphNodeSetEnabled(executable: Handle, node: Handle, enabled: u32)
             => rt.node_enabled(executable, node, Some(enabled != 0)).map(drop);
 
+        "5.5" hipGraphAddNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64, parameters: Pointer)
+            => add(rt, node, graph, after, count, any(rt, parameters)?);
+        "6.2" hipGraphNodeSetParams(node: Handle, parameters: Pointer) => set(rt, node, any(rt, parameters)?);
+        "6.2" hipGraphExecNodeSetParams(executable: Handle, node: Handle, parameters: Pointer)
+            => set_in_executable(rt, executable, node, any(rt, parameters)?);
         "4.4" hipGraphAddEmptyNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64)
             => add(rt, node, graph, after, count, Operation::Empty);
 
@@ -98,16 +97,12 @@ hip_functions! { rt;
             => set_in_executable(rt, executable, node, kernel(rt, parameters)?);
         "4.4" hipGraphKernelNodeGetParams(node: Handle, out: Out<KernelNodeParams>)
             => out.set(describe_kernel(&contents!(rt, node, Kernel), rt.node_parameters(node)?.argument_pointers));
-        "5.0" hipGraphKernelNodeGetAttribute(node: Handle, attribute: i32, value: Out<i32>) => {
-            let cooperative = contents!(rt, node, Kernel).launch.cooperative;
-            value.set_with(|| only_cooperative(attribute).map(|()| cooperative.into()))
-        };
-        "5.0" hipGraphKernelNodeSetAttribute(node: Handle, attribute: i32, value: In<i32>) => {
-            let (_, cooperative) = (contents!(rt, node, Kernel), value.get()? != 0);
-            only_cooperative(attribute).and_then(|()| rt.set_node_cooperative(node, cooperative))
-        };
+        "5.0" hipGraphKernelNodeGetAttribute(node: Handle, attribute: i32, value: Out<i32>)
+            => node_attribute::get(rt, node, attribute, value);
+        "5.0" hipGraphKernelNodeSetAttribute(node: Handle, attribute: i32, value: In<i32>)
+            => node_attribute::set(rt, node, attribute, value);
         "5.3" hipGraphKernelNodeCopyAttributes(from: Handle, to: Handle)
-            => rt.set_node_cooperative(to, contents!(rt, from, Kernel).launch.cooperative);
+            => rt.copy_node_attributes(&contents!(rt, from, Kernel), to);
 
         "4.3" hipGraphAddMemcpyNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64,
                 parameters: In<Memcpy3dParms>)
@@ -129,19 +124,23 @@ hip_functions! { rt;
             => add(rt, node, graph, after, count, Operation::Copy(copy::to_symbol(rt, symbol, from, size, offset, kind)?));
         "4.5" hipGraphMemcpyNodeSetParamsToSymbol(node: Handle, symbol: Pointer, from: Pointer, size: u64, offset: u64,
                 kind: i32)
-            => set(rt, node, replacement_copy(copy::to_symbol(rt, symbol, from, size, offset, kind)?)?);
+            => set(rt, node,
+                replacement_symbol_copy(rt, copy::to_symbol(rt, symbol, from, size, offset, kind)?, from)?);
         "4.5" hipGraphExecMemcpyNodeSetParamsToSymbol(executable: Handle, node: Handle, symbol: Pointer, from: Pointer,
                 size: u64, offset: u64, kind: i32)
-            => set_in_executable(rt, executable, node, replacement_copy(copy::to_symbol(rt, symbol, from, size, offset, kind)?)?);
+            => set_in_executable(rt, executable, node,
+                replacement_symbol_copy(rt, copy::to_symbol(rt, symbol, from, size, offset, kind)?, from)?);
         "4.5" hipGraphAddMemcpyNodeFromSymbol(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64,
                 to: Pointer, symbol: Pointer, size: u64, offset: u64, kind: i32)
             => add(rt, node, graph, after, count, Operation::Copy(copy::from_symbol(rt, to, symbol, size, offset, kind)?));
         "4.5" hipGraphMemcpyNodeSetParamsFromSymbol(node: Handle, to: Pointer, symbol: Pointer, size: u64, offset: u64,
                 kind: i32)
-            => set(rt, node, replacement_copy(copy::from_symbol(rt, to, symbol, size, offset, kind)?)?);
+            => set(rt, node,
+                replacement_symbol_copy(rt, copy::from_symbol(rt, to, symbol, size, offset, kind)?, to)?);
         "4.5" hipGraphExecMemcpyNodeSetParamsFromSymbol(executable: Handle, node: Handle, to: Pointer, symbol: Pointer,
                 size: u64, offset: u64, kind: i32)
-            => set_in_executable(rt, executable, node, replacement_copy(copy::from_symbol(rt, to, symbol, size, offset, kind)?)?);
+            => set_in_executable(rt, executable, node,
+                replacement_symbol_copy(rt, copy::from_symbol(rt, to, symbol, size, offset, kind)?, to)?);
         "5.6" hipDrvGraphAddMemcpyNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64,
                 parameters: Pointer, context: Handle)
             => add(rt, node, graph, after, count, Operation::Copy(copy::driver_cuboid(rt, parameters)?));
@@ -159,6 +158,11 @@ hip_functions! { rt;
             => set(rt, node, Operation::Fill(copy::fill_node(parameters)?));
         "4.5" hipGraphExecMemsetNodeSetParams(executable: Handle, node: Handle, parameters: In<MemsetParams>)
             => set_in_executable(rt, executable, node, Operation::Fill(copy::fill_node(parameters)?));
+        "5.6" hipDrvGraphAddMemsetNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64,
+                parameters: Pointer, context: Handle)
+            => add(rt, node, graph, after, count, Operation::Fill(copy::driver_fill_node(rt, parameters)?));
+        "6.2" hipDrvGraphExecMemsetNodeSetParams(executable: Handle, node: Handle, parameters: Pointer, context: Handle)
+            => set_in_executable(rt, executable, node, Operation::Fill(copy::driver_fill_node(rt, parameters)?));
         "4.4" hipGraphMemsetNodeGetParams(node: Handle, out: Out<MemsetParams>)
             => out.set(copy::describe_fill(&contents!(rt, node, Fill)));
 

@@ -5,8 +5,8 @@ use lazyhip_core::internal::hip::{AllocationKind, Handle, PoolFigure, Runtime};
 use lazyhip_core::internal::{MemoryKind, Status};
 
 use crate::hip::argument::{In, Out, Pointer, require};
-use crate::hip::layout::{Extent, PitchedPtr, PointerAttributes};
-use crate::hip::pointer;
+use crate::hip::layout::{AccessDesc, Extent, Location, PitchedPtr, PointerAttributes, PoolProps};
+use crate::hip::{advice, pointer};
 
 fn pinned(runtime: &Runtime, out: Out<Pointer>, size: u64, flags: u32) -> Result<()> {
     const KNOWN: u32 = 0xf000_0007;
@@ -46,19 +46,35 @@ fn pool_figure(attribute: i32) -> Result<(PoolFigure, bool)> {
     Ok((*figure, attribute <= 3))
 }
 
-/// The start of `hipMemPoolProps`: the kind of allocation, of handles and of location, and the location.
-fn create_pool(runtime: &Runtime, [allocation, handles, location, device]: [i32; 4]) -> Result<Handle> {
-    require(allocation == 1 && location == 1, "a pool holds pinned memory of a device")?;
-    let device = runtime.index(device).map_err(|error| Status::InvalidValue.because(error.to_string()))?;
-    if handles != 0 {
-        return Err(crate::hip::dispatch::unsupported("sharing a pool between processes"));
-    }
-    Ok(runtime.create_pool(device))
+fn device_at(runtime: &Runtime, Location { kind, id }: Location) -> Result<usize> {
+    require(kind == Location::DEVICE && runtime.index(id).is_ok(), "the location is no device")
+        .map(|()| id as usize)
 }
 
-fn advise(runtime: &Runtime, start: Pointer, len: u64, advice: i32, device: i32) -> Result<()> {
-    require(matches!(advice, 1..=6 | 100 | 101), "unknown advice")?;
-    pointer::check_hint(runtime, start, len, matches!(advice, 3 | 5 | 6).then_some(device))
+fn create_pool(runtime: &Runtime, wanted: PoolProps) -> Result<Handle> {
+    require(wanted.alloc_type == 1, "a pool holds pinned memory")?;
+    let device = device_at(runtime, wanted.location)?;
+    if wanted.handle_types != 0 {
+        return Err(crate::hip::dispatch::unsupported("sharing a pool between processes"));
+    }
+    Ok(runtime.create_pool(device, wanted.max_size))
+}
+
+const READ_AND_WRITE: i32 = 3;
+
+/// A pool's own device always has full access, and no other can be given any.
+fn set_pool_access(runtime: &Runtime, pool: Handle, wanted: In<AccessDesc>, count: u64) -> Result<()> {
+    let pool = runtime.pool(pool)?;
+    wanted.get()?;
+    Status::InvalidDevice.unless(count <= runtime.device_count() as u64, "more locations than devices")?;
+    wanted.array(count)?.into_iter().try_for_each(|AccessDesc { location, flags }| {
+        require(
+            location.kind == Location::DEVICE && (0..=READ_AND_WRITE).contains(&flags),
+            "unknown location or flags",
+        )?;
+        let stays = (runtime.index(location.id)? == pool.device) == (flags != 0);
+        Status::InvalidDevice.unless(stays, "only the pool's own device has access")
+    })
 }
 
 hip_functions! { rt;
@@ -108,7 +124,11 @@ hip_functions! { rt;
         "5.0" hipDrvPointerGetAttributes(count: u32, attributes: In<i32>, data: In<Out<u8>>, address: Pointer) => {
             require(count > 0, "no attribute is asked for")?;
             let mut asked = attributes.array(count.into())?.into_iter().zip(data.array(count.into())?);
-            asked.try_for_each(|(attribute, data)| pointer::attribute(rt, data, attribute, address))
+            asked.try_for_each(|(attribute, data)| match attribute {
+                // Here, unlike above, having no host pointer is no error.
+                pointer::HOST_POINTER => data.cast().set(pointer::allocation(rt, address).and(pointer::attributes(rt, address))?.host_pointer),
+                _ => pointer::attribute(rt, data, attribute, address),
+            })
         };
         "4.2" hipMemPtrGetInfo(address: Pointer, size: Out<u64>) => size.set(pointer::allocation(rt, address)?.size());
         "4.2" hipMemGetAddressRange(base: Out<Pointer>, size: Out<u64>, address: Pointer) => {
@@ -122,10 +142,24 @@ hip_functions! { rt;
         "4.2" hipGetSymbolSize(size: Out<u64>, symbol: Pointer)
             => size.set_with(|| rt.variable_for(symbol).map(|range| range.end - range.start));
 
-        "4.2" hipMemAdvise(start: Pointer, len: u64, advice: i32, device: i32)
-            => advise(rt, start, len, advice, device);
+        "4.2" hipMemAdvise(start: Pointer, len: u64, which: i32, device: i32)
+            => advice::advise(rt, start, len, which, device);
+        "7.1" hipMemAdvise_v2(start: Pointer, len: u64, which: i32, location: Location)
+            => advice::advise(rt, start, len, which, advice::place(location)?);
         "4.2" hipMemPrefetchAsync(start: Pointer, len: u64, device: i32, stream: Handle)
-            => rt.stream(stream).and_then(|_| pointer::check_hint(rt, start, len, Some(device)));
+            => advice::prefetch(rt, start, len, device, stream);
+        "7.1" hipMemPrefetchAsync_v2(start: Pointer, len: u64, location: Location, flags: u32, stream: Handle) => {
+            require(flags == 0, "the flags must be 0")?;
+            advice::prefetch(rt, start, len, advice::place(location)?, stream)
+        };
+        "4.2" hipMemRangeGetAttribute(data: Out<i32>, size: u64, attribute: i32, start: Pointer, len: u64)
+            => advice::attribute(rt, data, size, attribute, start, len);
+        "4.2" hipMemRangeGetAttributes(data: In<Out<i32>>, sizes: In<u64>, attributes: In<i32>, count: u64,
+                start: Pointer, len: u64) => {
+            require(count > 0, "no attribute is asked for")?;
+            let mut asked = data.array(count)?.into_iter().zip(sizes.array(count)?).zip(attributes.array(count)?);
+            asked.try_for_each(|((data, size), attribute)| advice::attribute(rt, data, size, attribute, start, len))
+        };
         "4.2" hipStreamAttachMemAsync(stream: Handle, start: Pointer, len: u64, flags: u32) => {
             const TO_ONE_STREAM: u32 = 4;
             let (_, allocation) = (rt.stream(stream)?, pointer::allocation(rt, start)?);
@@ -138,9 +172,13 @@ hip_functions! { rt;
         "5.1" hipMallocFromPoolAsync(out: Out<Pointer>, size: u64, pool: Handle, stream: Handle)
             => out.create(|| rt.allocate_in_order(size, Some(pool), stream));
         "5.1" hipFreeAsync(address: Pointer, stream: Handle) => rt.free_in_order(address, stream);
-        "5.1" hipMemPoolCreate(pool: Out<Handle>, properties: In<[i32; 4]>)
+        "5.1" hipMemPoolCreate(pool: Out<Handle>, properties: In<PoolProps>)
             => pool.create(|| create_pool(rt, properties.get()?));
         "5.1" hipMemPoolDestroy(pool: Handle) => rt.destroy_pool(pool);
+        "5.1" hipMemPoolSetAccess(pool: Handle, wanted: In<AccessDesc>, count: u64)
+            => set_pool_access(rt, pool, wanted, count);
+        "5.1" hipMemPoolGetAccess(flags: Out<i32>, pool: Handle, location: In<Location>)
+            => flags.set(if device_at(rt, location.get()?)? == rt.pool(pool)?.device { READ_AND_WRITE } else { 0 });
         "5.1" hipMemPoolTrimTo(pool: Handle, keep: u64) => rt.pool(pool).map(|pool| pool.trim_to(keep));
         "5.1" hipMemPoolGetAttribute(pool: Handle, attribute: i32, value: Out<u64>) => {
             let (figure, narrow) = pool_figure(attribute)?;

@@ -1,0 +1,97 @@
+//! Advice and prefetches for managed memory, and reading them back.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use lazyhip_core::Result;
+use lazyhip_core::internal::Status;
+use lazyhip_core::internal::hip::{Allocation, AllocationKind, Handle, Runtime};
+
+use super::argument::{Out, Pointer, require};
+use super::layout::Location;
+use super::pointer;
+
+const HOST: i32 = -1;
+const NOWHERE: i32 = -2;
+
+fn range_in(runtime: &Runtime, start: Pointer, len: u64) -> Result<(Arc<Allocation>, Range<u64>)> {
+    let allocation = pointer::allocation(runtime, start)?;
+    require(len > 0 && len <= allocation.range.end - start, "the range is empty or too long")?;
+    Ok((allocation, start..start + len))
+}
+
+fn shared_range(runtime: &Runtime, start: Pointer, len: u64) -> Result<(Arc<Allocation>, Range<u64>)> {
+    let found = range_in(runtime, start, len)?;
+    require(found.0.kind != AllocationKind::Device, "device memory takes no advice").map(|()| found)
+}
+
+fn check_place(runtime: &Runtime, place: i32) -> Result<()> {
+    if place == HOST { Ok(()) } else { runtime.index(place).map(drop) }
+}
+
+/// The number that the older calls use for a location. All of the host's NUMA nodes are the host.
+pub fn place(location: Location) -> Result<i32> {
+    match location.kind {
+        Location::DEVICE if location.id >= 0 => Ok(location.id),
+        2..=4 => Ok(HOST),
+        _ => Err(Status::InvalidValue.because("no such location")),
+    }
+}
+
+/// The numbers are those of `hipMemoryAdvise`, where each setting is followed by its unsetting.
+pub fn advise(runtime: &Runtime, start: Pointer, len: u64, advice: i32, place: i32) -> Result<()> {
+    require(matches!(advice, 1..=6 | 100 | 101), "unknown advice")?;
+    let (allocation, range) = shared_range(runtime, start, len)?;
+    if matches!(advice, 3 | 5 | 6) {
+        check_place(runtime, place)?;
+    }
+    allocation.advice.change(range, |hints| match advice {
+        1 | 2 => hints.read_mostly = advice == 1,
+        3 | 4 => hints.preferred_place = (advice == 3).then_some(place),
+        5 | 6 => {
+            hints.accessed_by.retain(|&other| other != place);
+            hints.accessed_by.extend((advice == 5).then_some(place));
+        }
+        _ => hints.coarse_grained = advice == 100,
+    });
+    Ok(())
+}
+
+pub fn prefetch(runtime: &Runtime, start: Pointer, len: u64, place: i32, stream: Handle) -> Result<()> {
+    let (_, (allocation, range)) = (runtime.stream(stream)?, range_in(runtime, start, len)?);
+    check_place(runtime, place)?;
+    allocation.advice.change(range, |hints| hints.prefetched_to = Some(place));
+    Ok(())
+}
+
+/// The numbers are those of `hipMemRangeAttribute`. `size` counts the bytes behind `data`.
+pub fn attribute(
+    runtime: &Runtime,
+    data: Out<i32>,
+    size: u64,
+    attribute: i32,
+    start: Pointer,
+    len: u64,
+) -> Result<()> {
+    const MOST_PLACES: u64 = 1 << 16;
+    let (allocation, range) = shared_range(runtime, start, len)?;
+    let mut hints = allocation.advice.throughout(range);
+    let value = match attribute {
+        1 => hints.read_mostly.into(),
+        2 => hints.preferred_place.unwrap_or(NOWHERE),
+        3 => {
+            require(
+                size.is_multiple_of(4) && (1..=MOST_PLACES).contains(&(size / 4)),
+                "not the size of a list of devices",
+            )?;
+            // Devices in order, and then the host.
+            hints.accessed_by.sort_unstable_by_key(|&place| place.cast_unsigned());
+            hints.accessed_by.resize(size as usize / 4, NOWHERE);
+            return data.set_all(&hints.accessed_by);
+        }
+        4 => hints.prefetched_to.unwrap_or(NOWHERE),
+        100 => hints.coarse_grained.into(),
+        _ => return Err(Status::InvalidValue.because("unknown range attribute")),
+    };
+    require(size == 4, "the attribute is four bytes").and_then(|()| data.set(value))
+}
