@@ -9,7 +9,7 @@ set -euo pipefail
 tools=${LAZYHIP_TOOLS:-$HOME/.cache/lazyhip-tools}
 mkdir -p "$tools"
 
-debian=(hipcc libamdhip64-dev clang-19 clang-tools-19 lld-19 llvm-19)
+debian=(hipcc libamdhip64-dev clang-19 clang-tools-19 lld-19 llvm-19 make)
 if ! dpkg -s "${debian[@]}" >/dev/null 2>&1; then
     as_root=()
     [[ $EUID == 0 ]] || as_root=(sudo)

@@ -8,7 +8,7 @@ use lazyhip_core::internal::observe::{Argument, Value};
 use crate::hip::argument::{In, Out, Text, Words};
 use crate::hip::dispatch::Code;
 use crate::hip::error_text::name_and_description;
-use crate::hip::layout::{Dim3, Extent, PitchedPtr};
+use crate::hip::layout::{Dim3, Extent, Location, PitchedPtr};
 
 pub trait Observable {
     fn value(&self) -> Value;
@@ -50,6 +50,7 @@ observable! {
     {} Dim3 => |sizes| Value::Triple(sizes.0.map(u64::from));
     {} Extent => |extent| Value::Triple([extent.width, extent.height, extent.depth]);
     {} PitchedPtr => |array| Value::Address(array.ptr);
+    {} Location => |location| Value::Signed(location.id.into());
     {} Text => |text| Value::Text(text.address());
     {} *const FatBinaryWrapper => |&wrapper| Value::Address(wrapper as u64);
     {T: Copy} In<T> => |pointer| Value::Address(pointer.address());

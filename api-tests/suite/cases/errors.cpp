@@ -1,0 +1,73 @@
+#include "fixtures.h"
+
+CASE(codes_have_names_and_texts) {
+    EQUAL(std::string(hipGetErrorName(hipSuccess)), "hipSuccess");
+    EQUAL(std::string(hipGetErrorName(hipErrorNoBinaryForGpu)), "hipErrorNoBinaryForGpu");
+    EQUAL(std::string(hipGetErrorString(hipErrorOutOfMemory)), "out of memory");
+    EQUAL(std::string(hipGetErrorName(hipError_t(77))), "hipErrorUnknown");
+    const char *text;
+    OK(hipDrvGetErrorName(hipErrorNotReady, &text));
+    EQUAL(std::string(text), "hipErrorNotReady");
+    OK(hipDrvGetErrorString(hipErrorInvalidValue, &text));
+    EQUAL(std::string(text), "invalid argument");
+    INVALID(hipDrvGetErrorName(hipError_t(77), &text));
+}
+
+CASE_FOR_EACH_ABI(peek_keeps_the_last_error_and_get_clears_it) {
+    INVALID(hipMalloc(nullptr, 4));
+    INVALID(hipPeekAtLastError());
+    INVALID(hipPeekAtLastError());
+    INVALID(hipGetLastError());
+    OK(hipGetLastError());
+}
+
+CASE_FOR_EACH_ABI(a_success_hides_the_last_error_before_7) {
+    INVALID(hipMalloc(nullptr, 4));
+    OK(hipDeviceSynchronize());
+    RETURNS(by_abi(hipSuccess, hipSuccess, hipErrorInvalidValue), hipGetLastError());
+}
+
+CASE(the_extension_reports_only_the_last_call) {
+    INVALID(hipMalloc(nullptr, 4));
+    INVALID(hipExtGetLastError());
+    INVALID(hipMalloc(nullptr, 4));
+    OK(hipDeviceSynchronize());
+    OK(hipExtGetLastError());
+}
+
+CASE(not_ready_is_not_kept) {
+    Gate gate(nullptr);
+    RETURNS(hipErrorNotReady, hipStreamQuery(nullptr));
+    OK(hipGetLastError());
+    gate.open();
+}
+
+CASE(each_thread_has_its_own_last_error) {
+    INVALID(hipMalloc(nullptr, 4));
+    on_another_thread([] {
+        OK(hipGetLastError());
+        REFUSED(hipSetDevice(-1));
+    });
+    INVALID(hipGetLastError());
+}
+
+CASE(a_missing_call_fails_and_is_named_once) {
+    std::string said = stderr_of([] {
+        hipExternalMemory_t memory;
+        hipExternalMemoryHandleDesc description{};
+        for (int i = 0; i < 3; i++) RETURNS(hipErrorNotSupported, hipImportExternalMemory(&memory, &description));
+    });
+    size_t first = said.find("hipImportExternalMemory");
+    CHECK(first != std::string::npos && first == said.rfind("hipImportExternalMemory"));
+    RETURNS(hipErrorNotSupported, hipGetLastError());
+}
+
+CASE(a_wild_address_is_an_error_and_not_a_crash) {
+    fill<<<1, 1>>>(reinterpret_cast<u32 *>(0x1000), 1, 1);
+    RETURNS(hipErrorIllegalAddress, hipDeviceSynchronize());
+}
+
+CASE(a_trap_is_an_error_and_not_a_crash) {
+    trap<<<1, 1>>>();
+    REFUSED(hipDeviceSynchronize());
+}

@@ -1,0 +1,171 @@
+#include <sys/mman.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "fixtures.h"
+
+static void check_runs(hipModule_t module) {
+    u32 *counter = device_word();
+    void *arguments[] = {&counter};
+    OK(hipModuleLaunchKernel(function_of("count_threads", module), 3, 1, 1, 5, 1, 1, 0, nullptr, arguments, nullptr));
+    EQUAL(value_of(counter), 15u);
+    OK(hipModuleUnload(module));
+}
+
+// Loads from memory that ends at an unmapped page, and is gone before the module is used.
+static hipError_t load_guarded(hipModule_t *module, const std::string &image) {
+    size_t room = (image.size() + 4095) / 4096 * 4096;
+    auto *pages = static_cast<char *>(mmap(nullptr, room + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(pages + room, 4096, PROT_NONE);
+    hipError_t status = hipModuleLoadData(module, memcpy(pages + room - image.size(), image.data(), image.size()));
+    mprotect(pages, room, PROT_NONE);
+    return status;
+}
+
+static std::string file_with(const std::string &contents) {
+    std::string path = scratch_file();
+    std::ofstream(path, std::ios::binary) << contents;
+    return path;
+}
+
+static void check_loads_from_file_and_memory(const std::string &image) {
+    hipModule_t module;
+    OK(hipModuleLoad(&module, file_with(image).c_str()));
+    check_runs(module);
+    OK(load_guarded(&module, image));
+    check_runs(module);
+}
+
+CASE(plain_and_concatenated_bundles_load) {
+    std::string plain = read_file(beside_suite("kernels.bundle"));
+    check_loads_from_file_and_memory(plain);
+    check_loads_from_file_and_memory(plain + plain);
+}
+
+template <class T> static std::string bytes_of(T value) { return {reinterpret_cast<char *>(&value), sizeof value}; }
+
+CASE(compressed_bundles_of_each_version_load) {
+    std::string v2 = read_file(beside_suite("kernels-zstd.bundle")), method = v2.substr(6, 2), plain_size = v2.substr(12, 4),
+                hash_and_data = v2.substr(16);
+    EQUAL(v2[4], 2);
+    check_loads_from_file_and_memory(v2);
+    check_loads_from_file_and_memory("CCOB" + bytes_of<short>(1) + method + plain_size + hash_and_data);
+    check_loads_from_file_and_memory("CCOB" + bytes_of<short>(3) + method + bytes_of<u64>(v2.size() + 8) + plain_size +
+                                     bytes_of<u32>(0) + hash_and_data);
+}
+
+CASE_WITH(bare_code_objects_load, "IMAGE=kernels.co", "IMAGE=kernels-v5.co", "IMAGE=kernels-generic-v6.co") {
+    hipModule_t module;
+    OK(hipModuleLoadDataEx(&module, read_file(beside_suite(getenv("IMAGE"))).data(), 0, nullptr, nullptr));
+    check_runs(module);
+}
+
+CASE_WITH(nvidia_images_load_only_on_nvidia, "IMAGE=kernels.ptx", "IMAGE=kernels.cubin") {
+    hipModule_t module;
+    std::string image = read_file(beside_suite(getenv("IMAGE")));
+    if (std::string(getenv("LAZYHIP_BACKEND")) != "nvidia") return REFUSED(hipModuleLoadData(&module, image.c_str()));
+    // A cubin suits one generation of GPU.
+    hipError_t status = hipModuleLoadData(&module, image.c_str());
+    if (status == hipErrorNoBinaryForGpu && image[0] == 0x7f) return;
+    OK(status);
+    check_runs(module);
+}
+
+CASE(code_for_another_gpu_is_refused_with_advice) {
+    std::string said = stderr_of([] {
+        hipModule_t module;
+        RETURNS(hipErrorNoBinaryForGpu, hipModuleLoad(&module, beside_suite("kernels-gfx90a.bundle").c_str()));
+    });
+    CHECK(said.find("gfx90a") != std::string::npos && said.find("--offload-arch=gfx1030") != std::string::npos);
+}
+
+CASE(bad_images_are_refused) {
+    hipModule_t module;
+    RETURNS(hipErrorFileNotFound, hipModuleLoad(&module, beside_suite("absent.co").c_str()));
+    RETURNS(hipErrorInvalidImage, hipModuleLoad(&module, "/proc/self/exe"));
+    RETURNS(hipErrorInvalidImage, load_guarded(&module, std::string("not an image", 13)));
+    INVALID(hipModuleLoad(&module, nullptr));
+    INVALID(hipModuleLoadData(&module, nullptr));
+    INVALID(hipModuleLoad(nullptr, beside_suite("kernels.bundle").c_str()));
+    for (const char *name : {"kernels.bundle", "kernels-zstd.bundle", "kernels.co"}) {
+        std::string whole = read_file(beside_suite(name));
+        RETURNS(hipErrorInvalidImage, hipModuleLoad(&module, file_with(whole.substr(0, whole.size() / 2)).c_str()));
+    }
+}
+
+CASE(functions_are_found_by_name) {
+    hipModule_t module = load_module();
+    hipFunction_t function;
+    EQUAL(function_of("fill", module), function_of("fill", module));
+    CHECK(function_of("fill", module) != function_of("add", module));
+    RETURNS(hipErrorNotFound, hipModuleGetFunction(&function, module, "absent"));
+    INVALID(hipModuleGetFunction(&function, module, nullptr));
+    INVALID(hipModuleGetFunction(nullptr, module, "fill"));
+}
+
+CASE(each_load_has_its_own_globals) {
+    hipModule_t first = load_module("variables.bundle"), second = load_module("variables.bundle");
+    auto table = [](hipModule_t module) {
+        void *address;
+        size_t size;
+        OK(hipModuleGetGlobal(&address, &size, module, "table"));
+        return download(static_cast<u32 *>(address), size / 4);
+    };
+    OK(hipModuleLaunchKernel(function_of("scale_table", first), 1, 1, 1, 4, 1, 1, 0, nullptr, nullptr, nullptr));
+    EQUAL(table(first), Words{3, 6, 9, 12});
+    EQUAL(table(second), Words{1, 2, 3, 4});
+    size_t size;
+    void *address;
+    RETURNS(hipErrorNotFound, hipModuleGetGlobal(&address, &size, first, "absent"));
+}
+
+CASE(attributes_describe_the_kernel) {
+    hipFuncAttributes about;
+    OK(hipFuncGetAttributes(&about, (void *)sum_blocks));
+    EQUAL(about.sharedSizeBytes, TILE * 4);
+    CHECK(about.numRegs > 0 && about.maxThreadsPerBlock == 1024);
+    OK(hipFuncGetAttributes(&about, (void *)at_most_64_threads));
+    EQUAL(about.maxThreadsPerBlock, 64);
+    int value;
+    OK(hipFuncGetAttribute(&value, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function_of("sum_blocks")));
+    EQUAL(value, int(TILE * 4));
+    OK(hipFuncGetAttribute(&value, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function_of("at_most_64_threads")));
+    EQUAL(value, 64);
+    OK(hipFuncSetAttribute((void *)reverse_block, hipFuncAttributeMaxDynamicSharedMemorySize, 1024));
+    OK(hipFuncSetCacheConfig((void *)reverse_block, hipFuncCachePreferShared));
+    RETURNS(hipErrorInvalidDeviceFunction, hipFuncGetAttributes(&about, &about));
+}
+
+CASE(a_registered_kernel_has_a_function_handle) {
+    hipFunction_t function;
+    u32 *counter = device_word();
+    void *arguments[] = {&counter};
+    OK(hipGetFuncBySymbol(&function, (void *)count_threads));
+    OK(hipModuleLaunchKernel(function, 2, 1, 1, 2, 1, 1, 0, nullptr, arguments, nullptr));
+    EQUAL(value_of(counter), 4u);
+    EQUAL(std::string(hipKernelNameRef(function)), "count_threads");
+}
+
+CASE(queued_launches_survive_the_unloading_of_their_module) {
+    hipModule_t module = load_module();
+    u32 *counter = device_word();
+    void *arguments[] = {&counter};
+    hipFunction_t function = function_of("count_threads", module);
+    for (int i = 0; i < 100; i++) OK(hipModuleLaunchKernel(function, 10, 1, 1, 64, 1, 1, 0, nullptr, arguments, nullptr));
+    OK(hipModuleUnload(module));
+    EQUAL(value_of(counter), 64'000u);
+}
+
+CASE(a_plugin_starts_afresh_each_time_it_is_opened) {
+    u32 *out = device_word();
+    for (int round = 0; round < 3; round++) {
+        Plugin plugin("plugin.so");
+        for (u32 expected : {101, 102}) {
+            OK(plugin.call<hipError_t>("call_plugin", out));
+            EQUAL(value_of(out), expected);
+        }
+        append(out, 3, nullptr);
+        EQUAL(value_of(out), 1023u);
+    }
+}

@@ -1,0 +1,66 @@
+// Declaring cases and checking results. A case has a process to itself, so it need not clean up.
+#pragma once
+
+#include <hip/hip_runtime.h>
+
+#include <initializer_list>
+#include <sstream>
+#include <string>
+#include <vector>
+
+struct Case {
+    // Each of `settings` is a NAME=VALUE for the environment, and makes a case of its own.
+    Case(const char *file, const char *name, void (*body)(), std::initializer_list<const char *> settings);
+};
+
+#define CASE_WITH(name, ...)                                                                                 \
+    static void name();                                                                                      \
+    static const Case name##_case(__FILE__, #name, name, {__VA_ARGS__});                                     \
+    static void name()
+#define CASE(name) CASE_WITH(name, "")
+#define CASE_FOR_EACH_ABI(name) CASE_WITH(name, "LAZYHIP_ABI=5", "LAZYHIP_ABI=6", "LAZYHIP_ABI=7")
+
+// The HIP major version whose rules this case runs under.
+int abi_major();
+
+template <class T> T by_abi(T in_5, T in_6, T in_7) {
+    return abi_major() == 5 ? in_5 : abi_major() == 6 ? in_6 : in_7;
+}
+
+// The path of a file that was built with the suite.
+std::string beside_suite(const std::string &name);
+std::string read_file(const std::string &path);
+// A new, empty file that goes away with the process.
+std::string scratch_file();
+// What `action` writes to stderr.
+std::string stderr_of(void (*action)());
+
+[[noreturn]] void fail(const char *file, int line, const std::string &message);
+
+template <class T> void describe(std::ostream &out, const T &value) { out << value; }
+inline void describe(std::ostream &out, const hipError_t &value) { out << hipGetErrorName(value); }
+template <class T> void describe(std::ostream &out, const std::vector<T> &values) {
+    for (size_t i = 0; i < values.size() && i < 24; i++) out << values[i] << ' ';
+    out << '(' << values.size() << " in all)";
+}
+
+template <class A, class B> void check_equal(const A &actual, const B &expected, const char *text, const char *file, int line) {
+    if (actual == expected) return;
+    std::ostringstream out;
+    describe(out << text << "\n    is       ", actual);
+    describe(out << "\n    expected ", expected);
+    fail(file, line, out.str());
+}
+
+#define CHECK(...) ((__VA_ARGS__) ? void() : fail(__FILE__, __LINE__, #__VA_ARGS__ " is false"))
+#define EQUAL(actual, ...) check_equal(actual, __VA_ARGS__, #actual, __FILE__, __LINE__)
+#define RETURNS(code, ...) check_equal(__VA_ARGS__, code, #__VA_ARGS__, __FILE__, __LINE__)
+#define OK(...) RETURNS(hipSuccess, __VA_ARGS__)
+#define INVALID(...) RETURNS(hipErrorInvalidValue, __VA_ARGS__)
+// For refusals whose code HIP does not fix.
+#define REFUSED(...) CHECK(is_refusal(__VA_ARGS__))
+
+// lazyhip reports a caught panic as hipErrorUnknown, and a missing call as hipErrorNotSupported.
+inline bool is_refusal(hipError_t code) {
+    return code != hipSuccess && code != hipErrorUnknown && code != hipErrorNotSupported;
+}

@@ -1,0 +1,6 @@
+//! lazyhip as libamdhip64, judged by real headers, libraries and clients.
+
+mod clients;
+mod exports;
+mod layouts;
+mod suite;

@@ -1,0 +1,38 @@
+//! The one suite of `suite/cases`, on each backend.
+
+use std::process::Command;
+
+use lazyhip_api_tests::{built, forwarding, standing_in};
+use lazyhip_test_support::Run;
+
+#[track_caller]
+fn assert_every_case_passes(mut suite: Command) {
+    let finished = suite.run();
+    let (passed, rest): (Vec<_>, Vec<_>) = finished.stdout.lines().partition(|line| line.starts_with("ok "));
+    assert!(finished.code() == Some(0), "{}\n--- stderr\n{}", rest.join("\n"), finished.stderr);
+    assert_eq!(passed.len(), suite.arg("--list").succeed().stdout.lines().count());
+}
+
+#[test]
+#[ignore = "needs .ci/packages.d/hip.sh"]
+fn on_cpu() {
+    assert_every_case_passes(standing_in(built("bin/suite"), "cpu"));
+}
+
+#[test]
+#[ignore = "needs .ci/packages.d/hip.sh"]
+fn through_amd() {
+    assert_every_case_passes(forwarding(built("bin/suite")));
+}
+
+#[test]
+#[ignore = "needs .ci/packages.d/hip.sh and an NVIDIA GPU"]
+fn as_ptx_on_nvidia() {
+    assert_every_case_passes(standing_in(built("bin/suite"), "nvidia"));
+}
+
+#[test]
+#[ignore = "needs .ci/packages.d/hip.sh and an NVIDIA GPU"]
+fn translated_on_nvidia() {
+    assert_every_case_passes(standing_in(built("bin/suite-gfx1030"), "nvidia"));
+}

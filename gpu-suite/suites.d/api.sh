@@ -1,0 +1,15 @@
+# shellcheck shell=bash
+# The API suite, with its kernels as PTX and then as gfx1030 code alone.
+
+pack() {
+    make -s -j2 -C api-tests/suite OUT="$TARGET/gpu-suite/api" LIBRARY="$TARGET/release/liblazyhip.so"
+    cp "$TARGET"/gpu-suite/api/bin/* "$1"
+}
+
+run() {
+    local program status=0
+    for program in suite suite-gfx1030; do
+        "$PACK/lazyhip" run -- "./$program" | sed -uE "s/^(ok|FAILED) /&$program:/" || status=1
+    done
+    return $status
+}
