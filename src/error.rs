@@ -147,6 +147,8 @@ impl std::error::Error for Error {}
 
 /// Runs `body`, and turns a panic into an error, so that it reaches neither C nor a thread's start routine.
 pub fn contain_panic<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    // `pthread_cancel` unwinds too, and catching that would abort the process.
+    let _deferred = crate::os::thread::Uncancellable::new();
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<&str>().copied();
         let text = text.or_else(|| payload.downcast_ref::<String>().map(String::as_str));

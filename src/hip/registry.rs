@@ -15,7 +15,7 @@ use crate::error::{Result, Status};
 use crate::lifecycle::{self, Turnstile};
 use crate::log;
 use crate::os::loader::{self, Departure};
-use crate::os::memory::{Block, PAGE};
+use crate::os::memory::{Block, PAGE, is_unreadable};
 use crate::os::sync::Mutex;
 use crate::runtime::{self, Handle, Runtime};
 
@@ -107,8 +107,6 @@ pub unsafe fn register_binary(wrapper: *const FatBinaryWrapper) -> Result<Handle
 /// The symbol's name stays valid until [`unregister`]. For a managed variable, the key is a pointer
 /// that may be overwritten, and the initial bytes are readable.
 pub unsafe fn register_symbol(binary: Handle, symbol: Symbol) -> Result<()> {
-    // The check costs a system call, but only once something has started.
-    lifecycle::refuse_if_forked()?;
     Status::InvalidValue.unless(symbol.key != 0 && symbol.name != 0, "a registered symbol is null")?;
     let mut managed = None;
     if let SymbolKind::Managed { initial, size, alignment } = symbol.kind {
@@ -119,6 +117,11 @@ pub unsafe fn register_symbol(binary: Handle, symbol: Symbol) -> Result<()> {
         }
         // SAFETY: passed on to the caller.
         managed = Some(Arc::new(unsafe { Managed::new(symbol, initial, size, alignment)? }));
+    }
+    if let Err(error) = lifecycle::refuse_if_forked() {
+        // No kernel will run here, but the host's code may still use the variable.
+        std::mem::forget(managed);
+        return Err(error);
     }
 
     let mut registry = REGISTRY.lock();
@@ -229,6 +232,8 @@ impl Binary {
         match listener {
             _ if notes.unregistered => {}
             Listener::Nobody => {}
+            // Its library was closed without unregistering it.
+            Listener::Amd(_) if notes.replayed.is_unbegun() && is_unreadable(self.wrapper, 1) => {}
             // SAFETY: the binary is still registered, so its wrapper and names are valid.
             Listener::Amd(receiver) => unsafe {
                 receiver.catch_up(self.wrapper, &notes.symbols, &mut notes.replayed)

@@ -10,6 +10,12 @@ pub struct Progress {
     symbols: usize,
 }
 
+impl Progress {
+    pub fn is_unbegun(self) -> bool {
+        self.binary.is_none()
+    }
+}
+
 /// After the binary and the host's key, `__hipRegisterVar` and its like take the name twice.
 #[derive(Clone, Copy)]
 pub struct Receiver {

@@ -1,5 +1,6 @@
 //! Host memory: blocks of it that fail softly, and how much the machine has to give.
 
+use std::ops::Range;
 use std::path::Path;
 use std::{fs, io, ptr};
 
@@ -61,6 +62,20 @@ pub fn is_unreadable(start: u64, len: u64) -> bool {
     // SAFETY: writes two bytes to `bytes`; the kernel checks the other addresses.
     let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, remote.as_ptr(), 2, 0) };
     read == 1 || read < 0 && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
+}
+
+/// Whether the kernel's list of mappings shows a hole in a range, or a part that cannot be written.
+pub fn is_unwritable(range: &Range<u64>) -> bool {
+    let Ok(mappings) = fs::read("/proc/self/maps") else { return false };
+    let writable = String::from_utf8_lossy(&mappings);
+    let writable = writable.lines().filter_map(|line| {
+        let (start, rest) = line.split_once('-')?;
+        let (end, _) = rest.split_once(' ').filter(|(_, rights)| rights.starts_with("rw"))?;
+        Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
+    });
+    writable
+        .fold(range.start, |reached, mapping| if mapping.contains(&reached) { mapping.end } else { reached })
+        < range.end
 }
 
 /// The machine's memory in bytes, as far as this process's control groups let it be used.

@@ -1,6 +1,6 @@
 //! Threads by `pthread_create`. std's threads register destructors that would keep the library mapped.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::{io, ptr};
 
@@ -85,4 +85,28 @@ pub fn kernel_id() -> u64 {
 
 pub fn is_main() -> bool {
     kernel_id() == u64::from(std::process::id())
+}
+
+/// Holds back a cancellation of this thread until the host's own next cancellation point.
+pub struct Uncancellable(c_int);
+
+unsafe extern "C" {
+    fn pthread_setcancelstate(state: c_int, before: *mut c_int) -> c_int;
+}
+
+impl Uncancellable {
+    pub fn new() -> Self {
+        const PTHREAD_CANCEL_DISABLE: c_int = 1;
+        let mut before = 0;
+        // SAFETY: the only pointer is to a local.
+        unsafe { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut before) };
+        Self(before)
+    }
+}
+
+impl Drop for Uncancellable {
+    fn drop(&mut self) {
+        // SAFETY: the only pointer is to a temporary.
+        unsafe { pthread_setcancelstate(self.0, &mut 0) };
+    }
 }

@@ -15,7 +15,8 @@ use scheduler::Scheduler;
 
 use super::image;
 use crate::device::{Device, Memory, MemoryKind, Module, Properties, Queue};
-use crate::error::Result;
+use crate::error::{Result, Status};
+use crate::os::memory::is_unwritable;
 use crate::{config, observe};
 
 const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
@@ -104,6 +105,8 @@ impl Device for Cpu {
     }
 
     unsafe fn register(&self, range: Range<u64>) -> Result<Arc<dyn Memory>> {
+        // A kernel's store to such a page would be the host's crash.
+        Status::InvalidValue.unless(!is_unwritable(&range), "only writable memory can be registered")?;
         // SAFETY: passed on to the caller.
         Ok(unsafe { self.heap.register(range) })
     }

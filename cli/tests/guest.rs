@@ -1,0 +1,76 @@
+//! As a HIP runtime too, the library is a guest in its host's process.
+
+use std::process::Command;
+
+use lazyhip_test_support::{Run, c_compiler, compile, library, source};
+
+fn guest(case: &str) -> Command {
+    let program =
+        compile("guest", c_compiler().arg(source("cli/tests/programs/guest.c")).args(["-ldl", "-pthread"]));
+    let mut command = Command::new(program);
+    command.arg(library()).arg(source("kernels/prebuilt/gfx1030.co")).arg(case).env("LAZYHIP_BACKEND", "cpu");
+    command
+}
+
+/// Gives what was said on stderr.
+#[track_caller]
+fn passes(command: &mut Command) -> String {
+    let finished = command.succeed();
+    assert_eq!(finished.stdout, "done\n");
+    finished.stderr
+}
+
+#[test]
+fn a_child_works_if_forked_before_the_start_and_is_refused_if_after() {
+    assert_eq!(passes(&mut guest("forks")).matches("forked after lazyhip had started").count(), 1);
+}
+
+#[test]
+fn it_unloads_with_objects_left_and_a_kernel_running() {
+    assert_eq!(passes(&mut guest("unloads")), "");
+}
+
+#[test]
+fn the_process_can_exit_while_threads_launch() {
+    for _ in 0..10 {
+        assert_eq!(passes(&mut guest("exits_under_load")), "");
+    }
+}
+
+#[test]
+fn a_thread_is_not_cancelled_inside_a_call() {
+    assert_eq!(passes(&mut guest("cancels")), "");
+}
+
+#[test]
+fn read_only_memory_cannot_be_handed_to_kernels() {
+    assert_eq!(passes(&mut guest("registers_only_what_can_be_written")), "");
+}
+
+#[test]
+fn a_fallback_that_nobody_named_is_told_once() {
+    let said = passes(
+        guest("works")
+            .env_remove("LAZYHIP_BACKEND")
+            .env("LAZYHIP_RUNTIME", "/absent")
+            .env("CUDA_VISIBLE_DEVICES", ""),
+    );
+    assert!(said.lines().count() == 1 && said.contains("LAZYHIP_BACKEND=cpu"), "{said}");
+    assert_eq!(
+        passes(guest("works").env("LAZYHIP_BACKEND", " AMD, Cpu ").env("LAZYHIP_RUNTIME", "/absent")),
+        ""
+    );
+}
+
+#[test]
+fn preloading_leaves_a_program_its_own_lazy_load() {
+    let build = |name, flags: &[&str]| {
+        compile(name, c_compiler().arg(source("cli/tests/programs/own_lazy_load.c")).args(flags))
+    };
+    let own = build("libown.so", &["-DLIBRARY", "-shared", "-fPIC"]);
+    let (linked, opening) =
+        (build("linked", &["-DLINKED", own.to_str().unwrap()]), build("opening", &["-ldl"]));
+    for (program, expected) in [(linked, "42\n"), (opening, "43\n")] {
+        assert_eq!(Command::new(program).arg(&own).env("LD_PRELOAD", library()).succeed().stdout, expected);
+    }
+}
