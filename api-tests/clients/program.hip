@@ -10,7 +10,8 @@ __global__ void append_digit(unsigned *words) { words[threadIdx.x] = words[threa
 int main() {
     unsigned words[] = {1, 2, 3, 4}, *device;
     digit++;
-    if (hipMalloc(&device, sizeof words) || hipMemcpy(device, words, sizeof words, hipMemcpyHostToDevice)) return 1;
+    if (hipMalloc(&device, sizeof words) || hipMemcpy(device, words, sizeof words, hipMemcpyHostToDevice))
+        return 1;
     append_digit<<<1, 4>>>(device);
     if (hipGetLastError() || hipMemcpy(words, device, sizeof words, hipMemcpyDeviceToHost)) return 2;
     printf("[%u, %u, %u, %u]\n", words[0], words[1], words[2], words[3]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <lazyhip.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,22 +12,28 @@
 #include "device/kernels.h"
 #include "harness.h"
 
+// The suite links to a plain libamdhip64, which lacks lazyhip's own functions.
+#define OWN(function) reinterpret_cast<decltype(&function)>(dlsym(RTLD_DEFAULT, #function))
+
 using Words = std::vector<u32>;
 using Bytes = std::vector<unsigned char>;
 
-template <class T = u32> std::vector<T> counting(size_t count, T first = 1) {
+template <class T = u32>
+std::vector<T> counting(size_t count, T first = 1) {
     std::vector<T> values(count);
     std::iota(values.begin(), values.end(), first);
     return values;
 }
 
-template <class T> std::vector<T> download(const T *device, size_t count) {
+template <class T>
+std::vector<T> download(const T *device, size_t count) {
     std::vector<T> values(count);
     OK(hipMemcpy(values.data(), device, count * sizeof(T), hipMemcpyDeviceToHost));
     return values;
 }
 
-template <class T> T *upload(const std::vector<T> &values) {
+template <class T>
+T *upload(const std::vector<T> &values) {
     T *device;
     OK(hipMalloc(&device, values.size() * sizeof(T)));
     OK(hipMemcpy(device, values.data(), values.size() * sizeof(T), hipMemcpyHostToDevice));
@@ -75,14 +82,20 @@ inline int attribute(hipDeviceAttribute_t which) {
     return value;
 }
 
-inline void append(u32 *word, u32 digit, hipStream_t stream) { append_digit<<<1, 1, 0, stream>>>(word, digit, 1); }
+inline void append(u32 *word, u32 digit, hipStream_t stream) {
+    append_digit<<<1, 1, 0, stream>>>(word, digit, 1);
+}
 
 // A host function that does the same with the digit 9.
 inline void append_nine(void *word) { *static_cast<u32 *>(word) = *static_cast<u32 *>(word) * 10 + 9; }
 
-template <class Body> void on_another_thread(Body body) { std::thread(body).join(); }
+template <class Body>
+void on_another_thread(Body body) {
+    std::thread(body).join();
+}
 
-// Holds up a stream until it is opened, so that a case can show what waits and what does not without timing anything.
+// Holds up a stream until it is opened, so that a case can show what waits and what does not without timing
+// anything.
 class Gate {
   public:
     explicit Gate(hipStream_t stream) {
@@ -100,7 +113,8 @@ class Gate {
     static void linger() { std::this_thread::sleep_for(std::chrono::milliseconds(20)); }
 
     // Checks that `call` does not return while the gate is shut.
-    template <class Call> void blocks(Call call) {
+    template <class Call>
+    void blocks(Call call) {
         std::thread opener([this] { linger(), open(); });
         call();
         CHECK(__atomic_load_n(flag, __ATOMIC_SEQ_CST) == 1);
@@ -112,10 +126,13 @@ class Gate {
 
 class Plugin {
   public:
-    explicit Plugin(const char *file) : handle(dlopen(beside_suite(file).c_str(), RTLD_NOW)) { CHECK(handle); }
+    explicit Plugin(const char *file) : handle(dlopen(beside_suite(file).c_str(), RTLD_NOW)) {
+        CHECK(handle);
+    }
     ~Plugin() { dlclose(handle); }
 
-    template <class Result, class... Arguments> Result call(const char *name, Arguments... arguments) {
+    template <class Result, class... Arguments>
+    Result call(const char *name, Arguments... arguments) {
         return reinterpret_cast<Result (*)(Arguments...)>(dlsym(handle, name))(arguments...);
     }
 

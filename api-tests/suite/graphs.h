@@ -16,13 +16,16 @@ inline hipGraph_t new_graph() {
 }
 
 // Calls one of the hipGraphAdd functions.
-template <class Add, class... Rest> hipGraphNode_t add_node(Add add, hipGraph_t graph, Nodes after, Rest... rest) {
+template <class Add, class... Rest>
+hipGraphNode_t add_node(Add add, hipGraph_t graph, Nodes after, Rest... rest) {
     hipGraphNode_t node;
     OK(add(&node, graph, after.data(), after.size(), rest...));
     return node;
 }
 
-inline hipGraphNode_t add_empty(hipGraph_t graph, Nodes after = {}) { return add_node(hipGraphAddEmptyNode, graph, after); }
+inline hipGraphNode_t add_empty(hipGraph_t graph, Nodes after = {}) {
+    return add_node(hipGraphAddEmptyNode, graph, after);
+}
 
 // The parameters of a node that appends a digit to a word.
 struct Append {
@@ -30,7 +33,8 @@ struct Append {
 
     u32 *word, digit, count = 1;
     void *arguments[3] = {&word, &digit, &count};
-    hipKernelNodeParams params = {.blockDim = 1, .func = (void *)append_digit, .gridDim = 1, .kernelParams = arguments};
+    hipKernelNodeParams params = {
+        .blockDim = 1, .func = (void *)append_digit, .gridDim = 1, .kernelParams = arguments};
 };
 
 inline hipGraphNode_t add_append(hipGraph_t graph, Nodes after, u32 *word, u32 digit) {
@@ -39,7 +43,8 @@ inline hipGraphNode_t add_append(hipGraph_t graph, Nodes after, u32 *word, u32 d
 }
 
 // Calls one of the functions that list nodes: for the count, and then for the nodes.
-template <class List, class Of> Nodes listed(List list, Of of) {
+template <class List, class Of>
+Nodes listed(List list, Of of) {
     size_t count = 99;
     OK(list(of, nullptr, &count));
     Nodes nodes(count);
@@ -47,7 +52,8 @@ template <class List, class Of> Nodes listed(List list, Of of) {
     return nodes;
 }
 
-template <class List, class Of> NodeSet set_of(List list, Of of) {
+template <class List, class Of>
+NodeSet set_of(List list, Of of) {
     Nodes nodes = listed(list, of);
     return {nodes.begin(), nodes.end()};
 }

@@ -1,5 +1,6 @@
 // usage: suite [--list] [PREFIX...]
-// Runs each case whose name starts with a prefix in a process of its own, and prints "ok NAME" or "FAILED NAME".
+// Runs each case whose name starts with a prefix in a process of its own, and prints "ok NAME" or "FAILED
+// NAME".
 #include "harness.h"
 
 #include <sys/mman.h>
@@ -38,7 +39,8 @@ bool passes_in_own_process(const char *program, const std::string &name, std::st
     }
     int status;
     CHECK(waitpid(child, &status, 0) == child);
-    if (WIFSIGNALED(status)) printf("  %s\n", WTERMSIG(status) == SIGALRM ? "Hung" : strsignal(WTERMSIG(status)));
+    if (WIFSIGNALED(status))
+        printf("  %s\n", WTERMSIG(status) == SIGALRM ? "Hung" : strsignal(WTERMSIG(status)));
     return status == 0;
 }
 
@@ -93,7 +95,9 @@ int main(int argc, char **argv) {
     int chosen = 0, failed = 0;
     for (const auto &entry : cases()) {
         const std::string &name = entry.first;
-        if (std::none_of(prefixes.begin(), prefixes.end(), [&](auto &prefix) { return name.rfind(prefix, 0) == 0; })) continue;
+        if (std::none_of(prefixes.begin(), prefixes.end(),
+                         [&](auto &prefix) { return name.rfind(prefix, 0) == 0; }))
+            continue;
         bool good = list || passes_in_own_process(argv[0], name, entry.second.setting);
         printf("%s%s\n", list ? "" : good ? "ok " : "FAILED ", name.c_str());
         chosen++;

@@ -13,9 +13,9 @@ struct Case {
     Case(const char *file, const char *name, void (*body)(), std::initializer_list<const char *> settings);
 };
 
-#define CASE_WITH(name, ...)                                                                                 \
-    static void name();                                                                                      \
-    static const Case name##_case(__FILE__, #name, name, {__VA_ARGS__});                                     \
+#define CASE_WITH(name, ...)                                             \
+    static void name();                                                  \
+    static const Case name##_case(__FILE__, #name, name, {__VA_ARGS__}); \
     static void name()
 #define CASE(name) CASE_WITH(name, "")
 #define CASE_FOR_EACH_ABI(name) CASE_WITH(name, "LAZYHIP_ABI=5", "LAZYHIP_ABI=6", "LAZYHIP_ABI=7")
@@ -23,7 +23,8 @@ struct Case {
 // The HIP major version whose rules this case runs under.
 int abi_major();
 
-template <class T> T by_abi(T in_5, T in_6, T in_7) {
+template <class T>
+T by_abi(T in_5, T in_6, T in_7) {
     return abi_major() == 5 ? in_5 : abi_major() == 6 ? in_6 : in_7;
 }
 
@@ -37,14 +38,19 @@ std::string stderr_of(void (*action)());
 
 [[noreturn]] void fail(const char *file, int line, const std::string &message);
 
-template <class T> void describe(std::ostream &out, const T &value) { out << value; }
+template <class T>
+void describe(std::ostream &out, const T &value) {
+    out << value;
+}
 inline void describe(std::ostream &out, const hipError_t &value) { out << hipGetErrorName(value); }
-template <class T> void describe(std::ostream &out, const std::vector<T> &values) {
+template <class T>
+void describe(std::ostream &out, const std::vector<T> &values) {
     for (size_t i = 0; i < values.size() && i < 24; i++) out << values[i] << ' ';
     out << '(' << values.size() << " in all)";
 }
 
-template <class A, class B> void check_equal(const A &actual, const B &expected, const char *text, const char *file, int line) {
+template <class A, class B>
+void check_equal(const A &actual, const B &expected, const char *text, const char *file, int line) {
     if (actual == expected) return;
     std::ostringstream out;
     describe(out << text << "\n    is       ", actual);

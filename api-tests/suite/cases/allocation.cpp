@@ -117,7 +117,8 @@ CASE(advice_is_read_back_where_it_covers_the_whole_range) {
     };
     OK(hipMemAdvise(pages, 3 * PAGE, hipMemAdviseSetReadMostly, 0));
     OK(hipMemAdvise(pages + PAGE + 10, 1, hipMemAdviseUnsetReadMostly, 0));
-    for (size_t page = 0; page < 4; page++) EQUAL(read(hipMemRangeAttributeReadMostly, page, 1), int(page % 2 == 0));
+    for (size_t page = 0; page < 4; page++)
+        EQUAL(read(hipMemRangeAttributeReadMostly, page, 1), int(page % 2 == 0));
     EQUAL(read(hipMemRangeAttributeReadMostly, 0, 3), 0);
 
     OK(hipMemAdvise_v2(pages, 2 * PAGE, hipMemAdviseSetPreferredLocation, {hipMemLocationTypeHost, 0}));
@@ -133,6 +134,9 @@ CASE(advice_is_read_back_where_it_covers_the_whole_range) {
     hipMemRangeAttribute which = hipMemRangeAttributeAccessedBy;
     OK(hipMemRangeGetAttributes(&data, &size, &which, 1, pages, PAGE));
     EQUAL(places, std::vector<int>{0, hipCpuDeviceId, hipInvalidDeviceId});
+    EQUAL(read(hipMemRangeAttributeCoherencyMode, 0, 1), hipMemRangeCoherencyModeFineGrain);
+    OK(hipMemRangeGetAttribute(data, 4, hipMemRangeAttributeCoherencyMode, device_word(), 4));
+    EQUAL(places[0], hipMemRangeCoherencyModeCoarseGrain);
     INVALID(hipMemRangeGetAttribute(data, 8, hipMemRangeAttributeReadMostly, pages, PAGE));
     INVALID(hipMemAdvise(pages, 4 * PAGE + 1, hipMemAdviseSetReadMostly, 0));
     INVALID(hipMemAdvise(device_word(), 4, hipMemAdviseSetReadMostly, 0));
@@ -170,11 +174,13 @@ CASE(pools_allocate_and_count) {
     OK(hipDeviceGetDefaultMemPool(&pool, 0));
     OK(hipDeviceGetMemPool(&current, 0));
     EQUAL(current, pool);
-    hipMemPoolProps wanted = {.allocType = hipMemAllocationTypePinned, .location = {hipMemLocationTypeDevice, 0}, .maxSize = 1500};
+    hipMemPoolProps wanted = {
+        .allocType = hipMemAllocationTypePinned, .location = {hipMemLocationTypeDevice, 0}, .maxSize = 1500};
     OK(hipMemPoolCreate(&pool, &wanted));
     hipMemAccessFlags access;
     OK(hipMemPoolGetAccess(&access, pool, &wanted.location));
-    hipMemAccessDesc full = {wanted.location, hipMemAccessFlagsProtReadWrite}, none = {wanted.location, hipMemAccessFlagsProtNone};
+    hipMemAccessDesc full = {wanted.location, hipMemAccessFlagsProtReadWrite},
+                     none = {wanted.location, hipMemAccessFlagsProtNone};
     EQUAL(access, full.flags);
     OK(hipMemPoolSetAccess(pool, &full, 1));
     RETURNS(hipErrorInvalidDevice, hipMemPoolSetAccess(pool, &none, 1));
@@ -212,7 +218,8 @@ CASE(an_inner_pointer_finds_its_allocation) {
     CHECK(base == words && size == 400);
     unsigned type = 0;
     int ordinal = -1;
-    hipPointer_attribute which[] = {HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, HIP_POINTER_ATTRIBUTE_HOST_POINTER, HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    hipPointer_attribute which[] = {HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, HIP_POINTER_ATTRIBUTE_HOST_POINTER,
+                                    HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
     void *results[] = {&type, &base, &ordinal};
     OK(hipDrvPointerGetAttributes(3, which, results, words));
     CHECK(type == hipMemoryTypeDevice && !base && ordinal == 0);

@@ -44,7 +44,8 @@ CASE(captured_work_runs_only_when_launched) {
 }
 
 CASE(three_streams_fork_and_join) {
-    u32 count = 500, *host = pinned_words(count), *a = upload(Words(count)), *b = upload(Words(count)), *total = device_word(1);
+    u32 count = 500, *host = pinned_words(count), *a = upload(Words(count)), *b = upload(Words(count)),
+        *total = device_word(1);
     hipStream_t second = new_stream(), third = new_stream(), origin = capturing_stream();
     order(origin, second);
     order(origin, third);

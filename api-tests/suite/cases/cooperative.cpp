@@ -45,7 +45,8 @@ CASE(module_functions_have_the_same_figure) {
 CASE(two_full_grids_on_two_streams_both_complete) {
     GridSum first(resident_blocks(256, 0)), second(first.blocks);
     for (GridSum *sum : {&first, &second})
-        OK(hipLaunchCooperativeKernel((const void *)sum_across_grid, sum->blocks, 256, sum->arguments, 0, new_stream()));
+        OK(hipLaunchCooperativeKernel((const void *)sum_across_grid, sum->blocks, 256, sum->arguments, 0,
+                                      new_stream()));
     first.check();
     second.check();
 }
@@ -65,8 +66,10 @@ CASE(the_suggested_launch_fits) {
 CASE(bad_cooperative_launches_are_refused) {
     const void *kernel = (void *)nothing;
     u32 too_much = attribute(hipDeviceAttributeMaxSharedMemoryPerBlock) + 1;
-    RETURNS(hipErrorInvalidDeviceFunction, hipLaunchCooperativeKernel((const void *)nullptr, 1, 1, nullptr, 0, nullptr));
+    RETURNS(hipErrorInvalidDeviceFunction,
+            hipLaunchCooperativeKernel((const void *)nullptr, 1, 1, nullptr, 0, nullptr));
     RETURNS(hipErrorInvalidConfiguration, hipLaunchCooperativeKernel(kernel, 1, 1025, nullptr, 0, nullptr));
-    RETURNS(hipErrorCooperativeLaunchTooLarge, hipLaunchCooperativeKernel(kernel, 1, 1, nullptr, too_much, nullptr));
+    RETURNS(hipErrorCooperativeLaunchTooLarge,
+            hipLaunchCooperativeKernel(kernel, 1, 1, nullptr, too_much, nullptr));
     INVALID(hipOccupancyMaxActiveBlocksPerMultiprocessor(nullptr, kernel, 32, 0));
 }

@@ -95,9 +95,17 @@ CASE(rows_are_copied_between_different_pitches) {
     OK(hipStreamSynchronize(nullptr));
     EQUAL(result, Words{2, 0, 6, 0, 10, 0});
 
-    hip_Memcpy2D copy = {.srcXInBytes = 8, .srcY = 1, .srcMemoryType = hipMemoryTypeHost, .srcHost = source.data(),
-                         .srcPitch = 16, .dstXInBytes = 8, .dstMemoryType = hipMemoryTypeDevice, .dstDevice = device,
-                         .dstPitch = 12, .WidthInBytes = 4, .Height = 2};
+    hip_Memcpy2D copy = {.srcXInBytes = 8,
+                         .srcY = 1,
+                         .srcMemoryType = hipMemoryTypeHost,
+                         .srcHost = source.data(),
+                         .srcPitch = 16,
+                         .dstXInBytes = 8,
+                         .dstMemoryType = hipMemoryTypeDevice,
+                         .dstDevice = device,
+                         .dstPitch = 12,
+                         .WidthInBytes = 4,
+                         .Height = 2};
     OK(hipMemcpyParam2D(&copy));
     EQUAL(download(device, 9), Words{1, 2, 7, 5, 6, 11, 9, 10, 0});
 }
@@ -106,8 +114,12 @@ CASE(a_box_is_copied_between_positions) {
     Words source = counting(27);
     for (bool asynchronous : {false, true}) {
         u32 *device = upload(Words(12));
-        hipMemcpy3DParms copy = {.srcPos = {8, 1, 1}, .srcPtr = {source.data(), 12, 12, 3}, .dstPos = {4, 0, 1},
-                                 .dstPtr = {device, 8, 8, 2}, .extent = {4, 2, 2}, .kind = hipMemcpyHostToDevice};
+        hipMemcpy3DParms copy = {.srcPos = {8, 1, 1},
+                                 .srcPtr = {source.data(), 12, 12, 3},
+                                 .dstPos = {4, 0, 1},
+                                 .dstPtr = {device, 8, 8, 2},
+                                 .extent = {4, 2, 2},
+                                 .kind = hipMemcpyHostToDevice};
         OK(asynchronous ? hipMemcpy3DAsync(&copy) : hipMemcpy3D(&copy));
         EQUAL(download(device, 12), Words{0, 0, 0, 0, 0, 15, 0, 18, 0, 24, 0, 27});
         copy.extent.depth = 3;

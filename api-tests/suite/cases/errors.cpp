@@ -55,7 +55,8 @@ CASE(a_missing_call_fails_and_is_named_once) {
     std::string said = stderr_of([] {
         hipExternalMemory_t memory;
         hipExternalMemoryHandleDesc description{};
-        for (int i = 0; i < 3; i++) RETURNS(hipErrorNotSupported, hipImportExternalMemory(&memory, &description));
+        for (int i = 0; i < 3; i++)
+            RETURNS(hipErrorNotSupported, hipImportExternalMemory(&memory, &description));
     });
     size_t first = said.find("hipImportExternalMemory");
     CHECK(first != std::string::npos && first == said.rfind("hipImportExternalMemory"));

@@ -2,7 +2,8 @@
 
 CASE(an_event_completes_with_the_work_before_it) {
     hipStream_t stream = new_stream();
-    for (unsigned flags : {hipEventDefault, hipEventBlockingSync, hipEventDisableTiming, hipEventReleaseToDevice}) {
+    for (unsigned flags :
+         {hipEventDefault, hipEventBlockingSync, hipEventDisableTiming, hipEventReleaseToDevice}) {
         hipEvent_t event = new_event(flags);
         Gate before(stream);
         OK(hipEventRecord(event, stream));

@@ -2,17 +2,19 @@
 #include "fixtures.h"
 
 // hip_ext.h gives this C++ linkage up to HIP 6.0, and C linkage after.
-#define PARAMETERS hipFunction_t, u32, u32, u32, u32, u32, u32, size_t, hipStream_t, void **, void **, hipEvent_t, hipEvent_t
+#define PARAMETERS \
+    hipFunction_t, u32, u32, u32, u32, u32, u32, size_t, hipStream_t, void **, void **, hipEvent_t, hipEvent_t
 extern "C" hipError_t hipExtModuleLaunchKernel(PARAMETERS, u32);
-hipError_t mangled_ext_launch(PARAMETERS, u32)
-    asm("_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j");
+hipError_t mangled_ext_launch(PARAMETERS, u32) asm(
+    "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j");
 hipError_t hipHccModuleLaunchKernel(PARAMETERS);
 
-static hipError_t launch(hipFunction_t function, dim3 items, dim3 block, u32 *argument, hipStream_t stream = nullptr,
-                         u32 flags = 0, hipEvent_t start = nullptr, hipEvent_t stop = nullptr) {
+static hipError_t launch(hipFunction_t function, dim3 items, dim3 block, u32 *argument,
+                         hipStream_t stream = nullptr, u32 flags = 0, hipEvent_t start = nullptr,
+                         hipEvent_t stop = nullptr) {
     void *arguments[] = {&argument};
-    return hipExtModuleLaunchKernel(function, items.x, items.y, items.z, block.x, block.y, block.z, 0, stream, arguments,
-                                    nullptr, start, stop, flags);
+    return hipExtModuleLaunchKernel(function, items.x, items.y, items.z, block.x, block.y, block.z, 0, stream,
+                                    arguments, nullptr, start, stop, flags);
 }
 
 CASE(sizes_count_work_items_under_every_name) {
@@ -20,8 +22,10 @@ CASE(sizes_count_work_items_under_every_name) {
     u32 *counter = device_word();
     void *arguments[] = {&counter};
     OK(launch(function, {64, 6, 2}, {32, 2, 1}, counter));
-    OK(mangled_ext_launch(function, 1000, 1, 1, 100, 1, 1, 0, nullptr, arguments, nullptr, nullptr, nullptr, 0));
-    OK(hipHccModuleLaunchKernel(function, 10'000, 1, 1, 100, 1, 1, 0, nullptr, arguments, nullptr, nullptr, nullptr));
+    OK(mangled_ext_launch(function, 1000, 1, 1, 100, 1, 1, 0, nullptr, arguments, nullptr, nullptr, nullptr,
+                          0));
+    OK(hipHccModuleLaunchKernel(function, 10'000, 1, 1, 100, 1, 1, 0, nullptr, arguments, nullptr, nullptr,
+                                nullptr));
     EQUAL(value_of(counter), 11'768u);
 }
 
@@ -51,8 +55,9 @@ CASE(events_bracket_the_kernel) {
     for (bool by_handle : {true, false}) {
         u32 *flag = pinned_words();
         void *arguments[] = {&flag};
-        OK(by_handle ? launch(wait, 1, 1, flag, nullptr, 0, start, stop)
-                     : hipExtLaunchKernel((void *)wait_for_flag, 1, 1, arguments, 0, nullptr, start, stop, 0));
+        OK(by_handle
+               ? launch(wait, 1, 1, flag, nullptr, 0, start, stop)
+               : hipExtLaunchKernel((void *)wait_for_flag, 1, 1, arguments, 0, nullptr, start, stop, 0));
         OK(hipEventSynchronize(start));
         Gate::linger();
         RETURNS(hipErrorNotReady, hipEventQuery(stop));
@@ -84,7 +89,8 @@ CASE(an_any_order_launch_overlaps_the_kernel_before_it) {
         OK(hipStreamSynchronize(stream));
         Gate second(stream);
         void *arguments[] = {(void *)&second.flag};
-        OK(hipExtLaunchKernel((void *)raise_flag, 1, 1, arguments, 0, stream, nullptr, nullptr, hipExtAnyOrderLaunch));
+        OK(hipExtLaunchKernel((void *)raise_flag, 1, 1, arguments, 0, stream, nullptr, nullptr,
+                              hipExtAnyOrderLaunch));
         OK(hipStreamSynchronize(stream));
     }
 }

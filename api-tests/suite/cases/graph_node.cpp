@@ -11,7 +11,8 @@ CASE(copies_fills_and_kernels_form_a_pipeline) {
     hipGraph_t graph = new_graph();
     hipMemsetParams fives = word_fill(b, 5, count);
     void *arguments[] = {&a, &b, &sum, &count};
-    hipKernelNodeParams adding = {.blockDim = 128, .func = (void *)add, .gridDim = 4, .kernelParams = arguments};
+    hipKernelNodeParams adding = {
+        .blockDim = 128, .func = (void *)add, .gridDim = 4, .kernelParams = arguments};
     auto in = add_node(hipGraphAddMemcpyNode1D, graph, {}, a, host, 4000, hipMemcpyHostToDevice);
     auto filled = add_node(hipGraphAddMemsetNode, graph, {}, &fives);
     auto added = add_node(hipGraphAddKernelNode, graph, {in, filled}, &adding);
@@ -30,7 +31,8 @@ CASE(kernel_parameters_are_copied_read_and_replaced) {
     hipGraphNode_t node = add_append(graph, {}, word, 1);
     hipKernelNodeParams kept;
     OK(hipGraphKernelNodeGetParams(node, &kept));
-    CHECK(kept.func == (void *)append_digit && kept.gridDim.x == 1 && *static_cast<u32 *>(kept.kernelParams[1]) == 1);
+    CHECK(kept.func == (void *)append_digit && kept.gridDim.x == 1 &&
+          *static_cast<u32 *>(kept.kernelParams[1]) == 1);
     hipGraphExec_t before = instantiate(graph);
     Append two(word, 2), three(word, 3);
     OK(hipGraphKernelNodeSetParams(node, &two.params));
@@ -60,7 +62,8 @@ CASE(an_update_leaves_launches_already_queued) {
 CASE(kernel_attributes_are_kept_copied_and_obeyed) {
     hipGraph_t graph = new_graph();
     Append kernel(device_word(), 1);
-    hipGraphNode_t node = add_append(graph, {}, kernel.word, 1), other = add_append(graph, {}, kernel.word, 1);
+    hipGraphNode_t node = add_append(graph, {}, kernel.word, 1),
+                   other = add_append(graph, {}, kernel.word, 1);
     hipKernelNodeAttrValue yes = {.cooperative = 1}, urgent = {.priority = -1}, kept;
     OK(hipGraphKernelNodeSetAttribute(node, hipKernelNodeAttributeCooperative, &yes));
     OK(hipGraphKernelNodeSetAttribute(node, hipKernelNodeAttributePriority, &urgent));
@@ -84,7 +87,10 @@ CASE(one_struct_describes_any_kind_of_node) {
         {.type = hipGraphNodeTypeKernel, .kernel = two.params},
         {.type = hipGraphNodeTypeGraph, .graph = {child}},
         {.type = hipGraphNodeTypeMemcpy,
-         .memcpy = {.copyParams = {.srcPtr = {word, 4, 4, 1}, .dstPtr = {result, 4, 4, 1}, .extent = {4, 1, 1}, .kind = hipMemcpyDefault}}},
+         .memcpy = {.copyParams = {.srcPtr = {word, 4, 4, 1},
+                                   .dstPtr = {result, 4, 4, 1},
+                                   .extent = {4, 1, 1},
+                                   .kind = hipMemcpyDefault}}},
         {.type = hipGraphNodeTypeHost, .host = {append_nine, result}},
     };
     Nodes nodes;
@@ -113,10 +119,12 @@ CASE(a_kernel_node_takes_a_module_function) {
 CASE(fill_parameters_are_read_and_replaced) {
     hipGraph_t graph = new_graph();
     u32 *words = upload(Words(4));
-    hipMemsetParams rows = {.dst = words, .elementSize = 2, .height = 2, .pitch = 8, .value = 7, .width = 1}, kept;
+    hipMemsetParams rows = {.dst = words, .elementSize = 2, .height = 2, .pitch = 8, .value = 7, .width = 1},
+                    kept;
     hipGraphNode_t node = add_node(hipGraphAddMemsetNode, graph, {}, &rows);
     OK(hipGraphMemsetNodeGetParams(node, &kept));
-    CHECK(kept.dst == words && kept.elementSize == 2 && kept.height == 2 && kept.pitch == 8 && kept.value == 7);
+    CHECK(kept.dst == words && kept.elementSize == 2 && kept.height == 2 && kept.pitch == 8 &&
+          kept.value == 7);
     run(graph);
     hipMemsetParams second = word_fill(words + 1, 8, 1), fourth = word_fill(words + 3, 9, 1);
     OK(hipGraphMemsetNodeSetParams(node, &second));
@@ -131,12 +139,17 @@ CASE(copy_parameters_are_read_and_replaced) {
     hipGraph_t graph = new_graph();
     Words source = counting(4);
     u32 *words = upload(Words(4));
-    hipMemcpy3DParms column = {.srcPtr = {source.data(), 8, 8, 2}, .dstPtr = {words, 4, 4, 4}, .extent = {4, 2, 1},
-                               .kind = hipMemcpyHostToDevice}, kept;
+    hipMemcpy3DParms column = {.srcPtr = {source.data(), 8, 8, 2},
+                               .dstPtr = {words, 4, 4, 4},
+                               .extent = {4, 2, 1},
+                               .kind = hipMemcpyHostToDevice},
+                     kept;
     hipGraphNode_t box = add_node(hipGraphAddMemcpyNode, graph, {}, &column);
-    hipGraphNode_t line = add_node(hipGraphAddMemcpyNode1D, graph, {box}, words + 3, words, 4, hipMemcpyDeviceToDevice);
+    hipGraphNode_t line =
+        add_node(hipGraphAddMemcpyNode1D, graph, {box}, words + 3, words, 4, hipMemcpyDeviceToDevice);
     OK(hipGraphMemcpyNodeGetParams(box, &kept));
-    CHECK(kept.srcPtr.ptr == source.data() && kept.srcPtr.pitch == 8 && kept.extent.height == 2 && kept.kind == column.kind);
+    CHECK(kept.srcPtr.ptr == source.data() && kept.srcPtr.pitch == 8 && kept.extent.height == 2 &&
+          kept.kind == column.kind);
     OK(hipGraphMemcpyNodeSetParams1D(line, words + 2, words + 1, 4, hipMemcpyDeviceToDevice));
     hipGraphExec_t exec = instantiate(graph);
     run(exec);
@@ -169,10 +182,12 @@ CASE(event_nodes_order_a_graph_with_other_streams) {
     hipGraph_t graph = new_graph();
     u32 *word = pinned_words();
     hipGraphNode_t wait = add_node(hipGraphAddEventWaitNode, graph, {}, ready);
-    hipGraphNode_t record = add_node(hipGraphAddEventRecordNode, graph, {add_append(graph, {wait}, word, 2)}, new_event());
+    hipGraphNode_t record =
+        add_node(hipGraphAddEventRecordNode, graph, {add_append(graph, {wait}, word, 2)}, new_event());
     OK(hipGraphEventRecordNodeSetEvent(record, done));
     OK(hipGraphEventWaitNodeGetEvent(wait, &kept));
-    CHECK(kept == ready && type_of(wait) == hipGraphNodeTypeWaitEvent && type_of(record) == hipGraphNodeTypeEventRecord);
+    CHECK(kept == ready && type_of(wait) == hipGraphNodeTypeWaitEvent &&
+          type_of(record) == hipGraphNodeTypeEventRecord);
     hipGraphExec_t exec = instantiate(graph);
     Gate gate(before);
     append(word, 1, before);
@@ -188,7 +203,8 @@ CASE(a_child_graph_is_copied_in_and_runs_as_one_node) {
     hipGraph_t parent = new_graph(), child = new_graph(), embedded;
     u32 *word = device_word();
     add_append(child, {add_append(child, {}, word, 2)}, word, 3);
-    hipGraphNode_t node = add_node(hipGraphAddChildGraphNode, parent, {add_append(parent, {}, word, 1)}, child);
+    hipGraphNode_t node =
+        add_node(hipGraphAddChildGraphNode, parent, {add_append(parent, {}, word, 1)}, child);
     add_append(parent, {node}, word, 4);
     OK(hipGraphDestroy(child));
     OK(hipGraphChildGraphNodeGetGraph(node, &embedded));
@@ -244,7 +260,8 @@ CASE(bad_parameters_and_the_wrong_kind_of_node_are_refused) {
     hipHostNodeParams no_function = {};
     INVALID(hipGraphKernelNodeGetParams(empty, &kernel.params));
     INVALID(hipGraphKernelNodeSetParams(empty, &kernel.params));
-    INVALID(hipGraphExecKernelNodeSetParams(instantiate(graph), add_append(new_graph(), {}, word, 1), &kernel.params));
+    INVALID(hipGraphExecKernelNodeSetParams(instantiate(graph), add_append(new_graph(), {}, word, 1),
+                                            &kernel.params));
     INVALID(hipGraphAddKernelNode(&node, graph, nullptr, 0, nullptr));
     INVALID(hipGraphAddMemsetNode(&node, graph, nullptr, 0, &overrun));
     INVALID(hipGraphAddMemsetNode(&node, graph, nullptr, 0, &odd));

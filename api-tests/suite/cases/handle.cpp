@@ -1,7 +1,8 @@
 // A handle that is stale, made up or of another kind is refused, even once newer objects exist.
 #include "graphs.h"
 
-template <class Handle> static std::vector<Handle> bad_handles(Handle stale, const void *other_kind) {
+template <class Handle>
+static std::vector<Handle> bad_handles(Handle stale, const void *other_kind) {
     static u64 ordinary_memory[64];
     return {stale, (Handle)other_kind, (Handle)ordinary_memory, (Handle)0xdead0000, (Handle)~0ul};
 }
@@ -23,7 +24,8 @@ CASE(streams) {
         REFUSED(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
         REFUSED(hipStreamDestroy(stream));
     }
-    for (hipStream_t built_in : {hipStream_t(nullptr), hipStreamLegacy, hipStreamPerThread}) REFUSED(hipStreamDestroy(built_in));
+    for (hipStream_t built_in : {hipStream_t(nullptr), hipStreamLegacy, hipStreamPerThread})
+        REFUSED(hipStreamDestroy(built_in));
     OK(hipStreamSynchronize(live));
 }
 

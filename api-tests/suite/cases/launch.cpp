@@ -4,7 +4,8 @@
 
 static hipError_t launch(hipFunction_t function, dim3 grid, dim3 block, void **arguments = nullptr,
                          void **extra = nullptr, unsigned shared = 0, hipStream_t stream = nullptr) {
-    return hipModuleLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, stream, arguments, extra);
+    return hipModuleLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, stream,
+                                 arguments, extra);
 }
 
 CASE(vectors_are_added) {
@@ -16,7 +17,8 @@ CASE(vectors_are_added) {
 }
 
 CASE(threads_know_their_place_on_every_axis) {
-    for (auto [grid, block] : {std::pair{dim3(2, 3, 4), dim3(5, 3, 2)}, {dim3(2), dim3(1, 1, 100)}, {dim3(1), dim3(10, 10, 10)}}) {
+    for (auto [grid, block] :
+         {std::pair{dim3(2, 3, 4), dim3(5, 3, 2)}, {dim3(2), dim3(1, 1, 100)}, {dim3(1), dim3(10, 10, 10)}}) {
         Words expected;
         for (u32 z = 0; z < grid.z * block.z; z++)
             for (u32 y = 0; y < grid.y * block.y; y++)
@@ -43,7 +45,8 @@ CASE(arguments_arrive_by_every_route) {
     };
     void *pointers[] = {&all.c, &all.out, &all.s, &all.t, &all.d, &all.f};
     size_t size = sizeof all;
-    void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &all, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+    void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &all, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                     HIP_LAUNCH_PARAM_END};
     hipLaunchConfig_t config = {.gridDim = 1, .blockDim = 1};
 
     echo_arguments<<<1, 1>>>(all.c, all.out, all.s, all.t, all.d, all.f);
@@ -80,7 +83,8 @@ CASE(static_shared_memory_and_barriers_work) {
 }
 
 CASE(all_the_dynamic_shared_memory_is_usable_and_no_more) {
-    u32 bytes = attribute(hipDeviceAttributeMaxSharedMemoryPerBlock), words = bytes / 4, *data = upload(counting(100));
+    u32 bytes = attribute(hipDeviceAttributeMaxSharedMemoryPerBlock), words = bytes / 4,
+        *data = upload(counting(100));
     reverse_block<<<1, 100, bytes>>>(data, words);
     OK(hipGetLastError());
     Words reversed = counting(100);
@@ -93,12 +97,15 @@ CASE(all_the_dynamic_shared_memory_is_usable_and_no_more) {
 CASE_FOR_EACH_ABI(bad_sizes_get_the_codes_of_the_version) {
     hipFunction_t function = function_of("nothing");
     hipError_t zero = by_abi(hipErrorInvalidValue, hipErrorInvalidConfiguration, hipErrorInvalidValue);
-    for (dim3 size : {dim3(0, 1, 1), dim3(1, 0, 1), dim3(1, 1, 0), dim3(0, 0, 0)}) RETURNS(zero, launch(function, size, size));
+    for (dim3 size : {dim3(0, 1, 1), dim3(1, 0, 1), dim3(1, 1, 0), dim3(0, 0, 0)})
+        RETURNS(zero, launch(function, size, size));
     for (dim3 block : {dim3(1025), dim3(1, 1025), dim3(1, 1, 1025), dim3(11, 11, 12), dim3(1025, 1025, 1025),
                        dim3(1 << 16, 1 << 16), dim3(UINT_MAX, UINT_MAX, UINT_MAX)}) {
         // HIP 5.2 and 5.7 differ.
-        if (abi_major() == 5) REFUSED(launch(function, 1, block));
-        else INVALID(launch(function, 1, block));
+        if (abi_major() == 5)
+            REFUSED(launch(function, 1, block));
+        else
+            INVALID(launch(function, 1, block));
     }
     RETURNS(hipErrorInvalidConfiguration, launch(function, INT_MAX, 4));
     OK(hipDeviceSynchronize());
@@ -109,7 +116,8 @@ CASE(bad_arguments_are_refused) {
     u32 *counter = device_word();
     size_t size = sizeof counter;
     void *arguments[] = {&counter};
-    void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &counter, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+    void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &counter, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                     HIP_LAUNCH_PARAM_END};
     void *no_pointer[] = {HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
     void *no_size[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &counter, HIP_LAUNCH_PARAM_END};
     INVALID(launch(function, 1, 1, arguments, extra));
@@ -132,8 +140,12 @@ CASE(a_bad_chevron_launch_leaves_its_error) {
 
 CASE(the_largest_blocks_and_long_grids_run_every_thread) {
     hipFunction_t function = function_of("count_threads");
-    for (auto [grid, block] : {std::pair{dim3(1), dim3(1024)}, {dim3(1), dim3(1, 1024)}, {dim3(1), dim3(1, 1, 1024)},
-                               {dim3(1, 65535), dim3(1)}, {dim3(1, 1, 65535), dim3(1)}, {dim3(100'000), dim3(1)}}) {
+    for (auto [grid, block] : {std::pair{dim3(1), dim3(1024)},
+                               {dim3(1), dim3(1, 1024)},
+                               {dim3(1), dim3(1, 1, 1024)},
+                               {dim3(1, 65535), dim3(1)},
+                               {dim3(1, 1, 65535), dim3(1)},
+                               {dim3(100'000), dim3(1)}}) {
         u32 *counter = device_word();
         void *arguments[] = {&counter};
         OK(launch(function, grid, block, arguments));

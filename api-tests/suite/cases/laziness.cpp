@@ -1,23 +1,20 @@
 // Registration only records, and a module is opened when it is first used.
-#include <lazyhip.h>
 #include <sys/mman.h>
 
 #include "device/variables.h"
 #include "fixtures.h"
 
 extern "C" void **__hipRegisterFatBinary(const void *wrapper);
-extern "C" void __hipRegisterFunction(void **module, const void *key, const char *, const char *name, unsigned, void *,
-                                      void *, void *, void *, int *);
+extern "C" void __hipRegisterFunction(void **module, const void *key, const char *, const char *name,
+                                      unsigned, void *, void *, void *, void *, int *);
 extern "C" void __hipUnregisterFatBinary(void **module);
-
-// The suite links to a plain libamdhip64, which lacks these.
-#define OWN(function) reinterpret_cast<decltype(&function)>(dlsym(RTLD_DEFAULT, #function))
 
 // Behind `amd`, modules are loaded and counted by the copy of lazyhip that plays the vendor.
 static lazyhip_counters counters() {
     const char *vendor = getenv("LAZYHIP_RUNTIME");
     void *library = vendor ? dlopen(vendor, RTLD_NOW | RTLD_NOLOAD) : nullptr;
-    auto get = (decltype(&lazyhip_get_counters))dlsym(library ? library : RTLD_DEFAULT, "lazyhip_get_counters");
+    auto get =
+        (decltype(&lazyhip_get_counters))dlsym(library ? library : RTLD_DEFAULT, "lazyhip_get_counters");
     lazyhip_counters all;
     EQUAL(get(&all, sizeof all), LAZYHIP_OK);
     return all;
@@ -55,7 +52,9 @@ CASE(the_first_call_starts_the_named_backend) {
     EQUAL(std::string(own.started_by), "hipMalloc");
     std::string named = getenv("LAZYHIP_BACKEND");
     lazyhip_verdict verdict;
-    OWN(lazyhip_get_verdict)(named == "amd" ? LAZYHIP_BACKEND_AMD : named == "cpu" ? LAZYHIP_BACKEND_CPU : LAZYHIP_BACKEND_NVIDIA,
+    OWN(lazyhip_get_verdict)(named == "amd"   ? LAZYHIP_BACKEND_AMD
+                             : named == "cpu" ? LAZYHIP_BACKEND_CPU
+                                              : LAZYHIP_BACKEND_NVIDIA,
                              &verdict, sizeof verdict);
     EQUAL(verdict.choice, LAZYHIP_CHOSEN);
 }
@@ -78,11 +77,13 @@ CASE(each_module_is_loaded_once_at_its_first_use) {
 CASE(an_unused_bundle_is_never_read) {
     struct {
         u32 magic = 0x48495046, version = 1;
-        void *bundle = mmap(nullptr, 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *unused = nullptr;
+        void *bundle = mmap(nullptr, 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+             *unused = nullptr;
     } wrapper;
     void **module = __hipRegisterFatBinary(&wrapper);
     CHECK(module);
-    __hipRegisterFunction(module, &wrapper, "unused", "unused", -1, nullptr, nullptr, nullptr, nullptr, nullptr);
+    __hipRegisterFunction(module, &wrapper, "unused", "unused", -1, nullptr, nullptr, nullptr, nullptr,
+                          nullptr);
     u32 *word = device_word(4);
     append(word, 2, nullptr);
     EQUAL(value_of(word), 42u);

@@ -8,7 +8,8 @@
 static void check_runs(hipModule_t module) {
     u32 *counter = device_word();
     void *arguments[] = {&counter};
-    OK(hipModuleLaunchKernel(function_of("count_threads", module), 3, 1, 1, 5, 1, 1, 0, nullptr, arguments, nullptr));
+    OK(hipModuleLaunchKernel(function_of("count_threads", module), 3, 1, 1, 5, 1, 1, 0, nullptr, arguments,
+                             nullptr));
     EQUAL(value_of(counter), 15u);
     OK(hipModuleUnload(module));
 }
@@ -16,9 +17,11 @@ static void check_runs(hipModule_t module) {
 // Loads from memory that ends at an unmapped page, and is gone before the module is used.
 static hipError_t load_guarded(hipModule_t *module, const std::string &image) {
     size_t room = (image.size() + 4095) / 4096 * 4096;
-    auto *pages = static_cast<char *>(mmap(nullptr, room + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    auto *pages = static_cast<char *>(
+        mmap(nullptr, room + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     mprotect(pages + room, 4096, PROT_NONE);
-    hipError_t status = hipModuleLoadData(module, memcpy(pages + room - image.size(), image.data(), image.size()));
+    hipError_t status =
+        hipModuleLoadData(module, memcpy(pages + room - image.size(), image.data(), image.size()));
     mprotect(pages, room, PROT_NONE);
     return status;
 }
@@ -43,16 +46,19 @@ CASE(plain_and_concatenated_bundles_load) {
     check_loads_from_file_and_memory(plain + plain);
 }
 
-template <class T> static std::string bytes_of(T value) { return {reinterpret_cast<char *>(&value), sizeof value}; }
+template <class T>
+static std::string bytes_of(T value) {
+    return {reinterpret_cast<char *>(&value), sizeof value};
+}
 
 CASE(compressed_bundles_of_each_version_load) {
-    std::string v2 = read_file(beside_suite("kernels-zstd.bundle")), method = v2.substr(6, 2), plain_size = v2.substr(12, 4),
-                hash_and_data = v2.substr(16);
+    std::string v2 = read_file(beside_suite("kernels-zstd.bundle")), method = v2.substr(6, 2),
+                plain_size = v2.substr(12, 4), hash_and_data = v2.substr(16);
     EQUAL(v2[4], 2);
     check_loads_from_file_and_memory(v2);
     check_loads_from_file_and_memory("CCOB" + bytes_of<short>(1) + method + plain_size + hash_and_data);
-    check_loads_from_file_and_memory("CCOB" + bytes_of<short>(3) + method + bytes_of<u64>(v2.size() + 8) + plain_size +
-                                     bytes_of<u32>(0) + hash_and_data);
+    check_loads_from_file_and_memory("CCOB" + bytes_of<short>(3) + method + bytes_of<u64>(v2.size() + 8) +
+                                     plain_size + bytes_of<u32>(0) + hash_and_data);
 }
 
 CASE_WITH(bare_code_objects_load, "IMAGE=kernels.co", "IMAGE=kernels-v5.co", "IMAGE=kernels-generic-v6.co") {
@@ -64,20 +70,23 @@ CASE_WITH(bare_code_objects_load, "IMAGE=kernels.co", "IMAGE=kernels-v5.co", "IM
 CASE_WITH(nvidia_images_load_only_on_nvidia, "IMAGE=kernels.ptx", "IMAGE=kernels.cubin") {
     hipModule_t module;
     std::string image = read_file(beside_suite(getenv("IMAGE")));
-    if (std::string(getenv("LAZYHIP_BACKEND")) != "nvidia") return REFUSED(hipModuleLoadData(&module, image.c_str()));
-    // A cubin suits one generation of GPU.
-    hipError_t status = hipModuleLoadData(&module, image.c_str());
-    if (status == hipErrorNoBinaryForGpu && image[0] == 0x7f) return;
-    OK(status);
-    check_runs(module);
+    if (std::string(getenv("LAZYHIP_BACKEND")) != "nvidia")
+        return REFUSED(hipModuleLoadData(&module, image.c_str()));
+    lazyhip_device device;
+    EQUAL(OWN(lazyhip_get_device)(0, &device, sizeof device), LAZYHIP_OK);
+    bool suits = getenv("IMAGE") == std::string("kernels.ptx") || device.target == std::string("sm_90");
+    RETURNS(suits ? hipSuccess : hipErrorNoBinaryForGpu, hipModuleLoadData(&module, image.c_str()));
+    if (suits) check_runs(module);
 }
 
 CASE(code_for_another_gpu_is_refused_with_advice) {
     std::string said = stderr_of([] {
         hipModule_t module;
-        RETURNS(hipErrorNoBinaryForGpu, hipModuleLoad(&module, beside_suite("kernels-gfx90a.bundle").c_str()));
+        RETURNS(hipErrorNoBinaryForGpu,
+                hipModuleLoad(&module, beside_suite("kernels-gfx90a.bundle").c_str()));
     });
-    CHECK(said.find("gfx90a") != std::string::npos && said.find("--offload-arch=gfx1030") != std::string::npos);
+    CHECK(said.find("gfx90a") != std::string::npos &&
+          said.find("--offload-arch=gfx1030") != std::string::npos);
 }
 
 CASE(bad_images_are_refused) {
@@ -90,7 +99,8 @@ CASE(bad_images_are_refused) {
     INVALID(hipModuleLoad(nullptr, beside_suite("kernels.bundle").c_str()));
     for (const char *name : {"kernels.bundle", "kernels-zstd.bundle", "kernels.co"}) {
         std::string whole = read_file(beside_suite(name));
-        RETURNS(hipErrorInvalidImage, hipModuleLoad(&module, file_with(whole.substr(0, whole.size() / 2)).c_str()));
+        RETURNS(hipErrorInvalidImage,
+                hipModuleLoad(&module, file_with(whole.substr(0, whole.size() / 2)).c_str()));
     }
 }
 
@@ -112,7 +122,8 @@ CASE(each_load_has_its_own_globals) {
         OK(hipModuleGetGlobal(&address, &size, module, "table"));
         return download(static_cast<u32 *>(address), size / 4);
     };
-    OK(hipModuleLaunchKernel(function_of("scale_table", first), 1, 1, 1, 4, 1, 1, 0, nullptr, nullptr, nullptr));
+    OK(hipModuleLaunchKernel(function_of("scale_table", first), 1, 1, 1, 4, 1, 1, 0, nullptr, nullptr,
+                             nullptr));
     EQUAL(table(first), Words{3, 6, 9, 12});
     EQUAL(table(second), Words{1, 2, 3, 4});
     size_t size;
@@ -130,7 +141,8 @@ CASE(attributes_describe_the_kernel) {
     int value;
     OK(hipFuncGetAttribute(&value, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function_of("sum_blocks")));
     EQUAL(value, int(TILE * 4));
-    OK(hipFuncGetAttribute(&value, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function_of("at_most_64_threads")));
+    OK(hipFuncGetAttribute(&value, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                           function_of("at_most_64_threads")));
     EQUAL(value, 64);
     OK(hipFuncSetAttribute((void *)reverse_block, hipFuncAttributeMaxDynamicSharedMemorySize, 1024));
     OK(hipFuncSetCacheConfig((void *)reverse_block, hipFuncCachePreferShared));
@@ -152,7 +164,8 @@ CASE(queued_launches_survive_the_unloading_of_their_module) {
     u32 *counter = device_word();
     void *arguments[] = {&counter};
     hipFunction_t function = function_of("count_threads", module);
-    for (int i = 0; i < 100; i++) OK(hipModuleLaunchKernel(function, 10, 1, 1, 64, 1, 1, 0, nullptr, arguments, nullptr));
+    for (int i = 0; i < 100; i++)
+        OK(hipModuleLaunchKernel(function, 10, 1, 1, 64, 1, 1, 0, nullptr, arguments, nullptr));
     OK(hipModuleUnload(module));
     EQUAL(value_of(counter), 64'000u);
 }

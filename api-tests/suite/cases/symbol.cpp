@@ -51,7 +51,8 @@ CASE(graph_nodes_copy_to_and_from_variables) {
     run(graph);
     EQUAL(download(out, 4), Words{1, 2, 9, 4});
     u32 on_host = 8;
-    INVALID(hipGraphMemcpyNodeSetParamsToSymbol(first, table_symbol, &on_host, 4, 0, hipMemcpyDeviceToDevice));
+    INVALID(
+        hipGraphMemcpyNodeSetParamsToSymbol(first, table_symbol, &on_host, 4, 0, hipMemcpyDeviceToDevice));
     INVALID(hipGraphMemcpyNodeSetParamsToSymbol(first, table_symbol, in, 4, 0, hipMemcpyHostToDevice));
     OK(hipGraphMemcpyNodeSetParamsToSymbol(first, table_symbol, &on_host, 4, 0, hipMemcpyHostToDevice));
     run(graph);

@@ -40,7 +40,8 @@ CASE_FOR_EACH_ABI(both_layouts_of_the_properties_are_filled_exactly) {
 }
 
 // HIP_MEMCPY3D, whose sizes were 32 bits wide in HIP 5.
-template <class Size> static void copy_with_driver_layout() {
+template <class Size>
+static void copy_with_driver_layout() {
     struct Side {
         Size x, y, z, level;
         int type;
@@ -54,7 +55,9 @@ template <class Size> static void copy_with_driver_layout() {
         Size width, height, depth;
     } copy = {{.type = by_abi(0, 1, 1), .host = from.data(), .pitch = 8, .height = 2},
               {.type = by_abi(1, 2, 2), .device = to, .pitch = 8, .height = 2},
-              4, 2, 2};
+              4,
+              2,
+              2};
     OK(hipDrvMemcpy3D(reinterpret_cast<HIP_MEMCPY3D *>(&copy)));
     EQUAL(download(to, 8), Words{1, 0, 3, 0, 5, 0, 7, 0});
 }
@@ -71,9 +74,11 @@ CASE_FOR_EACH_ABI(driver_fill_nodes_changed_their_struct_in_7) {
         u32 value, element_size;
         size_t width, height;
     } old = {words, 8, 6, 4, 1, 2};
-    hipMemsetParams current = {.dst = words, .elementSize = 4, .height = 2, .pitch = 8, .value = 6, .width = 1};
+    hipMemsetParams current = {
+        .dst = words, .elementSize = 4, .height = 2, .pitch = 8, .value = 6, .width = 1};
     hipGraph_t graph = new_graph();
-    add_node(hipDrvGraphAddMemsetNode, graph, {}, abi_major() < 7 ? (hipMemsetParams *)&old : &current, nullptr);
+    add_node(hipDrvGraphAddMemsetNode, graph, {}, abi_major() < 7 ? (hipMemsetParams *)&old : &current,
+             nullptr);
     run(graph);
     EQUAL(download(words, 3), Words{6, 0, 6});
 }

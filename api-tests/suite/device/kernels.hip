@@ -2,15 +2,23 @@
 
 #define FOR_EACH(i, count) for (u32 i = GLOBAL_ID(x); i < count; i += GRID_THREADS(x))
 
-static DEVICE void add_to(volatile u32 *counter, u32 amount) { __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED); }
+static DEVICE void add_to(volatile u32 *counter, u32 amount) {
+    __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
+}
 
 KERNEL void nothing() {}
 
-KERNEL void fill(u32 *out, u32 value, u32 count) { FOR_EACH(i, count) out[i] = value; }
+KERNEL void fill(u32 *out, u32 value, u32 count) {
+    FOR_EACH (i, count) out[i] = value;
+}
 
-KERNEL void append_digit(u32 *data, u32 digit, u32 count) { FOR_EACH(i, count) data[i] = data[i] * 10 + digit; }
+KERNEL void append_digit(u32 *data, u32 digit, u32 count) {
+    FOR_EACH (i, count) data[i] = data[i] * 10 + digit;
+}
 
-KERNEL void add(const u32 *a, const u32 *b, u32 *out, u32 count) { FOR_EACH(i, count) out[i] = a[i] + b[i]; }
+KERNEL void add(const u32 *a, const u32 *b, u32 *out, u32 count) {
+    FOR_EACH (i, count) out[i] = a[i] + b[i];
+}
 
 KERNEL void count_threads(u32 *counter) { add_to(counter, 1); }
 
@@ -33,7 +41,7 @@ KERNEL void reverse_block(u32 *data, u32 words) {
 KERNEL void sum_blocks(const u32 *in, u32 *total, u32 count) {
     SHARED u32 tile[TILE];
     tile[THREAD(x)] = 0;
-    FOR_EACH(i, count) tile[THREAD(x)] += in[i];
+    FOR_EACH (i, count) tile[THREAD(x)] += in[i];
     for (u32 half = TILE / 2; half > 0; half /= 2) {
         BARRIER();
         if (THREAD(x) < half) tile[THREAD(x)] += tile[THREAD(x) + half];

@@ -74,7 +74,9 @@ pub fn attribute(
     len: u64,
 ) -> Result<()> {
     const MOST_PLACES: u64 = 1 << 16;
-    let (allocation, range) = shared_range(runtime, start, len)?;
+    const COHERENCY: i32 = 100;
+    let find = if attribute == COHERENCY { range_in } else { shared_range };
+    let (allocation, range) = find(runtime, start, len)?;
     let mut hints = allocation.advice.throughout(range);
     let value = match attribute {
         1 => hints.read_mostly.into(),
@@ -90,7 +92,9 @@ pub fn attribute(
             return data.set_all(&hints.accessed_by);
         }
         4 => hints.prefetched_to.unwrap_or(NOWHERE),
-        100 => hints.coarse_grained.into(),
+        // Device memory is coarse-grained unless it was allocated with a flag.
+        COHERENCY if allocation.kind == AllocationKind::Device => (allocation.flags == 0).into(),
+        COHERENCY => hints.coarse_grained.into(),
         _ => return Err(Status::InvalidValue.because("unknown range attribute")),
     };
     require(size == 4, "the attribute is four bytes").and_then(|()| data.set(value))
