@@ -54,14 +54,14 @@ static CHOSEN: AtomicPtr<Choice> = AtomicPtr::new(ptr::null_mut());
 static FAILURE: Mutex<Option<Error>> = Mutex::new(None);
 
 thread_local! {
-    /// The runtime that this thread is starting. Its calls to its own exports may arrive here.
+    /// The runtime that this thread is starting or using. Its calls to its own exports may arrive here.
     static ON_TRIAL: Cell<*const amd::Runtime> = const { Cell::new(ptr::null()) };
 }
 
 /// The route, if it has been chosen. Starts nothing.
 #[inline]
 pub fn current() -> Option<Route> {
-    // SAFETY: `CHOICE` keeps the one alive until unload, and `start_amd` the other for as long as it is set.
+    // SAFETY: `CHOICE` keeps the one alive until unload, and whoever sets the other does for as long as it is set.
     unsafe {
         match CHOSEN.load(Ordering::Acquire).as_ref() {
             Some(Choice::Own(runtime)) => Some(Route::Own(runtime)),
@@ -69,6 +69,15 @@ pub fn current() -> Option<Route> {
             None => ON_TRIAL.get().as_ref().map(|runtime| Route::Amd(Vendor(runtime))),
         }
     }
+}
+
+/// Runs `calls` of a runtime that has not been chosen. What it asks of its own exports meanwhile goes
+/// back to it, and starts nothing here.
+pub(crate) fn inside<T>(runtime: &amd::Runtime, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outer = ON_TRIAL.replace(runtime);
+    let result = crate::error::contain_panic(calls);
+    ON_TRIAL.set(outer);
+    result
 }
 
 /// The route, choosing it first if need be. `call` is the function that needs it.

@@ -13,6 +13,7 @@ use crate::backend::Backend;
 use crate::backend::amd::{Api, Dim3, FatBinaryWrapper, Gpu, Handle, Hooks, Runtime};
 use crate::device::Memory;
 use crate::error::{Result, Status};
+use crate::hip;
 use crate::lifecycle::{self, CountedBytes};
 use crate::os::memory::Block;
 
@@ -20,7 +21,7 @@ const STREAM_NON_BLOCKING: u32 = 1;
 
 /// One GPU of the runtime.
 struct Context {
-    api: Api,
+    runtime: Runtime,
     device: i32,
 }
 
@@ -28,17 +29,17 @@ impl Context {
     /// Runs `calls` with this GPU current, and leaves the thread's choice as it was. That last step can
     /// fail too, so whatever `calls` creates must have its owner by then.
     fn enter<T>(&self, calls: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
-        let mut before = 0;
+        let (api, mut before) = (&self.runtime.api, 0);
         // SAFETY: the only pointer is to a local.
-        unsafe {
-            self.api.hipGetDevice(&mut before)?;
+        hip::inside(&self.runtime, || unsafe {
+            api.hipGetDevice(&mut before)?;
             if before == self.device {
-                return calls(&self.api);
+                return calls(api);
             }
-            self.api.hipSetDevice(self.device)?;
-            let result = calls(&self.api);
-            self.api.hipSetDevice(before).and(result)
-        }
+            api.hipSetDevice(self.device)?;
+            let result = calls(api);
+            api.hipSetDevice(before).and(result)
+        })
     }
 
     /// For `Drop`, which has nobody to report to. Says whether the runtime has let go.
@@ -49,7 +50,7 @@ impl Context {
         let mut released = None;
         let entered = self.enter(|api| released.insert(call(api)).clone());
         // A handle names its own device, so one that cannot be made current is no reason to leak.
-        let released = released.unwrap_or_else(|| call(&self.api));
+        let released = released.unwrap_or_else(|| hip::inside(&self.runtime, || call(&self.runtime.api)));
         if let Err(error) = entered {
             crate::log::debug(format_args!("amd: {error}"));
         }
@@ -79,7 +80,8 @@ struct OnAmd {
 
 /// Loads the kernels on the first GPU that the embedded code suits, of the started runtime's `count`.
 pub fn start(runtime: Runtime, count: i32) -> Result<Started> {
-    let gpus = (0..count).map(|device| runtime.gpu(device)).collect::<Result<Vec<_>>>()?;
+    let gpus =
+        hip::inside(&runtime, || (0..count).map(|device| runtime.gpu(device)).collect::<Result<Vec<_>>>())?;
     let bundle = Bundle::parse(BUNDLE).expect("build.rs writes a bundle");
     let code_for = |gpu: &Gpu| bundle.code_for(&gpu.target.parse().ok()?);
     let Some((chosen, code)) = gpus.iter().enumerate().find_map(|(index, gpu)| Some((index, code_for(gpu)?)))
@@ -97,7 +99,7 @@ pub fn start(runtime: Runtime, count: i32) -> Result<Started> {
     let may_register =
         runtime.api.hipLaunchCooperativeKernel.is_some() && gpus.iter().all(|gpu| code_for(gpu).is_some());
     let hooks = runtime.hooks().filter(|_| !by_module && may_register);
-    let context = Arc::new(Context { api: runtime.api, device: chosen as i32 });
+    let context = Arc::new(Context { runtime, device: chosen as i32 });
     let engine = match hooks {
         Some(hooks) => OnAmd::register(context, hooks),
         None => OnAmd::load(context, code.bytes),

@@ -11,8 +11,8 @@ use super::{on_amd, on_device};
 use crate::backend::{self, Backend, amd, cpu, nvidia};
 use crate::device::Memory;
 use crate::error::{Result, Status};
-use crate::lifecycle;
 use crate::os::sync::Mutex;
+use crate::{hip, lifecycle};
 
 /// Keeps every launch within the 2^32 work-items that AMD allows on an axis.
 const MOST_ELEMENTS_PER_LAUNCH: u64 = 1 << 34;
@@ -47,7 +47,7 @@ impl Session {
             let devices = match backend {
                 Backend::Amd => {
                     let runtime = amd::Runtime::find(None)?;
-                    let count = runtime.start()?;
+                    let count = hip::inside(&runtime, || runtime.start())?;
                     return if overtaken() { Ok(None) } else { on_amd::start(runtime, count).map(Some) };
                 }
                 Backend::Nvidia => nvidia::devices()?,

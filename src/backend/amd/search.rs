@@ -96,13 +96,14 @@ fn home_of(scope: &Library, name: &CStr) -> Option<usize> {
 }
 
 /// The runtime calls some of its own exports through the PLT. With lazyhip in the global scope those calls
-/// would bind to lazyhip, and so keep it from ever unloading; `RTLD_DEEPBIND` prevents that. It also hides
-/// the host's allocator from the runtime, and sanitizers refuse it, so it is used only where it gains something
-/// and `malloc` is libc's own.
+/// would bind to it, and so keep it from ever unloading, or start another copy; `RTLD_DEEPBIND` prevents
+/// that. It also hides the host's allocator from the runtime, and sanitizers refuse it, so it is used only where
+/// it gains something and `malloc` is libc's own.
 fn open_flags() -> c_int {
     let global = Library::global_scope();
-    let would_be_pinned = home_of(&global, c"hipInit") == loader::own_object() && !loader::is_permanent();
-    let deep = would_be_pinned && home_of(&global, c"malloc") == home_of(&global, c"gnu_get_libc_version");
+    let catcher = home_of(&global, c"hipInit").filter(|&home| Some(home) == home_of(&global, LAZYHIP_MARK));
+    let does_harm = catcher.is_some() && !(catcher == loader::own_object() && loader::is_permanent());
+    let deep = does_harm && home_of(&global, c"malloc") == home_of(&global, c"gnu_get_libc_version");
     libc::RTLD_NOW | libc::RTLD_LOCAL | if deep { libc::RTLD_DEEPBIND } else { 0 }
 }
 
