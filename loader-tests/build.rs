@@ -54,7 +54,11 @@ fn main() -> Result<()> {
         )?;
     }
     succeed(&mut fake("libcuda.so.1", "fakes/cuda.c", "sm_90"))?;
-    if succeed(compile("sanitized_host").args(["-fsanitize=address", "c/sanitized_host.c"])).is_err() {
+    // Unless the C++ library is there from the start, the sanitizer aborts at a plugin's first exception.
+    let sanitized = |libraries: &[&str]| {
+        succeed(compile("sanitized_host").args(["-fsanitize=address", "c/sanitized_host.c"]).args(libraries))
+    };
+    if sanitized(&["-Wl,--no-as-needed", "-lstdc++"]).or_else(|_| sanitized(&[])).is_err() {
         fs::write(out.join("sanitized_host"), [])?;
     }
     Ok(())

@@ -8,6 +8,7 @@
 //! | `LAZYHIP_INSTALLED=../lib/liblazyhip.so` | that file at run time; a relative path starts at the program's folder |
 
 mod private_folder;
+pub mod stand_in;
 
 use std::fs::{self, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};

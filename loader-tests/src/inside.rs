@@ -1,27 +1,62 @@
 //! A scenario's own process: how it learns what to do, and how it says what it found.
 //!
-//! The verdict is a marked line on stdout. An exit status alone would pass a plugin that calls `exit(0)`.
+//! It speaks in marked lines on stdout. An exit status alone would pass a plugin that calls `exit(0)`, and
+//! could not tell in which step the process crashed.
 
 use std::process::Command;
 use std::sync::LazyLock;
+use std::time::Duration;
 use std::{env, fmt};
 
 use anyhow::Result;
 
+use crate::cost::Cost;
+use crate::fault::{self, Fault, Seen};
 use crate::plugin::Plugin;
 use crate::scenarios::{self, Scenario};
 
-pub(crate) const PASSED: &str = "@loader passed: ";
-pub(crate) const FAILED: &str = "@loader failed: ";
-pub(crate) const SKIPPED: &str = "@loader skipped: ";
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mark {
+    Passed,
+    Failed,
+    Skipped,
+    /// The fault that a check has found.
+    Fault,
+    /// The fault that a crash or a hang would now mean.
+    Step,
+    Cost,
+}
+
+const MARKED: &str = "@loader ";
+
+impl Mark {
+    /// One write, and no lock: other threads may be speaking, or may have been when this process was forked.
+    fn say(self, text: &str) {
+        let line = format!("{MARKED}{self:?} {}\n", text.replace('\n', " "));
+        // SAFETY: the pointer and length are a string's.
+        unsafe { libc::write(libc::STDOUT_FILENO, line.as_ptr().cast(), line.len()) };
+    }
+
+    pub fn find(self, stdout: &str) -> impl Iterator<Item = &str> {
+        let mark = format!("{MARKED}{self:?} ");
+        stdout.lines().filter_map(move |line| Some(line.split_once(&mark)?.1))
+    }
+
+    /// All else that was written, an unfinished line before a mark included.
+    pub fn strip(stdout: &str) -> String {
+        stdout
+            .split_inclusive('\n')
+            .map(|line| line.split_once(MARKED).map_or(line, |(before, _)| before))
+            .collect()
+    }
+}
 
 /// The finding of a scenario whose verdict an exit handler will give.
 pub(crate) const LEFT_TO_EXIT: String = String::new();
 
 // Variables, not arguments, because some scenarios begin before `main`.
-const SCENARIO: &str = "LOADER_SCENARIO";
 const LIBRARY: &str = "LOADER_LIBRARY";
-const ENTRY: &str = "LOADER_ENTRY";
+const JOB: &str = "LOADER_JOB";
 
 /// The error with which a scenario says that it cannot run here, or does not apply.
 #[derive(Debug)]
@@ -37,18 +72,30 @@ impl std::error::Error for Skip {}
 
 /// This program again, set to run `scenario`.
 pub(crate) fn command(scenario: &Scenario, plugin: &Plugin) -> Result<Command> {
+    let Plugin { path, entry, expected, is_lazyhip, cost } = plugin;
+    let job = serde_json::to_string(&(scenario.name, entry, expected, is_lazyhip, cost.time, cost.bytes))?;
     let mut command = Command::new(env::current_exe()?);
-    command.env(SCENARIO, scenario.name).env(LIBRARY, &plugin.path).env(ENTRY, &plugin.entry);
     // What malloc caches for a thread counts as in use, and would pass for a leak.
-    command.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+    command.env(LIBRARY, path).env(JOB, job).env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+    if !is_lazyhip && env::var_os("LAZYHIP_BACKEND").is_none_or(|list| list.is_empty()) {
+        command.env("LAZYHIP_BACKEND", "cpu");
+    }
     Ok(command)
 }
 
 /// The scenario that this process was started for, if any.
 pub(crate) fn asked() -> Option<&'static (&'static Scenario, Plugin)> {
     static ASKED: LazyLock<Option<(&Scenario, Plugin)>> = LazyLock::new(|| {
-        let plugin = Plugin { path: env::var_os(LIBRARY)?.into(), entry: env::var(ENTRY).ok()? };
-        Some((scenarios::named(&env::var(SCENARIO).ok()?)?, plugin))
+        let (name, entry, expected, is_lazyhip, time, bytes): (String, _, _, _, _, _) =
+            serde_json::from_str(&env::var(JOB).ok()?).ok()?;
+        let plugin = Plugin {
+            path: env::var_os(LIBRARY)?.into(),
+            entry,
+            expected,
+            is_lazyhip,
+            cost: Cost { time, bytes },
+        };
+        Some((scenarios::all().find(|scenario| scenario.name == name)?, plugin))
     });
     ASKED.as_ref()
 }
@@ -60,23 +107,44 @@ pub fn run_if_asked() {
             Ok(finding) if finding == LEFT_TO_EXIT => {}
             outcome => conclude(outcome),
         }
-        std::process::exit(0);
+        exit();
     }
+}
+
+/// Ends the process through its exit handlers and the plugin's destructors.
+pub(crate) fn exit() -> ! {
+    begin_step(fault::EXIT);
+    std::process::exit(0)
+}
+
+pub(crate) fn begin_step(step: &Fault) {
+    if asked().is_some() {
+        Mark::Step.say(step.id);
+    }
+}
+
+pub(crate) fn say_cost(cost: Cost) {
+    Mark::Cost.say(&format!("{} {}", cost.time.as_nanos(), cost.bytes));
+}
+
+pub(crate) fn cost_in(stdout: &str) -> Option<Cost> {
+    let (nanoseconds, bytes) = Mark::Cost.find(stdout).next()?.split_once(' ')?;
+    Some(Cost { time: Duration::from_nanos(nanoseconds.parse().ok()?), bytes: bytes.parse().ok()? })
 }
 
 /// Gives a verdict. Anything but a pass ends the process at once, and overrules an earlier pass.
 pub(crate) fn conclude(outcome: Result<String>) {
-    let (mark, finding) = match outcome {
-        Ok(finding) => (PASSED, finding),
-        Err(error) => (if error.is::<Skip>() { SKIPPED } else { FAILED }, format!("{error:#}")),
+    let error = match outcome {
+        Ok(finding) => return Mark::Passed.say(&finding),
+        Err(error) => error,
     };
-    // During exit stdout has no buffer, and only a single write keeps the line whole among other threads'.
-    let line = format!("{mark}{}\n", finding.replace('\n', " "));
-    print!("{line}");
-    if mark != PASSED {
-        // SAFETY: has no preconditions. Unlike `exit`, it may be called from an exit handler.
-        unsafe { libc::_exit((mark == FAILED).into()) }
+    if let Some(Seen { fault, .. }) = error.downcast_ref() {
+        Mark::Fault.say(fault.id);
     }
+    let mark = if error.is::<Skip>() { Mark::Skipped } else { Mark::Failed };
+    mark.say(&format!("{error:#}"));
+    // SAFETY: has no preconditions. Unlike `exit`, it may be called from an exit handler.
+    unsafe { libc::_exit((mark == Mark::Failed).into()) }
 }
 
 /// For a step that has no caller to return an error to: a thread's, a constructor's or a forked child's.

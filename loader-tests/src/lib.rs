@@ -4,13 +4,18 @@
 #![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "a program is never unloaded")]
 
 pub mod api;
+pub mod cost;
+mod elf;
 pub mod fakes;
+pub mod fault;
 mod hook;
 pub mod inside;
 mod main_job;
 pub mod outside;
 pub mod plugin;
 pub mod process;
+pub mod report;
 pub mod scenarios;
-pub mod text;
+mod stand_in;
+mod text;
 mod vendor;

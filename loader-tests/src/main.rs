@@ -1,20 +1,24 @@
-//! The command line of `lazyhip-loader`, and what it prints.
+//! The command line of `lazyhip-loader`.
 
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
-use lazyhip_loader::outside::{self, Outcome, Verdict};
+use lazyhip_loader::outside::{Trial, Verdict};
 use lazyhip_loader::plugin::{DEFAULT_ENTRY, Plugin};
-use lazyhip_loader::scenarios::{self, MAIN_JOB, Scenario};
-use lazyhip_loader::text::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG, styled};
+use lazyhip_loader::report::{json, junit, terminal};
+use lazyhip_loader::scenarios::{self, Scenario};
 
-/// Opens a GPU plugin, and proves that it starts late and unloads clean.
+/// Opens a GPU plugin, and proves that it starts late and unloads clean, or says what is wrong and how to cure it.
 ///
-/// With no --scenario it calls the entry, shows what that did, and runs the quick scenarios.
+/// With no --scenario it calls the entry, shows what that did, and runs the quick scenarios. A HIP plugin needs no
+/// GPU: it runs on lazyhip, and on the CPU unless LAZYHIP_BACKEND is set.
+///
 /// The exit status is 0 if nothing failed, 1 if something did, and 2 if nothing could be tried.
 #[derive(Parser)]
 #[command(version)]
@@ -22,26 +26,47 @@ struct Arguments {
     /// The shared library to open [default: the liblazyhip.so that comes with this program]
     library: Option<PathBuf>,
 
-    /// The function to call: `int NAME(void)`, which returns 1 for success
+    /// The function to call, `int NAME(void)`
     #[arg(long, value_name = "NAME", default_value = DEFAULT_ENTRY)]
     entry: String,
+
+    /// What the entry returns when it succeeds
+    #[arg(long, value_name = "N", default_value_t = 1, allow_negative_numbers = true)]
+    expect: i32,
 
     /// Run only these scenarios, or `all` of them, the slow ones too
     #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true, hide_possible_values = true)]
     #[arg(value_parser = PossibleValuesParser::new(scenarios::all().map(|it| it.name).chain(["all"])))]
     scenario: Vec<String>,
 
-    /// List the scenarios
+    /// Take a scenario for hung after this long [default: a minute or more, by the time that the entry takes]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: Option<u64>,
+
+    /// Print the report as JSON
     #[arg(long)]
+    json: bool,
+
+    /// Also write the report to FILE as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+
+    /// List the scenarios
+    #[arg(long, conflicts_with_all = ["json", "junit"])]
     list: bool,
+}
+
+impl Arguments {
+    fn chooses(&self, scenario: &Scenario, plugin: &Plugin) -> bool {
+        let is_named = |name| self.scenario.iter().any(|chosen| chosen.eq_ignore_ascii_case(name));
+        let is_usual = scenario.quick && (plugin.is_lazyhip || !scenario.only_lazyhip);
+        if self.scenario.is_empty() { is_usual } else { is_named(scenario.name) || is_named("all") }
+    }
 }
 
 fn main() -> ExitCode {
     lazyhip_loader::inside::run_if_asked();
-    let arguments = Arguments::parse();
-    let out = &mut anstream::stdout();
-    let done = if arguments.list { list(out) } else { run(&arguments, out) };
-    done.unwrap_or_else(|error| {
+    run(&Arguments::parse()).unwrap_or_else(|error| {
         if error.downcast_ref().is_none_or(|error: &io::Error| error.kind() != io::ErrorKind::BrokenPipe) {
             eprintln!("lazyhip-loader: {error:#}");
         }
@@ -49,57 +74,32 @@ fn main() -> ExitCode {
     })
 }
 
-fn list(out: &mut impl Write) -> Result<ExitCode> {
-    for scenario in scenarios::all() {
-        let slow = if scenario.quick { "" } else { " (slow)" };
-        writeln!(out, "{} {}{slow}", styled(STRONG, format!("{:<24}", scenario.name)), scenario.claim)?;
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let out: &mut dyn Write = if arguments.json { &mut io::sink() } else { &mut anstream::stdout() };
+    if arguments.list {
+        terminal::list(out)?;
+        return Ok(ExitCode::SUCCESS);
     }
-    Ok(ExitCode::SUCCESS)
-}
-
-fn run(arguments: &Arguments, out: &mut impl Write) -> Result<ExitCode> {
     let library = arguments.library.clone().map_or_else(lazyhip_embed::library_path, Ok)?;
-    let plugin = Plugin::new(&library, &arguments.entry)?;
-    writeln!(out, "{}\n", styled(FAINT, plugin.path.display()))?;
+    let plugin = Plugin { expected: arguments.expect, ..Plugin::new(&library, &arguments.entry)? };
+    let junit_file = arguments.junit.as_deref().map(create_report).transpose()?;
 
-    let is_named = |name| arguments.scenario.iter().any(|chosen| chosen.eq_ignore_ascii_case(name));
-    let is_chosen = |scenario: &&Scenario| {
-        (arguments.scenario.is_empty() && scenario.quick) || is_named(scenario.name) || is_named("all")
-    };
-    let mut verdicts = Vec::new();
-    for scenario in scenarios::all().filter(is_chosen) {
-        let outcome = outside::run(scenario, &plugin)?;
-        show(scenario, &outcome, out)?;
-        verdicts.push(outcome.verdict);
-        // Not a step was taken, so the library or its entry is missing, and every scenario would say the same.
-        if scenario.name == MAIN_JOB && outcome.verdict == Verdict::Failed && outcome.stdout.is_empty() {
-            break;
-        }
+    terminal::heading(&plugin, out)?;
+    let mut trial = Trial::new(plugin.clone(), arguments.timeout.map(Duration::from_secs))?;
+    for scenario in scenarios::all().filter(|scenario| arguments.chooses(scenario, &plugin)) {
+        terminal::outcome(trial.run(scenario)?, plugin.is_lazyhip || !arguments.scenario.is_empty(), out)?;
     }
-
-    let [passed, failed, skipped] = [Verdict::Passed, Verdict::Failed, Verdict::Skipped]
-        .map(|wanted| verdicts.iter().filter(|&&verdict| verdict == wanted).count());
-    let total = format!("{passed} passed, {failed} failed, {skipped} skipped");
-    writeln!(out, "\n{}", styled(if failed == 0 { GOOD } else { BAD }, total))?;
-    Ok(u8::from(failed > 0).into())
+    terminal::summary(&trial, out)?;
+    if arguments.json {
+        writeln!(io::stdout(), "{:#}", json::of(&trial))?;
+    }
+    junit_file.map(|file| junit::write(&trial, file)).transpose().context("cannot write the JUnit report")?;
+    Ok(u8::from(trial.count(Verdict::Failed) > 0).into())
 }
 
-fn show(scenario: &Scenario, outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
-    let mut quoted = vec![&outcome.stderr];
-    if scenario.name != MAIN_JOB {
-        quoted.insert(0, &outcome.stdout);
-    } else if !outcome.stdout.is_empty() {
-        writeln!(out, "{}", outcome.stdout)?;
-    }
-    let (style, word) = match outcome.verdict {
-        Verdict::Passed => (GOOD, "ok  "),
-        Verdict::Failed => (BAD, "FAIL"),
-        Verdict::Skipped => (DOUBTFUL, "skip"),
-    };
-    let time = styled(FAINT, format!("{:>8}", text::time(outcome.time)));
-    writeln!(out, "{} {:<24} {time}  {}", styled(style, word), scenario.name, outcome.finding)?;
-    for line in quoted.into_iter().flat_map(|text| text.lines()) {
-        writeln!(out, "     {} {line}", styled(FAINT, '|'))?;
-    }
-    Ok(())
+fn create_report(path: &Path) -> Result<File> {
+    // `--junit libplugin.so` is an easy slip.
+    let is_binary = path.is_file() && fs::read(path).is_ok_and(|bytes| bytes.starts_with(b"\x7fELF"));
+    ensure!(!is_binary, "--junit takes the file to write, and will not overwrite {}", path.display());
+    File::create(path).with_context(|| format!("cannot create {}", path.display()))
 }

@@ -4,10 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::api::{Api, Backend, Part, Report, WRONG_RESULT};
+use crate::api::{Api, Backend, Counters, Part, Report, WRONG_RESULT};
+use crate::cost::Cost;
 use crate::plugin::Plugin;
 use crate::scenarios::open_lazily;
 use crate::text::{self, BAD, FAINT, GOOD, STRONG, count, styled};
+use crate::{inside, process, stand_in};
 
 fn step(name: &str, time: Duration, finding: &str) {
     println!("{} {:>9}  {finding}", styled(STRONG, format!("{name:<9}")), text::time(time));
@@ -17,56 +19,76 @@ fn detail(label: &str, text: &str) {
     println!("  {} {text}", styled(FAINT, format!("{label:<8}")));
 }
 
+/// Only the entry may take long. Whoever waits for this process takes the alarm for a hang.
+fn promptly<T>(step: impl FnOnce() -> T) -> T {
+    // SAFETY: takes no pointer.
+    let set_alarm = |seconds| unsafe { libc::alarm(seconds) };
+    set_alarm(60);
+    let result = step();
+    set_alarm(0);
+    result
+}
+
 pub fn run(plugin: &Plugin) -> Result<String> {
     // A plugin that is not lazy still has its work shown.
-    let lazy = open_lazily(plugin);
-    if let Ok((_, time)) = &lazy {
-        step("dlopen", *time, "loaded nothing else: no library, thread, descriptor or signal handler");
-    }
-    let (opened, lazy) = match lazy {
-        Ok((opened, _)) => (opened, Ok(())),
+    let (opened, lazy) = match promptly(|| open_lazily(plugin)) {
+        Ok((opened, time)) => {
+            let nothing =
+                if plugin.is_lazyhip { "loaded nothing else: no library" } else { "started nothing: no GPU" };
+            step("dlopen", time, &format!("{nothing}, thread, descriptor or signal handler"));
+            (opened, Ok(()))
+        }
         Err(error) => (plugin.open()?, Err(error)),
     };
 
     let began = Instant::now();
     let called = opened.call_entry();
-    step(&plugin.entry, began.elapsed(), if called.is_ok() { "returned 1" } else { "failed" });
-    if let Some(api) = opened.api() {
-        describe(api)?;
+    let time = began.elapsed();
+    inside::say_cost(Cost { time, bytes: process::peak_resident_bytes().unwrap_or(0) });
+    let result = if called.is_ok() { format!("returned {}", plugin.expected) } else { "failed".into() };
+    step(&plugin.entry, time, &result);
+    match opened.api() {
+        Some(api) => describe(api)?,
+        None => describe(&stand_in::api()?)?,
     }
-    lazy.and(called)?;
+    called.and(lazy)?;
 
     let began = Instant::now();
-    opened.close()?;
+    promptly(|| opened.close())?;
     let time = began.elapsed();
     plugin.expect_gone()?;
-    step("dlclose", time, "the library is unmapped, and its threads have ended");
+    let threads = if plugin.is_lazyhip { ", and its threads have ended" } else { "" };
+    step("dlclose", time, &format!("the library is unmapped{threads}"));
     Ok("opened, called and closed".into())
 }
 
 fn describe(api: &Api) -> Result<()> {
+    let counters = api.counters()?;
+    if counters.started_by.to_string().is_empty() {
+        return Ok(());
+    }
     println!();
     for backend in Backend::ALL {
         if let Some(reason) = api.why_passed_over(backend) {
             detail(backend.name(), &format!("passed over: {reason}"));
         }
     }
-    if let (Some(backend), Ok(report)) = (api.backend(), api.last_report()) {
-        let device = &report.device;
-        let units = if backend == Backend::Cpu { "threads" } else { "multiprocessors" };
-        let gibibytes = device.total_memory as f64 / f64::from(1 << 30);
-        let name = styled(STRONG, device.name);
-        detail(
-            backend.name(),
-            &format!("{name} ({}, {} {units}, {gibibytes:.1} GiB)", device.target, device.multiprocessors),
-        );
-        let counters = api.counters()?;
+    if let Some(backend) = api.backend() {
+        let report = api.last_report().ok();
+        let device = report.as_ref().map(|Report { device, .. }| {
+            let units = if backend == Backend::Cpu { "threads" } else { "multiprocessors" };
+            let gibibytes = device.total_memory as f64 / f64::from(1 << 30);
+            let name = styled(STRONG, device.name);
+            format!("{name} ({}, {} {units}, {gibibytes:.1} GiB)", device.target, device.multiprocessors)
+        });
+        detail(backend.name(), device.as_deref().unwrap_or("chosen"));
+        let Counters { starts, modules_loaded, started_by, .. } = counters;
         let time = text::time(Duration::from_nanos(counters.startup_nanoseconds));
         detail(
             "start-up",
-            &format!("{time}; starts: {}, modules loaded: {}", counters.starts, counters.modules_loaded),
+            &format!("{time}, in {started_by}; starts: {starts}, modules loaded: {modules_loaded}"),
         );
-        show_kernels(api, &report);
+        report.inspect(|report| show_kernels(api, report));
     }
     println!();
     Ok(())

@@ -1,14 +1,17 @@
-//! Running a scenario in a process of its own, and judging how that process ended.
+//! Running scenarios, each in a process of its own, and judging how those processes end.
 
+use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
+use std::{env, mem};
 
 use anyhow::Result;
 use lazyhip_test_support::{Finished, Run};
 
-use crate::inside::{self, FAILED, PASSED, SKIPPED};
+use crate::fault::{self, Fault};
+use crate::inside::{self, Mark};
 use crate::plugin::Plugin;
-use crate::scenarios::Scenario;
+use crate::scenarios::{self, Scenario};
 use crate::{hook, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,51 +22,153 @@ pub enum Verdict {
 }
 
 pub struct Outcome {
+    pub scenario: &'static Scenario,
     pub verdict: Verdict,
     /// What was seen, or why it failed or was skipped.
     pub finding: String,
+    /// What a failure points to.
+    pub fault: Option<&'static Fault>,
     /// Whatever else the process wrote.
     pub stdout: String,
     pub stderr: String,
     pub time: Duration,
 }
 
-/// Runs the scenario as often as it asks, or until it does not pass.
-pub fn run(scenario: &Scenario, plugin: &Plugin) -> Result<Outcome> {
-    let began = Instant::now();
-    let mut outcome = run_once(scenario, plugin)?;
-    for _ in 1..scenario.runs {
-        if outcome.verdict == Verdict::Passed {
-            outcome = run_once(scenario, plugin)?;
+/// One plugin's run of scenarios, in which what the earlier ones found informs the later.
+pub struct Trial {
+    pub plugin: Plugin,
+    pub outcomes: Vec<Outcome>,
+    /// The user's limit for each process.
+    limit: Option<Duration>,
+    preload: OsString,
+}
+
+/// The steps that a process announces, with the words for each.
+const STEPS: [(&Fault, &str); 4] = [
+    (fault::LOAD, "in dlopen"),
+    (fault::CALL, "in the call"),
+    (fault::CLOSE, "at dlclose"),
+    (fault::EXIT, "at exit"),
+];
+
+impl Trial {
+    pub fn new(plugin: Plugin, limit: Option<Duration>) -> Result<Self> {
+        let mut preload = env::var_os("LD_PRELOAD").unwrap_or_default();
+        if !plugin.is_lazyhip {
+            preload = lazyhip_embed::stand_in::preload_list(&preload)?;
+        }
+        Ok(Self { plugin, outcomes: Vec::new(), limit, preload })
+    }
+
+    /// Runs the scenario as often as it asks, or until it does not pass.
+    pub fn run(&mut self, scenario: &'static Scenario) -> Result<&Outcome> {
+        // The main job measures the entry, so it runs unseen if it was not chosen.
+        if scenario.opens
+            && !scenario.is_main()
+            && !self.plugin.has_shortcut()
+            && self.outcomes.iter().all(|it| !it.scenario.opens)
+        {
+            self.run_once(scenarios::MAIN)?;
+        }
+        let began = Instant::now();
+        let mut outcome = match self.reason_to_skip(scenario) {
+            Some(reason) => Outcome::new(scenario, Verdict::Skipped, reason, None),
+            None => self.run_once(scenario)?,
+        };
+        for _ in 1..self.plugin.cost.calls_in(Duration::from_secs(5), scenario.runs) {
+            if outcome.verdict == Verdict::Passed {
+                outcome = self.run_once(scenario)?;
+            }
+        }
+        Ok(self.outcomes.push_mut(Outcome { time: began.elapsed(), ..outcome }))
+    }
+
+    fn reason_to_skip(&self, scenario: &Scenario) -> Option<String> {
+        let broke =
+            |it: &Outcome| it.scenario.is_main() && STEPS[..3].iter().any(|(step, _)| it.fault == Some(step));
+        if scenario.only_lazyhip && !self.plugin.is_lazyhip {
+            Some("it applies only to lazyhip itself".into())
+        } else if scenario.opens && self.outcomes.iter().any(broke) {
+            Some("it would only fail as the main job did".into())
+        } else {
+            let cause = scenario.moot_with.filter(|fault| self.has_found(fault))?;
+            Some(format!("it would only fail because of {}", cause.id))
         }
     }
-    Ok(Outcome { time: began.elapsed(), ..outcome })
-}
 
-fn run_once(scenario: &Scenario, plugin: &Plugin) -> Result<Outcome> {
-    let mut command = inside::command(scenario, plugin)?;
-    if scenario.before_main {
-        command.env("LD_PRELOAD", hook::library("early")?);
+    fn run_once(&mut self, scenario: &'static Scenario) -> Result<Outcome> {
+        // No scenario makes more calls than this, unless it has found that they are quick.
+        const MOST_CALLS: u32 = 20;
+        let mut preload = self.preload.clone();
+        if scenario.before_main {
+            preload.extend([":".as_ref(), hook::library("early")?.as_os_str()]);
+        }
+        let limit = self.limit.unwrap_or(scenario.limit + MOST_CALLS * self.plugin.cost.time);
+        let mut finished =
+            inside::command(scenario, &self.plugin)?.env("LD_PRELOAD", preload).run_within(limit)?;
+        if let Some(cost) = inside::cost_in(&finished.stdout).filter(|_| !self.plugin.has_shortcut()) {
+            self.plugin.cost = cost;
+        }
+        let stderr = mem::take(&mut finished.stderr);
+        Ok(Outcome { stdout: Mark::strip(&finished.stdout), stderr, ..self.judge(scenario, &finished) })
     }
-    let finished = command.run_within(scenario.limit)?;
-    let (verdict, finding) = judge(&finished, scenario.limit);
-    let is_verdict = |line: &&str| [PASSED, FAILED, SKIPPED].iter().any(|mark| line.contains(mark));
-    let stdout = finished.stdout.split_inclusive('\n').filter(|line| !is_verdict(line)).collect();
-    Ok(Outcome { verdict, finding, stdout, stderr: finished.stderr, time: finished.time })
+
+    fn judge(&self, scenario: &'static Scenario, finished: &Finished) -> Outcome {
+        let first = |mark: Mark| mark.find(&finished.stdout).next().map(str::to_owned);
+        let step = Mark::Step.find(&finished.stdout).last();
+        let (step, when) = STEPS.into_iter().find(|(fault, _)| Some(fault.id) == step).unwrap_or(STEPS[0]);
+        let hung = || format!("it hung {when}, and was stopped after {}", text::time(finished.time));
+        let failure = match (first(Mark::Failed), finished.status) {
+            (Some(failure), _) => failure,
+            (None, None) => hung(),
+            (None, Some(status)) if status.signal() == Some(libc::SIGALRM) => hung(),
+            (None, Some(status)) if status.signal().is_some() => format!("it crashed {when} with {status}"),
+            (None, Some(status)) => match (status.success(), first(Mark::Skipped), first(Mark::Passed)) {
+                (true, Some(reason), _) => return Outcome::new(scenario, Verdict::Skipped, reason, None),
+                (true, None, Some(finding)) => return Outcome::new(scenario, Verdict::Passed, finding, None),
+                _ => format!("it ended the process {when}, with {status}"),
+            },
+        };
+        // A step that has already failed by itself is not failing because of this scenario's strain.
+        let suspect = scenario.strain.filter(|_| !self.has_found(step)).unwrap_or(step);
+        let seen = first(Mark::Fault).and_then(|id| Fault::named(&id));
+        Outcome::new(scenario, Verdict::Failed, failure, Some(seen.unwrap_or(suspect)))
+    }
+
+    fn has_found(&self, fault: &Fault) -> bool {
+        self.outcomes.iter().any(|outcome| outcome.fault == Some(fault))
+    }
+
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.outcomes.iter().filter(|outcome| outcome.verdict == verdict).count()
+    }
+
+    /// Each fault that was found, with the outcomes that show it, of which there is at least one.
+    pub fn faults(&self) -> impl Iterator<Item = (&'static Fault, Vec<&Outcome>)> {
+        let showing =
+            |fault| self.outcomes.iter().filter(|outcome| outcome.fault == Some(fault)).collect::<Vec<_>>();
+        fault::ALL
+            .iter()
+            .map(move |&fault| (fault, showing(fault)))
+            .filter(|(_, showing)| !showing.is_empty())
+    }
 }
 
-fn judge(finished: &Finished, limit: Duration) -> (Verdict, String) {
-    let said = |mark| finished.stdout.lines().find_map(|line| Some(line.split_once(mark)?.1.to_owned()));
-    let when = if said(PASSED).is_some() { " at exit" } else { "" };
-    let failure = match (said(FAILED), finished.status) {
-        (Some(failure), _) => failure,
-        (None, None) => format!("it hung{when}, and was stopped after {}", text::time(limit)),
-        (None, Some(status)) if status.signal().is_some() => format!("it crashed{when} with {status}"),
-        (None, Some(status)) => match (status.success(), said(SKIPPED), said(PASSED)) {
-            (true, Some(reason), _) => return (Verdict::Skipped, reason),
-            (true, None, Some(finding)) => return (Verdict::Passed, finding),
-            _ => format!("something else ended the process{when}, with {status}"),
-        },
-    };
-    (Verdict::Failed, failure)
+impl Outcome {
+    fn new(
+        scenario: &'static Scenario,
+        verdict: Verdict,
+        finding: String,
+        fault: Option<&'static Fault>,
+    ) -> Self {
+        Self {
+            scenario,
+            verdict,
+            finding,
+            fault,
+            stdout: String::new(),
+            stderr: String::new(),
+            time: Duration::ZERO,
+        }
+    }
 }

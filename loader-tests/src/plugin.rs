@@ -1,4 +1,4 @@
-//! The library on trial: lazyhip, or any other with an entry `int NAME(void)` that returns 1.
+//! The library on trial: lazyhip, or any other with an entry `int NAME(void)`.
 
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
@@ -9,8 +9,11 @@ use anyhow::{Context, Result, bail, ensure};
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 
 use crate::api::{self, Api, Backend, Refusal};
-use crate::inside::Skip;
-use crate::process;
+use crate::cost::Cost;
+use crate::elf::SharedObject;
+use crate::inside::begin_step;
+use crate::process::{self, Snapshot};
+use crate::{fault, stand_in};
 
 pub const DEFAULT_ENTRY: &str = "lazyLoad";
 
@@ -19,6 +22,11 @@ pub struct Plugin {
     /// Without links, as `/proc/self/maps` shows it.
     pub path: PathBuf,
     pub entry: String,
+    /// What the entry returns when it succeeds.
+    pub expected: c_int,
+    pub is_lazyhip: bool,
+    /// Of [`Opened::call`]. It is nothing until the main job has measured it.
+    pub cost: Cost,
 }
 
 /// One `dlopen` of a plugin. Dropping it leaves the plugin open, so that a fault at closing cannot hide an earlier one.
@@ -37,12 +45,30 @@ pub(crate) fn open_library(path: impl AsRef<Path>, flags: c_int) -> Result<Libra
 impl Plugin {
     pub fn new(path: &Path, entry: &str) -> Result<Self> {
         let path = path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?;
-        Ok(Self { path, entry: entry.to_owned() })
+        let file = SharedObject::read(&path)?;
+        file.expect_entry(entry).with_context(|| path.display().to_string())?;
+        Ok(Self {
+            path,
+            entry: entry.to_owned(),
+            expected: 1,
+            is_lazyhip: file.is_lazyhip(),
+            cost: Cost::default(),
+        })
     }
 
     /// The same code in another file, which the dynamic loader takes for another library.
     pub fn copy(&self) -> Result<Self> {
-        Self::new(&lazyhip_embed::unpack_file("libsecond-copy.so", &fs::read(&self.path)?)?, &self.entry)
+        let path = lazyhip_embed::unpack_file("libsecond-copy.so", &fs::read(&self.path)?)?;
+        Ok(Self { path, ..self.clone() })
+    }
+
+    /// Whether lazyhip's API can do what the entry does, on far less data.
+    pub fn has_shortcut(&self) -> bool {
+        self.is_lazyhip && self.entry == DEFAULT_ENTRY
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        Snapshot::take(!self.is_lazyhip)
     }
 
     pub fn open(&self) -> Result<Opened> {
@@ -50,9 +76,12 @@ impl Plugin {
     }
 
     pub fn open_with(&self, flags: c_int) -> Result<Opened> {
+        begin_step(fault::LOAD);
         let library = ManuallyDrop::new(open_library(&self.path, flags)?);
         // SAFETY: the user says that the entry has this signature. Only `close`, which consumes the pointers, unloads.
-        let (entry, api) = unsafe { (*library.get(self.entry.as_str())?, Api::resolve(&library).ok()) };
+        let (entry, api) = unsafe {
+            (*library.get(self.entry.as_str())?, self.is_lazyhip.then(|| Api::resolve(&library)).transpose()?)
+        };
         Ok(Opened { library, entry, api, plugin: self.clone() })
     }
 
@@ -67,15 +96,18 @@ impl Plugin {
         Ok(process::mapped_files()?.contains(&self.path))
     }
 
-    /// Checks that the file is unmapped, and that no thread is left to run its code.
+    pub fn expect_unmapped(&self) -> Result<()> {
+        if self.is_mapped()? { Err(SharedObject::read(&self.path)?.why_still_mapped()) } else { Ok(()) }
+    }
+
+    /// Checks that the file is unmapped and, for lazyhip, whose threads have names, that none of them is left.
     pub fn expect_gone(&self) -> Result<()> {
-        ensure!(!self.is_mapped()?, "it is still mapped after dlclose");
+        self.expect_unmapped()?;
         process::settle(|| {
             let mut left = process::threads()?;
-            // Any thread that does not name itself has the program's name.
-            left.retain(|name| name.starts_with("lazyhip-") && name != env!("CARGO_PKG_NAME"));
-            ensure!(left.is_empty(), "its threads outlive dlclose: {}", left.join(", "));
-            Ok(())
+            left.retain(|name| self.is_lazyhip && process::is_lazyhips(name));
+            fault::LEAKS_THREADS
+                .unless(left.is_empty(), format!("its threads outlive dlclose: {}", left.join(", ")))
         })
     }
 }
@@ -86,28 +118,41 @@ impl Opened {
         self.api.as_ref()
     }
 
-    /// As [`Self::api`], but skips the scenario for any other plugin.
+    /// As [`Self::api`], for a scenario that applies only to lazyhip.
     pub fn lazyhip(&self) -> Result<&Api> {
-        self.api().ok_or_else(|| Skip("it needs lazyhip's own API".into()).into())
+        self.api().context("this needs lazyhip's own API")
+    }
+
+    /// What the plugin's work runs on, by lazyhip's word, whether that is the plugin or stands in behind it.
+    pub fn backend(&self) -> Option<Backend> {
+        self.api().map_or_else(|| stand_in::api().ok()?.backend(), Api::backend)
+    }
+
+    pub fn is_on_gpu(&self) -> bool {
+        self.backend().is_some_and(|backend| backend != Backend::Cpu)
     }
 
     pub fn call_entry(&self) -> Result<()> {
+        let Plugin { entry, expected, .. } = &self.plugin;
+        begin_step(fault::CALL);
         // SAFETY: the library is open.
         let returned = unsafe { (self.entry)() };
-        let reason = || self.api().map(|api| format!(": {}", api.last_error())).unwrap_or_default();
-        ensure!(returned == 1, "{} returned {returned}, not 1{}", self.plugin.entry, reason());
+        let reason = self.api().map(Api::last_error).filter(|reason| !reason.is_empty());
+        let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+        ensure!(returned == *expected, "{entry} returned {returned}, not {expected}{reason}");
         Ok(())
     }
 
-    /// The API, where it can do what the entry does on far less data.
+    /// The API, if the plugin [has a shortcut](Plugin::has_shortcut).
     pub fn shortcut(&self) -> Option<&Api> {
-        self.api().filter(|_| self.plugin.entry == DEFAULT_ENTRY)
+        self.api().filter(|_| self.plugin.has_shortcut())
     }
 
     /// Has the plugin do some work, and checks the answer.
     pub fn call(&self) -> Result<()> {
         const COUNT: u32 = 1003;
         let Some(api) = self.shortcut() else { return self.call_entry() };
+        begin_step(fault::CALL);
         let multiples = |step| (0..COUNT).map(|index| (index * step) as f32).collect::<Vec<_>>();
         ensure!(api.add(&multiples(1), &multiples(2))? == multiples(3), "lazyhip_add gave a wrong answer");
         let sum = api.sum(&(0..COUNT).collect::<Vec<_>>())?;
@@ -120,11 +165,12 @@ impl Opened {
         let Err(error) = self.call() else { return Ok("the call gave the right answer") };
         let is_vendors =
             error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.status == api::DEVICE_ERROR);
-        let on_gpu = self.api().and_then(Api::backend).is_some_and(|backend| backend != Backend::Cpu);
-        if is_vendors && on_gpu {
-            Ok("the GPU's runtime had shut down, and the call said so")
-        } else {
-            Err(error)
+        match self.api() {
+            None => Ok("the call failed, but returned"),
+            Some(_) if is_vendors && self.is_on_gpu() => {
+                Ok("the GPU's runtime had shut down, and the call said so")
+            }
+            Some(_) => Err(error),
         }
     }
 
@@ -143,6 +189,7 @@ impl Opened {
 
     /// One `dlclose`, which need not be the last.
     pub fn close(self) -> Result<()> {
+        begin_step(fault::CLOSE);
         Ok(ManuallyDrop::into_inner(self.library).close()?)
     }
 

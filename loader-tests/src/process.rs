@@ -7,44 +7,63 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, mem, ptr, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+
+use crate::{fault, text};
 
 pub struct Snapshot {
     files: BTreeSet<PathBuf>,
     threads: Vec<String>,
     descriptors: Vec<String>,
     handled_signals: Vec<String>,
+    beside_stand_in: bool,
 }
 
 impl Snapshot {
-    pub fn take() -> Result<Self> {
+    /// Where lazyhip stands in behind another plugin, its threads are left out.
+    pub fn take(beside_stand_in: bool) -> Result<Self> {
         let descriptors =
             listing("/proc/self/fd", |link| Some(fs::read_link(link).ok()?.display().to_string()))?;
+        let mut threads = threads()?;
+        threads.retain(|name| !(beside_stand_in && is_lazyhips(name)));
         Ok(Self {
             files: mapped_files()?,
-            threads: threads()?,
+            threads,
             descriptors,
             handled_signals: handled_signals(),
+            beside_stand_in,
         })
     }
 
     /// Checks that the process has gained nothing since the snapshot but mappings of the files that `may_map`.
     pub fn expect_no_gain(&self, may_map: impl Fn(&Path) -> bool) -> Result<()> {
         settle(|| {
-            let now = Self::take()?;
+            let now = Self::take(self.beside_stand_in)?;
             let files = now.files.difference(&self.files).filter(|file| !may_map(file));
+            let threads = gained(&self.threads, now.threads);
+            let fault = if threads.is_empty() { fault::LEAKS_RESOURCES } else { fault::LEAKS_THREADS };
             let gains = [
                 ("mapped files", files.map(|file| file.display().to_string()).collect()),
-                ("threads", gained(&self.threads, now.threads)),
+                ("threads", threads),
                 ("descriptors", gained(&self.descriptors, now.descriptors)),
                 ("signal handlers", gained(&self.handled_signals, now.handled_signals)),
             ];
             let gains = gains.iter().filter(|(_, new)| !new.is_empty());
-            let gains: Vec<_> = gains.map(|(kind, new)| format!("{kind} ({})", new.join(", "))).collect();
-            ensure!(gains.is_empty(), "the process gained {}", gains.join(", "));
-            Ok(())
+            let gains: Vec<_> = gains.map(|(kind, new)| format!("{kind} ({})", text::some_of(new))).collect();
+            fault.unless(gains.is_empty(), format!("the process gained {}", gains.join(", ")))
         })
     }
+}
+
+/// Any thread that does not name itself has this program's name.
+pub fn is_lazyhips(thread: &str) -> bool {
+    thread.starts_with("lazyhip-") && thread != env!("CARGO_PKG_NAME")
+}
+
+/// Whether the file's name begins with one of these.
+pub fn is_named(file: &Path, beginnings: &[&str]) -> bool {
+    let name = file.file_name().unwrap_or_default().as_bytes();
+    beginnings.iter().any(|beginning| name.starts_with(beginning.as_bytes()))
 }
 
 /// What is new, if there is more than before. A driver may swap a thread or a pipe for another, which is no gain.
@@ -111,9 +130,23 @@ pub fn heap_bytes() -> u64 {
 }
 
 pub fn resident_bytes() -> Result<u64> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let line =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("the kernel gives no VmRSS")?;
+    bytes_in("/proc/self/status", "VmRSS:")
+}
+
+pub fn peak_resident_bytes() -> Result<u64> {
+    bytes_in("/proc/self/status", "VmHWM:")
+}
+
+pub fn available_bytes() -> Result<u64> {
+    bytes_in("/proc/meminfo", "MemAvailable:")
+}
+
+fn bytes_in(file: &str, field: &str) -> Result<u64> {
+    let text = fs::read_to_string(file)?;
+    let line = text
+        .lines()
+        .find_map(|line| line.strip_prefix(field))
+        .with_context(|| format!("{file} has no {field}"))?;
     Ok(line.trim_end_matches("kB").trim().parse::<u64>()? << 10)
 }
 

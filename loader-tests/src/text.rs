@@ -31,6 +31,13 @@ pub fn count(number: u64) -> String {
     }
 }
 
+pub fn some_of(items: &[String]) -> String {
+    match items.split_at_checked(4) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => items.join(", "),
+    }
+}
+
 #[test]
 fn figures_read_easily() {
     assert_eq!([0, 999, 1000, 469_002_048].map(count), ["0", "999", "1,000", "469,002,048"]);

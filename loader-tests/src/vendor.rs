@@ -42,12 +42,8 @@ fn check(status: c_int) -> Result<()> {
 }
 
 fn loaded(name: &str) -> Result<ManuallyDrop<Library>> {
-    let is_named =
-        |file: &std::path::PathBuf| file.file_name().is_some_and(|it| it.to_string_lossy().starts_with(name));
-    let file = process::mapped_files()?
-        .into_iter()
-        .find(is_named)
-        .with_context(|| format!("{name} is not mapped"))?;
+    let file = process::mapped_files()?.into_iter().find(|file| process::is_named(file, &[name]));
+    let file = file.with_context(|| format!("{name} is not mapped"))?;
     open_library(file, RTLD_LAZY).map(ManuallyDrop::new)
 }
 

@@ -1,8 +1,5 @@
 //! `lazyhip run`: becomes the program, with lazyhip in the place of its HIP runtime.
 
-mod alias;
-mod preload;
-
 use std::env;
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -10,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::Context;
+use lazyhip_embed::stand_in::preload_list;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -53,7 +51,7 @@ pub fn run(arguments: Arguments) -> Failure {
 fn command(arguments: &Arguments) -> anyhow::Result<Command> {
     let (program, rest) = arguments.command.split_first().context("no program was named")?;
     let mut command = Command::new(program);
-    command.args(rest).env("LD_PRELOAD", preload::list(&env::var_os("LD_PRELOAD").unwrap_or_default())?);
+    command.args(rest).env("LD_PRELOAD", preload_list(&env::var_os("LD_PRELOAD").unwrap_or_default())?);
     command.env("ASAN_OPTIONS", address_sanitizer_options());
     if let Some(backend) = &arguments.backend {
         command.env("LAZYHIP_BACKEND", backend);

@@ -3,21 +3,24 @@
 use std::sync::{Arc, Barrier};
 use std::thread;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{LONG_LIMIT, Scenario, scenario};
 use crate::api::{self, Backend};
-use crate::inside::require;
+use crate::inside::{Skip, require};
 use crate::plugin::{Opened, Plugin, expect_refusal};
-use crate::process::{self, Snapshot};
 use crate::text::count;
 use crate::vendor::Witness;
+use crate::{fault, process, stand_in};
 
 pub const ALL: &[Scenario] = &[
     scenario("close", "after dlclose the file is unmapped, and threads and descriptors are back", close),
-    scenario("device-memory", "dlclose frees the buffers that the host left", device_memory),
+    scenario("device-memory", "after dlclose the device memory is back", |plugin| {
+        if plugin.is_lazyhip { forgotten_buffer(plugin) } else { hip_memory(plugin) }
+    }),
     scenario("reload", "a second load starts fresh", reload),
-    scenario("thread-outlives-close", "a thread that called in can end after dlclose", thread_outlives_close),
+    scenario("thread-outlives-close", "a thread that called in can end after dlclose", thread_outlives_close)
+        .finds(fault::THREAD_END),
     Scenario {
         quick: false,
         limit: LONG_LIMIT,
@@ -28,17 +31,38 @@ pub const ALL: &[Scenario] = &[
 fn close(plugin: &Plugin) -> Result<String> {
     // A vendor's runtime stays loaded, with threads and descriptors of its own. The plugin begins anew at each
     // load, so whatever it leaves behind shows again at the second.
-    let (mut before, files) = (Snapshot::take()?, process::mapped_files()?);
+    let (mut before, files) = (plugin.snapshot()?, process::mapped_files()?);
     plugin.start()?.unload()?;
     if process::mapped_files()? != files {
-        before = Snapshot::take()?;
+        before = plugin.snapshot()?;
     }
     plugin.start()?.unload()?;
     before.expect_no_gain(|_| false).context("after dlclose")?;
     Ok("unmapped, with no thread, descriptor or signal handler left".into())
 }
 
-fn device_memory(plugin: &Plugin) -> Result<String> {
+fn hip_memory(plugin: &Plugin) -> Result<String> {
+    plugin.start()?.unload()?;
+    let hip = stand_in::api()?;
+    match hip.backend() {
+        None => bail!(Skip("it made no HIP call that needs a device".into())),
+        Some(Backend::Amd) => {
+            bail!(Skip("AMD's runtime does the allocating, and lazyhip does not count it".into()))
+        }
+        Some(_) => {}
+    }
+    // The runtime may keep some memory for itself from the first load on.
+    let before = hip.counters()?.device_bytes;
+    plugin.start()?.unload()?;
+    process::settle(|| {
+        let lost = hip.counters()?.device_bytes.saturating_sub(before);
+        let evidence = format!("each load leaves {} bytes of device memory allocated", count(lost));
+        fault::LEAKS_DEVICE_MEMORY.unless(lost == 0, evidence)
+    })?;
+    Ok("it freed all that it allocated".into())
+}
+
+fn forgotten_buffer(plugin: &Plugin) -> Result<String> {
     const MEBIBYTES: u64 = 128;
     let opened = plugin.start()?;
     let api = opened.lazyhip()?;
@@ -54,7 +78,8 @@ fn device_memory(plugin: &Plugin) -> Result<String> {
     ensure!(held >= before + most, "the buffer does not show: {before} bytes were in use, and then {held}");
     opened.unload()?;
     let after = witness.bytes_in_use()?;
-    ensure!(after + most <= held, "{held} bytes were in use before dlclose, and {after} after it");
+    let evidence = format!("{held} bytes were in use before dlclose, and {after} after it");
+    fault::LEAKS_DEVICE_MEMORY.unless(after + most <= held, evidence)?;
     Ok(format!("a forgotten buffer of {MEBIBYTES} MiB went back to the device"))
 }
 
@@ -108,11 +133,14 @@ fn thread_outlives_close(plugin: &Plugin) -> Result<String> {
 }
 
 fn cycles(plugin: &Plugin) -> Result<String> {
-    const CYCLES: u64 = 2000;
+    // Over fewer, a cache that grows once would pass for a leak.
+    const FEWEST: u64 = 200;
     const WARM_UP: u64 = 50;
+    let cycles = plugin.cost.calls_in(LONG_LIMIT / 2, 2000) as u64;
+    ensure!(cycles >= FEWEST, Skip(format!("its entry is too slow to call {FEWEST} times")));
     let first = plugin.start()?;
     let _witness = first.api().map(Witness::beside).transpose()?;
-    let backend = first.api().and_then(api::Api::backend);
+    let (backend, on_gpu) = (first.backend(), first.is_on_gpu());
     first.unload()?;
     // What a runtime leaks each time that it is asked for a device and has none is not the plugin's.
     if let Some(backend) = backend {
@@ -126,29 +154,32 @@ fn cycles(plugin: &Plugin) -> Result<String> {
         })
     };
 
+    // Keys and descriptors would run out within the long run, so a loss is looked for after a short one too.
     run(WARM_UP)?;
-    let (before, keys) = (Snapshot::take()?, process::free_pthread_keys());
-    let (heap, resident) = (process::heap_bytes(), process::resident_bytes()?);
-    run(CYCLES)?;
-    let (heap, resident) =
-        (process::heap_bytes().saturating_sub(heap), process::resident_bytes()?.saturating_sub(resident));
+    let (before, keys) = (plugin.snapshot()?, process::free_pthread_keys());
+    let expect_no_loss = || {
+        let lost_keys = keys.saturating_sub(process::free_pthread_keys());
+        fault::LEAKS_RESOURCES.unless(lost_keys == 0, format_args!("{lost_keys} pthread keys were lost"))?;
+        before.expect_no_gain(|_| false)
+    };
+    run(WARM_UP)?;
+    expect_no_loss()?;
+    let measure = || anyhow::Ok([process::heap_bytes(), process::resident_bytes()?]);
+    let half = cycles / 2;
+    let [start, middle, end] =
+        [measure()?, run(half).and_then(|()| measure())?, run(half).and_then(|()| measure())?];
     plugin.expect_gone()?;
-    before.expect_no_gain(|_| false)?;
-    let lost_keys = keys.saturating_sub(process::free_pthread_keys());
-    ensure!(lost_keys == 0, "{lost_keys} pthread keys were lost");
+    expect_no_loss()?;
     // The least that can be lost is a malloc chunk of 32 bytes, or a page. A GPU's runtime shares the heap and
     // keeps caches there, so beside one only a larger leak can be told.
-    let on_gpu = backend.is_some_and(|backend| backend != Backend::Cpu);
-    let (heap_allowed, resident_allowed) = if on_gpu { (4096, 16384) } else { (16, 2048) };
-    ensure!(heap < CYCLES * heap_allowed, "the heap grew by {} bytes a cycle", heap / CYCLES);
-    ensure!(
-        resident < CYCLES * resident_allowed,
-        "resident memory grew by {} bytes a cycle",
-        resident / CYCLES
-    );
-    Ok(format!(
-        "after {} loads no key was lost, and the heap had grown by {} bytes",
-        count(CYCLES),
-        count(heap)
-    ))
+    let allowed = if on_gpu { [4096, 16384] } else { [16, 2048] };
+    for (index, what) in ["the heap", "resident memory"].into_iter().enumerate() {
+        // A leak shows in both halves, and a runtime's thread that gets its first work late in only one.
+        let growth = middle[index].saturating_sub(start[index]).min(end[index].saturating_sub(middle[index]));
+        let each = (growth + half / 2) / half;
+        fault::LEAKS_MEMORY
+            .unless(each < allowed[index], format!("{what} grew by {} bytes a cycle", count(each)))?;
+    }
+    let (loads, growth) = (count(2 * half), count(end[0].saturating_sub(start[0])));
+    Ok(format!("after {loads} loads no key was lost, and the heap had grown by {growth} bytes"))
 }

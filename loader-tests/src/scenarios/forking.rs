@@ -12,15 +12,25 @@ use anyhow::{Context, Result, ensure};
 use super::{Scenario, runtimes, scenario};
 use crate::api;
 use crate::fakes::Fake;
+use crate::fault::{FORK, STARTS_GPU};
 use crate::hook::{self, Moment};
-use crate::inside::require;
+use crate::inside::{self, require};
 use crate::plugin::{Opened, Plugin, expect_refusal};
 
 pub const ALL: &[Scenario] = &[
-    scenario("fork-before-start", "after a fork before the first call, both processes work", before_start),
-    scenario("fork-after-start", "a later fork's child is refused and tears nothing down", after_start),
-    scenario("fork-during-start", "so is the child of a fork in the middle of start-up", during_start),
-    scenario("fork-under-load", "so are children forked while other threads call and restart", under_load),
+    scenario("fork-before-start", "after a fork before the first call, both processes work", before_start)
+        .finds(FORK)
+        .moot_with(STARTS_GPU),
+    scenario(
+        "fork-after-start",
+        "a later fork's child gets a prompt answer and tears nothing down",
+        after_start,
+    )
+    .finds(FORK),
+    scenario("fork-under-load", "so do children forked while other threads call", under_load).finds(FORK),
+    scenario("fork-during-start", "so does the child of a fork in the middle of start-up", during_start)
+        .finds(FORK)
+        .for_lazyhip(),
 ];
 
 /// `None` in the child.
@@ -36,7 +46,7 @@ fn fork() -> Result<Option<libc::pid_t>> {
 /// Ends a child that has taken these steps, through the exit handlers and the plugin's destructor.
 fn exit_after(steps: Result<()>) -> ! {
     require(steps.context("in the child"));
-    std::process::exit(0)
+    inside::exit()
 }
 
 fn wait_for(child: libc::pid_t) -> Result<()> {
@@ -71,8 +81,9 @@ fn after_start(plugin: &Plugin) -> Result<String> {
     let opened = plugin.start()?;
     let buffer = opened.api().map(|api| api.buffer_of(&[20, 22], 1)).transpose()?;
     let Some(closing) = fork()? else { exit_after(expect_refused(&opened).and_then(|()| opened.close())) };
+    wait_for(closing)?;
     let Some(exiting) = fork()? else { exit_after(expect_refused(&opened)) };
-    wait_for(closing).and(wait_for(exiting))?;
+    wait_for(exiting)?;
 
     opened.call()?;
     opened.expect_starts(1)?;
@@ -85,7 +96,6 @@ fn after_start(plugin: &Plugin) -> Result<String> {
 
 fn during_start(plugin: &Plugin) -> Result<String> {
     let opened = plugin.open()?;
-    opened.lazyhip()?;
     // Only a fake runtime can hold a start still.
     let runtime = runtimes::choose_fake(&Fake::hip(6))?;
     let in_step = Arc::new(Barrier::new(2));
@@ -108,7 +118,7 @@ fn during_start(plugin: &Plugin) -> Result<String> {
 }
 
 fn under_load(plugin: &Plugin) -> Result<String> {
-    const CHILDREN: u32 = 24;
+    let children = plugin.cost.calls_in(Duration::from_secs(20), 24).max(2);
     let opened = plugin.start()?;
     let done = AtomicBool::new(false);
     let work = |restart| {
@@ -120,9 +130,11 @@ fn under_load(plugin: &Plugin) -> Result<String> {
         }
     };
     thread::scope(|scope| {
-        scope.spawn(|| work(false));
         scope.spawn(|| work(true));
-        for _ in 0..CHILDREN {
+        if plugin.is_lazyhip {
+            scope.spawn(|| work(false));
+        }
+        for _ in 0..children {
             thread::sleep(Duration::from_millis(1));
             let Some(child) = require(fork()) else {
                 require(expect_refused(&opened).context("in the child"));
@@ -133,5 +145,5 @@ fn under_load(plugin: &Plugin) -> Result<String> {
         }
         done.store(true, Ordering::Relaxed);
     });
-    Ok(format!("none of {CHILDREN} children hung, and the parent's answers stayed right"))
+    Ok(format!("none of {children} children hung, and the parent's answers stayed right"))
 }

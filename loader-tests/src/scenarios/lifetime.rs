@@ -12,30 +12,18 @@ use parking_lot::Mutex;
 use super::{Scenario, runtimes, scenario};
 use crate::api;
 use crate::fakes::Fake;
+use crate::fault::{CONSTRUCTOR, EXIT, RACE};
 use crate::hook::{self, Moment};
 use crate::inside::{self, LEFT_TO_EXIT, conclude, require};
 use crate::plugin::{Opened, Plugin, open_library};
 use crate::process;
 
 pub const ALL: &[Scenario] = &[
-    Scenario {
-        before_main: true,
-        ..scenario("before-main", "a first call before main works, and unloads", before_main)
-    },
-    Scenario {
-        before_main: true,
-        ..scenario(
-            "before-main-then-exit",
-            "after such a call, exit tears nothing down",
-            before_main_then_exit,
-        )
-    },
-    scenario(
-        "constructor",
-        "a library can open it in a constructor and close it in a destructor",
-        constructor,
-    ),
-    scenario("constructor-race", "a constructor's first call can race another thread's", constructor_race),
+    scenario("constructor", "a constructor can open it, and a destructor close it", constructor)
+        .finds(CONSTRUCTOR),
+    scenario("constructor-race", "a constructor's first call can race another thread's", constructor_race)
+        .finds(CONSTRUCTOR)
+        .moot_with(RACE),
     Scenario {
         // A start that is stuck gives way after 20 s whoever waits, and that must not pass for the cure.
         limit: Duration::from_secs(15),
@@ -44,23 +32,41 @@ pub const ALL: &[Scenario] = &[
             "even while that thread's runtime waits in dlopen",
             constructor_in_start,
         )
+        .finds(CONSTRUCTOR)
+        .for_lazyhip()
     },
-    scenario("atexit-first-call", "an atexit handler can make the first call", atexit_first_call),
-    scenario("atexit-call", "an atexit handler can make a later call", atexit_call),
-    scenario("atexit-close", "an atexit handler can unload it", |plugin| {
-        atexit_close(plugin, plugin.start()?)
-    }),
-    scenario("atexit-close-late", "even after a GPU's runtime has shut down", |plugin| {
-        atexit_close(plugin, plugin.open()?)
-    }),
+    Scenario {
+        before_main: true,
+        ..scenario("before-main", "a first call before main works, and unloads", before_main)
+            .finds(CONSTRUCTOR)
+    },
+    Scenario {
+        before_main: true,
+        ..scenario(
+            "before-main-then-exit",
+            "after such a call, exit tears nothing down",
+            before_main_then_exit,
+        )
+        .finds(EXIT)
+    },
+    scenario("atexit-first-call", "an atexit handler can make the first call", atexit_first_call).finds(EXIT),
+    scenario("atexit-call", "an atexit handler can make a later call", atexit_call).finds(EXIT),
+    scenario("atexit-close", "an atexit handler can unload it", |it| atexit_close(it, it.start()?))
+        .finds(EXIT),
+    scenario("atexit-close-late", "even after a GPU's runtime has shut down", |it| {
+        atexit_close(it, it.open()?)
+    })
+    .finds(EXIT),
     scenario(
         "static-destructor",
         "destructors can call at exit, before its own and after",
         static_destructor,
-    ),
+    )
+    .finds(EXIT),
     Scenario {
         runs: 5,
         ..scenario("exit-under-load", "the process can exit while other threads call", exit_under_load)
+            .finds(EXIT)
     },
 ];
 
@@ -142,7 +148,6 @@ fn constructor_race(plugin: &Plugin) -> Result<String> {
 
 fn constructor_in_start(plugin: &Plugin) -> Result<String> {
     let (opened, go) = (Arc::new(plugin.open()?), Arc::new(Barrier::new(2)));
-    opened.lazyhip()?;
     let runtime = runtimes::choose_fake(&Fake::hip(6))?;
     let rival = rival(&opened, &go);
     let in_start = Arc::clone(&go);
@@ -192,7 +197,7 @@ fn atexit_call(plugin: &Plugin) -> Result<String> {
 fn atexit_close(plugin: &Plugin, for_handler: Opened) -> Result<String> {
     hook::at_exit(move || {
         for_handler.unload()?;
-        conclude(Ok("it was unmapped during exit, and its threads had ended".into()));
+        conclude(Ok("it was unloaded during exit".into()));
         Ok(())
     })?;
     plugin.start()?.close()?;
@@ -213,10 +218,11 @@ fn static_destructor(plugin: &Plugin) -> Result<String> {
 
 /// Returns once several threads are calling, which they do until the process ends.
 fn keep_calling(opened: Opened) -> Result<()> {
-    const THREADS: usize = 4;
-    let shared: &(Opened, Barrier) = Box::leak(Box::new((opened, Barrier::new(THREADS + 1))));
+    // Whether another plugin is thread-safe is not the question here.
+    let threads = if opened.api().is_some() { 4 } else { 1 };
+    let shared: &(Opened, Barrier) = Box::leak(Box::new((opened, Barrier::new(threads + 1))));
     let (opened, under_way) = shared;
-    for _ in 0..THREADS {
+    for _ in 0..threads {
         thread::spawn(|| {
             require(opened.call());
             under_way.wait();
@@ -235,5 +241,5 @@ fn keep_calling(opened: Opened) -> Result<()> {
 
 fn exit_under_load(plugin: &Plugin) -> Result<String> {
     keep_calling(plugin.open()?)?;
-    Ok("no crash, hang or wrong answer while threads called through exit".into())
+    Ok("no crash or hang while calls went on through exit".into())
 }

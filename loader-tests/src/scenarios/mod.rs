@@ -1,9 +1,10 @@
 //! The scenarios. Each is a function that runs in a fresh process, and says what it saw.
 //!
-//! They reach the plugin through [`Plugin`], so they apply to any library. Where it is lazyhip they read its
-//! counters as well, and those that cannot do without its API are skipped for other plugins.
+//! They reach the plugin through [`Plugin`], so most apply to any library. Where it is lazyhip they read its
+//! counters as well.
 
 mod closing;
+mod dependencies;
 mod forking;
 mod lifetime;
 mod opening;
@@ -17,9 +18,9 @@ pub(crate) use lifetime::begin_before_main;
 pub(crate) use opening::open_lazily;
 pub use runtimes::fail_each_call;
 
+use crate::fault::Fault;
+use crate::main_job;
 use crate::plugin::Plugin;
-
-pub const MAIN_JOB: &str = "main";
 
 type Body = fn(&'static Plugin) -> Result<String>;
 
@@ -29,34 +30,77 @@ pub struct Scenario {
     pub claim: &'static str,
     /// Whether it runs when none is named.
     pub quick: bool,
+    pub only_lazyhip: bool,
+    /// Whether it runs any of the plugin's code.
+    pub(crate) opens: bool,
+    /// A fault that would make it fail too, for no reason of its own.
+    pub(crate) moot_with: Option<&'static Fault>,
+    /// What it means when a step that works elsewhere goes wrong here.
+    pub(crate) strain: Option<&'static Fault>,
     pub(crate) limit: Duration,
     /// How many processes must pass, where the outcome rests on a race.
-    pub(crate) runs: u32,
+    pub(crate) runs: usize,
     /// Whether a preloaded library's constructor makes the first call.
     pub(crate) before_main: bool,
     pub(crate) body: Body,
 }
 
 const fn scenario(name: &'static str, claim: &'static str, body: Body) -> Scenario {
-    Scenario { name, claim, body, quick: true, limit: Duration::from_secs(60), runs: 1, before_main: false }
+    let limit = Duration::from_secs(60);
+    Scenario {
+        name,
+        claim,
+        body,
+        limit,
+        quick: true,
+        only_lazyhip: false,
+        opens: true,
+        moot_with: None,
+        strain: None,
+        runs: 1,
+        before_main: false,
+    }
+}
+
+impl Scenario {
+    pub(crate) fn is_main(&self) -> bool {
+        self.name == MAIN.name
+    }
+
+    const fn finds(self, strain: &'static Fault) -> Self {
+        Self { strain: Some(strain), ..self }
+    }
+
+    const fn moot_with(self, fault: &'static Fault) -> Self {
+        Self { moot_with: Some(fault), ..self }
+    }
+
+    const fn for_lazyhip(self) -> Self {
+        Self { only_lazyhip: true, ..self }
+    }
 }
 
 const LONG_LIMIT: Duration = Duration::from_secs(600);
 
-pub fn all() -> impl Iterator<Item = &'static Scenario> {
-    static MAIN: &[Scenario] = &[Scenario {
+pub(crate) const MAIN: &Scenario = &FIRST[0];
+
+/// These take each step with no strain, which tells what a later failure means.
+const FIRST: &[Scenario] = &[
+    Scenario {
         limit: LONG_LIMIT,
-        ..scenario(
-            MAIN_JOB,
-            "dlopen loads nothing, the entry succeeds, and dlclose unloads",
-            crate::main_job::run,
-        )
-    }];
-    [MAIN, opening::ALL, closing::ALL, forking::ALL, lifetime::ALL, sanitizer::ALL, runtimes::ALL]
+        ..scenario("main", "dlopen starts nothing, the entry succeeds, and dlclose unloads", main_job::run)
+    },
+    Scenario {
+        opens: false,
+        ..scenario("dependencies", "it can be opened where there is no GPU runtime", dependencies::run)
+    },
+    scenario("exit", "the process can exit with it open", |plugin| {
+        plugin.start().map(|_| "left open at exit".into())
+    }),
+];
+
+pub fn all() -> impl Iterator<Item = &'static Scenario> {
+    [FIRST, opening::ALL, closing::ALL, forking::ALL, lifetime::ALL, sanitizer::ALL, runtimes::ALL]
         .into_iter()
         .flatten()
-}
-
-pub(crate) fn named(name: &str) -> Option<&'static Scenario> {
-    all().find(|scenario| scenario.name == name)
 }

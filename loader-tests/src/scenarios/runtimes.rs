@@ -11,15 +11,12 @@ use crate::plugin::{Opened, Plugin, expect_refusal};
 use crate::process::set_variable;
 
 pub const ALL: &[Scenario] = &[
-    scenario("runtime-absent", "a missing runtime is named and passed over", absent),
-    scenario("runtime-not-a-library", "so is a file that is not a library", not_a_library),
-    scenario("runtime-without-device", "so is a runtime with no device", without_device),
-    scenario("runtime-short-of-symbols", "a missing symbol is named, or not needed", short_of_symbols),
-    scenario(
-        "runtime-failing",
-        "a failure at any call of the runtime is reported and leaks nothing",
-        failing,
-    ),
+    scenario("runtime-absent", "a missing runtime is named and passed over", absent).for_lazyhip(),
+    scenario("runtime-not-a-library", "so is a file that is not a library", not_a_library).for_lazyhip(),
+    scenario("runtime-without-device", "so is a runtime with no device", without_device).for_lazyhip(),
+    scenario("runtime-short-of-symbols", "a missing symbol is named, or not needed", short_of_symbols)
+        .for_lazyhip(),
+    scenario("runtime-failing", "any call of the runtime can fail, and nothing leaks", failing).for_lazyhip(),
 ];
 
 fn choose(runtime: &Path, backends: &str) {
@@ -92,7 +89,6 @@ fn short_of_symbols(plugin: &Plugin) -> Result<String> {
     for symbol in &symbols {
         let runtime = choose_fake(&whole.without(symbol)?)?;
         let opened = plugin.open()?;
-        opened.lazyhip()?;
         needed += u32::from(expect_success_or_blame(opened.call(), symbol)?);
         opened.unload()?;
         if !releases(symbol) {

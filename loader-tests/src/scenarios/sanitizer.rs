@@ -8,20 +8,24 @@ use anyhow::{Result, bail};
 use lazyhip_test_support::{Finished, Run};
 
 use super::{Scenario, scenario};
-use crate::api::{Api, Backend};
+use crate::fault;
 use crate::inside::Skip;
 use crate::plugin::Plugin;
 
 pub const ALL: &[Scenario] =
-    &[scenario("address-sanitizer", "a host built with AddressSanitizer can use it", run)];
+    &[scenario("address-sanitizer", "a host built with AddressSanitizer can use it", run)
+        .finds(fault::MEMORY_ERROR)];
 
 /// Empty if the compiler has no sanitizer.
 static HOST: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sanitized_host"));
 
 fn host(find_leaks: bool) -> Result<Command> {
     let mut host = Command::new(lazyhip_embed::unpack_file("sanitized_host", HOST)?);
-    // NVIDIA's driver maps memory in the gap.
-    host.env("ASAN_OPTIONS", format!("protect_shadow_gap=0:detect_leaks={}", u8::from(find_leaks)));
+    // NVIDIA's driver maps memory in the gap, and a preloaded stand-in comes before the sanitizer.
+    host.env(
+        "ASAN_OPTIONS",
+        format!("protect_shadow_gap=0:verify_asan_link_order=0:detect_leaks={}", u8::from(find_leaks)),
+    );
     // SAFETY: a bare system call. Older sanitizers crash at random where the kernel randomises 32 address bits.
     unsafe {
         host.pre_exec(|| {
@@ -32,8 +36,9 @@ fn host(find_leaks: bool) -> Result<Command> {
     Ok(host)
 }
 
+/// The scenario's own limit covers it.
 fn finish(host: &mut Command) -> Result<Finished> {
-    Ok(host.run_within(Duration::from_secs(50))?)
+    Ok(host.run_within(Duration::MAX)?)
 }
 
 fn run(plugin: &Plugin) -> Result<String> {
@@ -48,11 +53,11 @@ fn run(plugin: &Plugin) -> Result<String> {
     }
 
     let opened = plugin.start()?;
-    let on_cpu = opened.api().and_then(Api::backend) == Some(Backend::Cpu);
+    let (on_cpu, expected) = (!opened.is_on_gpu(), plugin.expected.to_string());
     let call = if opened.shortcut().is_some() {
         ["lazyhip_self_test", "4096", "0"]
     } else {
-        [&plugin.entry, "0", "1"]
+        [&plugin.entry, "0", &expected]
     };
     // Finding leaks needs ptrace, which a container may deny.
     let find_leaks = on_cpu && finish(&mut host(true)?)?.code() == Some(0);
@@ -68,9 +73,13 @@ fn run(plugin: &Plugin) -> Result<String> {
 fn expect_clean(host: &mut Command) -> Result<()> {
     let finished = finish(host)?;
     eprint!("{}", finished.stderr);
-    match finished.status {
-        Some(status) if status.success() => Ok(()),
-        Some(status) => bail!("the sanitized host ended with {status}"),
-        None => bail!("the sanitized host hung"),
-    }
+    let summary = finished.stderr.lines().find_map(|line| line.strip_prefix("SUMMARY: AddressSanitizer: "));
+    let fault = if finished.stderr.contains("ERROR: LeakSanitizer") {
+        fault::LEAKS_MEMORY
+    } else {
+        fault::MEMORY_ERROR
+    };
+    let evidence = summary
+        .map_or_else(|| "the sanitized host failed".into(), |it| format!("the sanitizer reports: {it}"));
+    fault.unless(finished.code() == Some(0), evidence)
 }

@@ -1,24 +1,13 @@
-//! The `lazyhip-loader` program: lazyhip passes it on each backend, and faulty plugins do not.
+//! lazyhip itself passes on each backend.
 
 use std::fs;
 use std::process::Command;
 
 use lazyhip_loader::fakes::Fake;
 use lazyhip_loader::scenarios;
-use lazyhip_test_support::{Finished, Run, c_compiler, compile, library, source};
+use lazyhip_test_support::{Finished, Run, library, source};
 
-fn loader() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_lazyhip-loader"))
-}
-
-#[track_caller]
-fn expect_words(finished: &Finished, code: i32, words: &[&str]) {
-    let said = format!("{}{}", finished.stdout, finished.stderr);
-    assert!(
-        finished.code() == Some(code) && words.iter().all(|words| said.contains(words)),
-        "{words:?}: {finished}"
-    );
-}
+use crate::{expect_words, loader};
 
 /// Only the sanitizer, which a machine may lack, can be skipped. Nothing else is written, by lazyhip or by a fake.
 #[track_caller]
@@ -112,60 +101,12 @@ fn a_library_is_found_by_a_relative_name_with_spaces_and_accents() {
 
 #[test]
 fn mistakes_on_the_command_line_are_named() {
-    expect_words(&loader().arg("/no/such.so").run(), 2, &["cannot find /no/such.so"]);
-    expect_words(&loader().args(["--scenario", "relaod"]).run(), 2, &["'reload'"]);
-    expect_words(
-        &loader().args(["--entry", "lazyload"]).run(),
-        1,
-        &["undefined symbol: lazyload", "0 passed, 1 failed"],
-    );
-    expect_words(&loader().arg(source("Cargo.toml")).run(), 1, &["invalid ELF header", "0 passed, 1 failed"]);
-}
-
-fn on_plugin(flags: &[&str], scenario: &str) -> Finished {
-    let mut compiler = c_compiler();
-    compiler.args(["-shared", "-pthread"]).args(flags).arg(source("loader-tests/tests/c/faulty_plugin.c"));
-    loader()
-        .arg(compile("libplugin.so", &mut compiler))
-        .args(["--entry", "work", "--scenario", scenario])
-        .run()
-}
-
-#[test]
-fn another_sound_plugin_passes_what_applies_to_it() {
-    expect_words(
-        &on_plugin(&[], "all"),
-        0,
-        &["ok   cycles", "ok   atexit-close", "skip device-memory", "0 failed"],
-    );
-}
-
-#[test]
-fn each_fault_is_caught_for_its_own_reason() {
-    let faults = [
-        ("-DAT_LOAD=start_thread()", "lazy-open", "at dlopen: the process gained threads"),
-        ("-DAT_LOAD=open(\"/dev/zero\", O_RDONLY)", "rtld-now", "descriptors (/dev/zero)"),
-        ("-DAT_LOAD=signal(SIGUSR1, _exit)", "rtld-global", "signal handlers (10)"),
-        ("-Wl,--no-as-needed,-lresolv", "main", "libresolv"),
-        ("-Wl,-z,nodelete", "nested-opens", "still mapped"),
-        ("-DAT_CALL=return 0", "first-call-race", "work returned 0"),
-        ("-DAT_CALL=exit(0)", "reload", "something else ended the process"),
-        ("-DAT_CALL=start_thread()", "close", "after dlclose: the process gained threads"),
-        (
-            "-DAT_CALL=void *volatile lost = malloc(1); (void)lost",
-            "cycles",
-            "the heap grew by 32 bytes a cycle",
-        ),
-        ("-DAT_CALL=pthread_key_t key; pthread_key_create(&key, NULL)", "cycles", "pthread keys were lost"),
-        ("-DAT_CALL=watch_thread()", "thread-outlives-close", "SIGSEGV"),
-        (
-            "-DAT_CALL=static pid_t first; if (first && first != getpid()) abort(); first = getpid()",
-            "fork-after-start",
-            "SIGABRT",
-        ),
-        ("-DAT_UNLOAD=abort()", "exit-under-load", "crashed at exit"),
-    ];
-    for (flag, scenario, reason) in faults {
-        expect_words(&on_plugin(&[flag], scenario), 1, &[reason]);
-    }
+    let refused = |arguments: &[&str], words| expect_words(&loader().args(arguments).run(), 2, &[words]);
+    refused(&["/no/such.so"], "cannot find /no/such.so");
+    refused(&["/dev/zero"], "is not a file");
+    refused(&[source("Cargo.toml").to_str().unwrap()], "not a whole 64-bit ELF shared library");
+    refused(&["--scenario", "relaod"], "'reload'");
+    refused(&["--entry", "lazyload"], "the nearest for --entry are lazyLoad,");
+    refused(&["--junit", "/no/such/report.xml"], "cannot create");
+    refused(&["--timeout", "0"], "--timeout");
 }

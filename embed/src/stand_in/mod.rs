@@ -1,5 +1,7 @@
 //! The libraries that put lazyhip in the place of libamdhip64.
 
+mod alias;
+
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -7,15 +9,13 @@ use std::{env, fs};
 
 use anyhow::Context;
 
-use super::alias;
-
 /// The dynamic loader matches a name against what is loaded before it searches any path, `DT_RPATH` included.
 const RUNTIME_NAMES: [&str; 4] =
     ["libamdhip64.so", "libamdhip64.so.5", "libamdhip64.so.6", "libamdhip64.so.7"];
 
 /// The value for `LD_PRELOAD`, given the present one.
-pub fn list(present: &OsStr) -> anyhow::Result<OsString> {
-    let library = lazyhip_embed::library_path().context("cannot provide liblazyhip.so")?;
+pub fn preload_list(present: &OsStr) -> anyhow::Result<OsString> {
+    let library = crate::library_path().context("cannot provide liblazyhip.so")?;
     let contents = fs::read(&library).with_context(|| format!("cannot read {library:?}"))?;
     let mut aliases = Vec::new();
     for (file, name) in names() {
@@ -25,7 +25,7 @@ pub fn list(present: &OsStr) -> anyhow::Result<OsString> {
         ));
     }
     let files: Vec<_> = aliases.iter().map(|(file, bytes)| (*file, bytes.as_slice())).collect();
-    let folder = lazyhip_embed::unpack(&files)?;
+    let folder = crate::unpack(&files)?;
 
     // The user's own preloads stay in front, where a sanitizer or a wrapper of HIP calls has to be.
     let kept = entries(present).filter(|entry| !is_hip_runtime(entry)).map(Path::to_owned);

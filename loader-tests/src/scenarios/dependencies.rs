@@ -1,0 +1,43 @@
+//! What the dynamic loader must find before the plugin can be opened at all.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use lazyhip_test_support::Run;
+
+use crate::elf::SharedObject;
+use crate::fault;
+use crate::plugin::Plugin;
+use crate::process::{self, is_named};
+
+pub const GPU_RUNTIMES: &[&str] = &["libamdhip64", "libhsa-runtime64", "libamd_comgr", "libcuda.so"];
+
+/// Asks the dynamic loader as `ldd` does, which runs none of the plugin's code, and with nothing standing in.
+pub fn run(plugin: &Plugin) -> Result<String> {
+    let loader = process::mapped_files()?.into_iter().find(|file| is_named(file, &["ld-"]));
+    let mut loader = Command::new(loader.context("the dynamic loader is not mapped")?);
+    loader.arg(&plugin.path).env("LD_TRACE_LOADED_OBJECTS", "1").env_remove("LD_PRELOAD");
+    let listed = loader.run_within(Duration::MAX)?;
+    fault::LOAD.unless(listed.code() == Some(0), listed.stderr.trim())?;
+
+    let mut stand_in = None;
+    // Each line is `NAME => PATH (ADDRESS)`, `NAME => not found`, or `PATH (ADDRESS)`.
+    for line in listed.stdout.lines() {
+        let line = line.rsplit_once(" (0x").map_or(line, |(line, _)| line).trim_start();
+        let (name, file) = line.split_once(" => ").unwrap_or((line, line));
+        if is_named(Path::new(name), GPU_RUNTIMES) {
+            let is_lazy = SharedObject::read(Path::new(file)).is_ok_and(|file| file.is_lazyhip());
+            fault::NEEDS_RUNTIME.unless(is_lazy, format_args!("it needs {name} at load"))?;
+            stand_in = Some(name);
+        } else {
+            fault::LOAD
+                .unless(file != "not found", format_args!("it needs {name}, which cannot be found"))?;
+        }
+    }
+    Ok(stand_in.map_or_else(
+        || "it needs no GPU runtime at load".into(),
+        |name| format!("the {name} that it needs is lazyhip"),
+    ))
+}
