@@ -30,6 +30,9 @@ SCENARIO(printf_formats) {
     const auto expected = captured(stdout, [&] { expected_length = print_formats(42, 3.14159, "héllo"); });
     const auto printed = captured(stdout, [&] { print_on_device<<<1, 1>>>(length), (void)hipDeviceSynchronize(); });
     EXPECT(printed, expected);
+#ifdef IS_BUFFERED
+    expected_length = 0;
+#endif
     EXPECT(length.read()[0], expected_length);
 }
 

@@ -107,6 +107,9 @@ pub fn jobs() -> Vec<Job> {
     jobs.extend(in_c.iter().flat_map(|&kind| USUAL_BUILDS.map(|build| Job::new(kind, build))));
     jobs.push(Job::new(Kind::Family("c_calls", &[]), CLANG19_FLAT_SCRATCH));
     jobs.extend([Job::random(2, CLANG15_O3), Job::random(2, CLANG19_FLAT_SCRATCH)]);
+    let mut buffering = CLANG19_O3;
+    buffering.flags = &["-O3", "-mprintf-kind=buffered"];
+    jobs.push(Job::program("buffered", buffering));
     jobs.push(Job::program("rocprim", CLANG15_O3));
     jobs.push(Job::new(Kind::Program("rocrand", &["-lrocrand"]), CLANG15_O3));
     // The library is over a gigabyte.

@@ -151,6 +151,8 @@ impl Dispatch {
                 return Err(Step::Drained);
             }
             state.parked.clear();
+            // SAFETY: no thread is working, and none will be given work.
+            unsafe { self.grid.print_buffered() };
             return Err(Step::Finished(state.fault.clone().map_or(Ok(()), Err)));
         }
         state.resume_next = !state.resume_next;

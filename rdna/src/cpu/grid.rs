@@ -12,8 +12,10 @@ use super::{AddressSpace, Kernel, lock};
 use crate::code_object::Hidden;
 use crate::launch::{self, Addresses, Launch, MAX_BLOCK_THREADS, MAX_SHARED_BYTES, Unrunnable};
 use crate::ops::LANES;
+use crate::services::{PRINT_BUFFER_BYTES, PRINT_BUFFER_HEADER, buffered_prints};
 
 // The launch's own memory. Padding follows the arguments, because scalar loads may be wider than they are.
+// A print buffer, if the kernel has one, comes last.
 const PACKET_AT: usize = 0;
 const GRID_INFO_AT: usize = PACKET_AT + launch::PACKET_BYTES;
 const QUEUE_AT: usize = 128;
@@ -67,7 +69,9 @@ impl Grid {
             })?;
             (addresses.hostcall, addresses.heap) = (services.hostcall_address(), services.heap_address());
         }
-        let rows = (KERNARG_AT + info.kernarg_size as usize + KERNARG_PADDING).div_ceil(size_of::<Row>());
+        let print_bytes = info.hidden(Hidden::PrintfBuffer).map_or(0, |_| PRINT_BUFFER_BYTES);
+        let rows = (KERNARG_AT + info.kernarg_size as usize + KERNARG_PADDING + print_bytes)
+            .div_ceil(size_of::<Row>());
         // Code object v4 cannot say that the stack is dynamic; its compilers allow 16 KiB more instead.
         let is_dynamic = info.uses_dynamic_stack || descriptor.private_segment_fixed_size >= 16 << 10;
         let fixed_stack =
@@ -89,7 +93,7 @@ impl Grid {
 
     fn fill_memory(&mut self, addresses: Addresses) {
         let Region { start, end } = self.own_memory();
-        let addresses =
+        let mut addresses =
             Addresses { grid_info: start + GRID_INFO_AT as u64, queue: self.queue_address(), ..addresses };
         // SAFETY: the rows are plain bytes, and no kernel has seen them yet.
         let bytes = unsafe { std::slice::from_raw_parts_mut(start as *mut u8, (end - start) as usize) };
@@ -100,7 +104,31 @@ impl Grid {
         {
             bytes[at..][..part.len()].copy_from_slice(part);
         }
+        if let Some(address) = self.print_buffer_address() {
+            addresses.print_buffer = address;
+            bytes[(address - start) as usize..][..PRINT_BUFFER_HEADER.len()]
+                .copy_from_slice(&PRINT_BUFFER_HEADER);
+        }
         launch.write_arguments(info, &addresses, &mut bytes[KERNARG_AT..]);
+    }
+
+    fn print_buffer_address(&self) -> Option<u64> {
+        self.kernel
+            .info()
+            .hidden(Hidden::PrintfBuffer)
+            .map(|_| self.own_memory().end - PRINT_BUFFER_BYTES as u64)
+    }
+
+    /// # Safety
+    ///
+    /// No thread runs the kernel any more.
+    pub unsafe fn print_buffered(&self) {
+        let Some(address) = self.print_buffer_address() else { return };
+        // SAFETY: these bytes are the grid's own, and by the caller's promise nothing writes to them.
+        let buffer = unsafe { std::slice::from_raw_parts(address as *const u8, PRINT_BUFFER_BYTES) };
+        for (stream, text) in buffered_prints(buffer, self.kernel.module.object.printf_formats()) {
+            stream.print(&text);
+        }
     }
 
     pub fn space(&self) -> &AddressSpace {

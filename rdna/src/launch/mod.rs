@@ -38,6 +38,8 @@ pub struct Addresses {
     pub heap: u64,
     /// A writable copy of [`Launch::grid_info`].
     pub grid_info: u64,
+    /// The launch's own [`PRINT_BUFFER_BYTES`](crate::services::PRINT_BUFFER_BYTES).
+    pub print_buffer: u64,
     /// A copy of [`queue`].
     pub queue: u64,
 }
@@ -78,6 +80,7 @@ impl Launch {
             Hidden::Remainder(axis) => on(axis).0 % on(axis).1,
             Hidden::GridDims => self.dimensions(),
             Hidden::HostcallBuffer => addresses.hostcall,
+            Hidden::PrintfBuffer => addresses.print_buffer,
             Hidden::Heap => addresses.heap,
             Hidden::MultigridSync if self.cooperative => addresses.grid_info,
             Hidden::DynamicLdsSize => self.dynamic_lds.into(),
@@ -86,7 +89,6 @@ impl Launch {
             Hidden::Queue => addresses.queue,
             Hidden::MultigridSync
             | Hidden::GlobalOffset(_)
-            | Hidden::PrintfBuffer
             | Hidden::DefaultQueue
             | Hidden::CompletionAction
             | Hidden::None => 0,

@@ -4,9 +4,11 @@
 //! on a stack, and sleeps until the host has answered. Whoever owns a [`Hostcall`] polls it.
 
 mod hostcall;
+mod print_buffer;
 mod printf;
 
 pub use hostcall::Hostcall;
+pub use print_buffer::{PRINT_BUFFER_BYTES, PRINT_BUFFER_HEADER, buffered_prints};
 
 /// The zeroed bytes in which device `malloc` keeps its state, from code object v5 on.
 pub const HEAP_STATE_BYTES: usize = 128 << 10;
@@ -27,15 +29,21 @@ pub trait Host {
     /// `address` comes from the kernel, and may be anything.
     fn free(&mut self, address: u64);
 
-    /// Goes through C's streams, to stay in order with what the program prints itself.
     fn print(&mut self, stream: Stream, text: &[u8]) {
+        stream.print(text);
+    }
+}
+
+impl Stream {
+    /// Goes through C's streams, to stay in order with what the program prints itself.
+    pub fn print(self, text: &[u8]) {
         unsafe extern "C" {
             static stdout: *mut libc::FILE;
             static stderr: *mut libc::FILE;
         }
         // SAFETY: the C library keeps both streams, and locks them for each call.
         unsafe {
-            let file = if stream == Stream::Stdout { stdout } else { stderr };
+            let file = if self == Stream::Stdout { stdout } else { stderr };
             libc::fwrite(text.as_ptr().cast(), 1, text.len(), file);
             libc::fflush(file);
         }

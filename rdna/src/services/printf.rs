@@ -26,7 +26,12 @@ impl Message<'_> {
 pub fn format(words: &[u64]) -> Vec<u8> {
     let mut message = Message(words);
     let format = message.string().unwrap_or_default();
-    let (mut rest, mut text) = (format.as_bytes(), Vec::new());
+    format_with(format.as_bytes(), message.0)
+}
+
+/// As [`format`], for a format that is not part of the message.
+pub fn format_with(format: &[u8], arguments: &[u64]) -> Vec<u8> {
+    let (mut rest, mut message, mut text) = (format, Message(arguments), Vec::new());
     loop {
         text.extend_from_slice(take_while(&mut rest, |byte| byte != b'%'));
         if rest.split_off_first().is_none() || convert(&mut rest, &mut message, &mut text).is_none() {
