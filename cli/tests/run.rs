@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use lazyhip_test_support::{Run, c_compiler, compile, source};
+use lazyhip_test_support::{Run, c_compiler, compile, source, tool};
 
 const LAZYHIP: &str = env!("CARGO_BIN_EXE_lazyhip");
 const NAMES: [&str; 4] = ["libamdhip64.so", "libamdhip64.so.5", "libamdhip64.so.6", "libamdhip64.so.7"];
@@ -152,4 +152,21 @@ fn the_backend_list_is_checked_before_anything_runs() {
     let refused = with("amd,gpu");
     assert!(refused.code() == Some(2) && refused.stderr.contains("amd, nvidia and cpu"), "{refused}");
     assert_prints(Command::new(LAZYHIP).args(["run", "true"]).env("LAZYHIP_BACKEND", ""), "");
+}
+
+#[test]
+#[ignore = "needs .ci/packages.d/hip.sh"]
+fn amd_finds_the_real_runtime_behind_the_aliases() {
+    let rocm = tool("rocm-6.3/lib");
+    let rpath = format!("-Wl,--disable-new-dtags,-rpath,{}", rocm.display());
+    let by_rpath = (linked_client(6, &[&rpath]), rocm.join("libamdhip64.so.6"));
+    let by_system = (linked_client(5, &[]), PathBuf::from("x86_64-linux-gnu/libamdhip64.so.5"));
+    for (program, runtime) in [by_rpath, by_system] {
+        let mut command = Command::new(LAZYHIP);
+        let finished =
+            command.args(["run", "--backend", "amd"]).arg(program).env("LD_DEBUG", "files").succeed();
+        let is_started =
+            |line: &str| line.contains("calling init") && line.ends_with(runtime.to_str().unwrap());
+        assert!(finished.stderr.lines().any(is_started), "{finished}");
+    }
 }
