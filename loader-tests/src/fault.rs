@@ -64,7 +64,7 @@ faults! {
         "It crashes or hangs when it is closed."
         "Destructors run under the dynamic loader's lock: join no thread there that may call dlopen or dlsym, and leave none running.";
     EXIT "fails-at-exit"
-        "It crashes or hangs while the process exits."
+        "It crashes, hangs or changes the exit status while the process exits."
         "Tear nothing down at exit: other threads and exit handlers may still call, and the GPU's runtime may be gone.";
     FORK "fails-after-fork"
         "It crashes, hangs or exits in a forked child."

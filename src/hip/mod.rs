@@ -61,7 +61,7 @@ thread_local! {
 /// The route, if it has been chosen. Starts nothing.
 #[inline]
 pub fn current() -> Option<Route> {
-    // SAFETY: `CHOICE` keeps the one alive until unload, and whoever sets the other does for as long as it is set.
+    // SAFETY: `CHOICE` keeps the one alive until unload, and the caller of `inside` the other for as long as it is set.
     unsafe {
         match CHOSEN.load(Ordering::Acquire).as_ref() {
             Some(Choice::Own(runtime)) => Some(Route::Own(runtime)),
@@ -146,8 +146,7 @@ fn choose() -> Result<Choice> {
 /// Where nothing else is in the list, the program gets the runtime's own answers, device or no device.
 fn start_amd(abi: Abi, alone: bool) -> Result<Choice> {
     let runtime = Arc::new(amd::Runtime::find(Some(abi.major))?);
-    ON_TRIAL.set(Arc::as_ptr(&runtime));
-    let started = crate::error::contain_panic(|| {
+    inside(&runtime, || {
         let has_device = match runtime.start() {
             Err(error) if !alone || runtime.api.hipInit.is_none() => return Err(error),
             counted => counted.is_ok(),
@@ -156,9 +155,8 @@ fn start_amd(abi: Abi, alone: bool) -> Result<Choice> {
             registry::forward_to(replay::Receiver::new(&runtime, has_device));
             Ok(())
         })
-    });
-    ON_TRIAL.set(ptr::null());
-    started.map(|()| Choice::Amd(runtime))
+    })?;
+    Ok(Choice::Amd(runtime))
 }
 
 pub(crate) fn state() -> State {

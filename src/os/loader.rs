@@ -117,11 +117,16 @@ pub enum Departure {
 /// Judges by the nearer of `dlclose` and `exit` on the stack, if either is. A flag set by `atexit` would be
 /// wrong when the first call precedes `main`, or when the host closes the library from a handler of its own.
 pub fn departure() -> Option<Departure> {
-    // SAFETY: the names are terminated. Looking past the executable avoids its PLT stubs.
-    let [dlclose, exit] =
-        [c"dlclose", c"exit"].map(|name| unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) } as usize);
+    // Looking past the executable avoids its PLT stubs, but finds nothing where lazyhip comes after libc,
+    // as it does when it is another library's dependency.
+    let locate = |name: &CStr, linked: *const ()| {
+        // SAFETY: the name is terminated.
+        let next = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
+        if next.is_null() { linked as usize } else { next as usize }
+    };
+    let (dlclose, exit) = (locate(c"dlclose", libc::dlclose as _), locate(c"exit", libc::exit as _));
     let mut callers = callers().into_iter();
-    Some(match callers.find(|&function| function != 0 && (function == dlclose || function == exit))? {
+    Some(match callers.find(|&function| function == dlclose || function == exit)? {
         nearer if nearer == exit => Departure::Exit,
         _ if callers.any(|function| function == exit) => Departure::UnloadDuringExit,
         _ => Departure::Unload,

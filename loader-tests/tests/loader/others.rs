@@ -115,6 +115,9 @@ fn a_plugin_with_kernels_runs_with_no_gpu() {
         .arg(source("loader-tests/tests/c/kernel_plugin.hip"));
     let plugin = compile("libplugin.so", &mut hipcc);
     expect_only(&plugin, &["--scenario", "all"], "needs-runtime-at-load", "libamdhip64.so.5");
+    // It unregisters its kernels at exit, and lazyhip must tell that from an unload and keep them.
+    let late_call = loader_on(&plugin).args(["--scenario", "static-destructor"]).run();
+    expect_words(&late_call, 0, &["the call gave the right answer"]);
 }
 
 #[test]
