@@ -5,12 +5,14 @@ use std::ops::Range;
 use super::address_space::Region;
 use super::context::{Context, Failed};
 use super::fault::{Cause, Failure, Fault};
-use super::gang::{self, EXEC, Gang, Lanes, Row, WAVES};
+use super::gang::{Gang, Row, WAVES, grow};
 use super::grid::Grid;
+use super::layout::{Layout, thread_index};
 use super::members;
 use super::program::Block;
-use crate::launch::InitialScalar;
-use crate::ops::{LANES, Register};
+use super::simd::each;
+use super::vectors::VectorFile;
+use crate::ops::LANES;
 
 /// What starting a batch costs, in steps. Counting it ends the time slice even for an empty kernel.
 const START_COST: i32 = 20;
@@ -33,21 +35,15 @@ pub struct Batch {
     gangs_used: usize,
     shared: Vec<Row>,
     blocks: Range<u64>,
-    /// The x, y and z of each thread of a block of size `threads`, wave by wave.
-    thread_indices: Vec<[Lanes; 3]>,
-    threads: [u32; 3],
-}
-
-fn thread_index(number: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
-    [number % width, number / width % height, number / width / height]
+    layout: Layout,
 }
 
 impl Batch {
     /// About how many bytes a batch takes.
     pub fn size(grid: &Grid, blocks: usize) -> usize {
         let private_words = grid.kernel.definition().descriptor.private_segment_fixed_size as usize / 4;
-        let rows = gang::vector_slots(grid.kernel.program.initial.vector_registers) + private_words;
-        let gang = size_of::<Gang>() + rows * size_of::<[Row; WAVES]>();
+        let vectors = VectorFile::size(grid.kernel.program.initial.vector_registers);
+        let gang = size_of::<Gang>() + vectors + private_words * size_of::<[Row; WAVES]>();
         (blocks * grid.waves_per_block).div_ceil(WAVES) * gang + blocks * grid.shared_bytes as usize
     }
 
@@ -84,74 +80,30 @@ impl Batch {
             self.gangs.push(Gang::new()?);
         }
         for gang in &mut self.gangs[..self.gangs_used] {
-            gang.reserve_vectors(grid.kernel.program.initial.vector_registers)?;
+            gang.vectors.reserve(grid.kernel.program.initial.vector_registers)?;
         }
         let rows = self.block_count() * (grid.shared_bytes as usize).div_ceil(size_of::<Row>());
-        if self.shared.len() < rows {
-            self.shared.try_reserve_exact(rows - self.shared.len()).ok()?;
-            self.shared.resize(rows, Row::default());
-        }
-        Some(())
+        grow(&mut self.shared, rows)
     }
 
     fn prepare(&mut self, grid: &Grid, first: &Block) {
-        let initial = &grid.kernel.program.initial;
-        let half = |address: u64, word: u8| (address >> (32 * word)) as u32;
-        for gang in &mut self.gangs[..self.gangs_used] {
-            (gang.alive, gang.at_barrier, gang.at_grid_barrier) = (0, 0, 0);
-            gang.positions = [first.into(); WAVES];
-            *gang.scalar(EXEC + 1) = [0; WAVES];
-            for (slot, &scalar) in (0..).zip(&initial.scalars) {
-                *gang.scalar(slot) = [match scalar {
-                    InitialScalar::Constant(value) => value,
-                    InitialScalar::PacketAddress { word } => half(grid.packet_address(), word),
-                    InitialScalar::QueueAddress { word } => half(grid.queue_address(), word),
-                    InitialScalar::KernargAddress { word } => half(grid.kernarg_address(), word),
-                    InitialScalar::BlockIndex { .. } | InitialScalar::BlockInfo => continue,
-                }; WAVES];
-            }
-        }
-        let shared_stride = u64::from(grid.shared_bytes).next_multiple_of(size_of::<Row>() as u64);
-        let mut shared_start = self.shared.as_mut_ptr().expose_provenance() as u64;
+        let (mut indices, mut sizes) = ([[0; 3]; WAVES], [[0; 3]; WAVES]);
         for (position, number) in self.blocks.clone().enumerate() {
-            let index = grid.block_index(number);
-            let threads = self.number_threads(grid.launch.threads_of(index));
-            let waves = self.thread_indices.len() as u32;
-            for (within, indices) in (0u32..).zip(&self.thread_indices) {
-                let wave = position * grid.waves_per_block + within as usize;
-                let (gang, wave) = (&mut self.gangs[wave / WAVES], wave % WAVES);
-                gang.alive |= 1 << wave;
-                gang.shared[wave] =
-                    Region { start: shared_start, end: shared_start + u64::from(grid.shared_bytes) };
-                gang.scalar(EXEC)[wave] = u32::MAX >> (32 * (within + 1)).saturating_sub(threads);
-                for &(slot, scalar) in &grid.kernel.program.block_scalars {
-                    gang.scalar(slot)[wave] = match scalar {
-                        InitialScalar::BlockIndex { axis } => index[usize::from(axis)],
-                        _ => u32::from(within == 0) << 31 | within << 6 | waves,
-                    };
-                }
-                for (axis, indices) in (0..initial.thread_axes).zip(indices) {
-                    *gang.row(Register::Vector(axis), wave) = *indices;
-                }
-            }
-            shared_start += shared_stride;
+            indices[position] = grid.block_index(number);
+            sizes[position] = grid.launch.threads_of(indices[position]);
         }
-    }
-
-    /// Makes `thread_indices` fit a block of this size, and gives its number of threads.
-    fn number_threads(&mut self, threads: [u32; 3]) -> u32 {
-        let count: u32 = threads.iter().product();
-        if self.threads != threads {
-            self.threads = threads;
-            self.thread_indices.resize((count as usize).div_ceil(LANES), Default::default());
-            for number in 0..count.next_multiple_of(LANES as u32) {
-                let wave = &mut self.thread_indices[number as usize / LANES];
-                for (axis, index) in wave.iter_mut().zip(thread_index(number, threads)) {
-                    axis[number as usize % LANES] = index;
-                }
-            }
+        self.layout.fit(&sizes, grid.waves_per_block);
+        let bytes = u64::from(grid.shared_bytes);
+        let shared = self.shared.as_mut_ptr().expose_provenance() as u64;
+        for (gang, layout) in self.gangs.iter_mut().zip(&self.layout.gangs) {
+            layout.start(gang, grid, &indices);
+            gang.positions = [first.into(); WAVES];
+            gang.shared = each(|wave| {
+                let start =
+                    shared + layout.blocks[wave] as u64 * bytes.next_multiple_of(size_of::<Row>() as u64);
+                Region { start, end: start + bytes }
+            });
         }
-        count
     }
 
     /// Gives the gangs turns until the blocks end, only wait, or have had their time.

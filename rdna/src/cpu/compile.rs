@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::arithmetic::{self, Test};
+use super::arithmetic::{self, Method, Test};
 use super::fault::Cause;
-use super::gang::{DISCARD, OWN_SCALAR, OWN_VECTORS, SOURCE_WORDS, scalar_slot, slot};
+use super::fuse::{Fused, Plan, plan};
+use super::gang::{DISCARD, OWN_SCALAR, scalar_slot};
 use super::program::{Detail, Ending, Handler, Operand, Step};
+use super::sight::Sight;
 use super::simd::SimdLevel;
+use super::vectors::{OWN_VECTORS, SOURCE_WORDS, slot};
 use super::{memory, special};
 use crate::ops::{
     self, Condition, Exit, Fence, FloatMode, Function, Lanes, Op, Register, Rounding, Routine, Span, Type,
@@ -61,13 +64,24 @@ pub fn operand(value: Value) -> Operand {
 
 impl Step {
     /// A handler looks at the high word of a source or result only if that has two.
-    pub fn new(run: Handler, dst: Register, sources: &[Value]) -> Self {
+    pub fn new(method: impl Into<Method>, dst: Register, sources: &[Value]) -> Self {
+        let Method { run, function } = method.into();
         let mut words = [Operand::Constant(0); SOURCE_WORDS];
         for (pair, value) in words.as_chunks_mut().0.iter_mut().zip(sources) {
             *pair = [operand(value.word(0)), operand(value.word(1))];
         }
         let results = [slot(dst), slot(dst) + 1];
-        Self { run, results, sources: words, flag_in: DISCARD, flag_out: DISCARD, invert: 0, detail: None }
+        Self {
+            run,
+            function,
+            results,
+            sources: words,
+            flag_in: DISCARD,
+            flag_out: DISCARD,
+            invert: 0,
+            free_lanes: 0,
+            detail: None,
+        }
     }
 }
 
@@ -79,21 +93,22 @@ impl Compiler {
     pub fn routine(mut self, mut routine: Routine) -> Drafts {
         routine.remove_dead_scalars();
         let mut drafts = Drafts::default();
+        let (live, sight) = (routine.live_scalars(), Sight::of(&routine));
         for (&start, block) in &routine.blocks {
             drafts.starts.insert(start, drafts.blocks.len());
-            self.block(start, block, &mut drafts.blocks);
+            self.block(start, block, &plan(&block.ops, live[&start], sight[&start]), &mut drafts.blocks);
         }
         drafts
     }
 
     /// An operation at which a wave may have to wait ends a draft, so one block can make several.
-    fn block(&mut self, mut order: u64, block: &ops::Block, drafts: &mut Vec<Draft>) {
+    fn block(&mut self, mut order: u64, block: &ops::Block, plans: &[Plan], drafts: &mut Vec<Draft>) {
         let mut end = |this: &mut Self, ending: &dyn Fn(Next) -> Ending<Next>, ending_offset: u64| {
             let ending = ending(Next::Position(drafts.len() + 1));
             drafts.push(Draft { steps: std::mem::take(&mut this.steps), ending, order, ending_offset });
             order = ending_offset + 1;
         };
-        for &(offset, op) in &block.ops {
+        for (&(offset, op), &plan) in block.ops.iter().zip(plans) {
             match op {
                 _ if !self.has_registers_for(&op) => {
                     let cause = Cause::Registers { allotted: self.vector_registers };
@@ -102,7 +117,7 @@ impl Compiler {
                 Op::Barrier => end(self, &Ending::Barrier, offset),
                 Op::GridBarrier { others } => end(self, &|next| Ending::GridBarrier { others, next }, offset),
                 Op::Sleep { .. } => end(self, &Ending::Sleep, offset),
-                _ => self.op(op, offset),
+                _ => self.planned(op, offset, plan),
             }
         }
         let ending = match block.exit {
@@ -116,6 +131,26 @@ impl Compiler {
             Exit::Refuse(refusal) => Ending::Fail(Cause::Refused(refusal)),
         };
         end(self, &|_| ending.link(Next::Offset), block.exit_offset);
+    }
+
+    fn planned(&mut self, op: Op, offset: u64, plan: Plan) {
+        let first = self.steps.len();
+        match plan.fused {
+            Fused::Single => self.op(op, offset),
+            Fused::Deferred => {}
+            Fused::AddWide { results, sources } => {
+                let step =
+                    self.push(arithmetic::add_wide(self.level, results[0].is_vector()), results[0], &[]);
+                step.results = results.map(slot);
+                step.sources[..4].copy_from_slice(sources.map(|pair| pair.map(operand)).as_flattened());
+            }
+            Fused::MultiplyAdd { dst, sources } => {
+                _ = self.push(arithmetic::multiply_add(self.level), dst, &sources)
+            }
+        }
+        self.steps[first..]
+            .iter_mut()
+            .for_each(|step| step.free_lanes = u32::from(plan.ignores_exec).wrapping_neg());
     }
 
     /// Handlers do not check vector slots, so this check is what keeps bad code inside the register file.
@@ -142,7 +177,7 @@ impl Compiler {
         fits
     }
 
-    fn push(&mut self, run: Handler, dst: Register, sources: &[Value]) -> &mut Step {
+    fn push(&mut self, run: impl Into<Method>, dst: Register, sources: &[Value]) -> &mut Step {
         self.steps.push_mut(Step::new(run, dst, sources))
     }
 
@@ -154,7 +189,7 @@ impl Compiler {
     }
 
     fn push_special(&mut self, op: Op, offset: u64) {
-        self.push_detailed(Step::new(special::run, OWN_SCALAR, &[]), op, offset);
+        self.push_detailed(Step::new(special::run as Handler, OWN_SCALAR, &[]), op, offset);
     }
 
     /// The slot of a scalar that holds `value`.
@@ -223,7 +258,10 @@ impl Compiler {
                 let step = Step { flag_in, ..Step::new(arithmetic::division_fma(level, ty), dst, &sources) };
                 self.push_detailed(step, op, offset);
             }
-            Op::LaneIndex { dst } => _ = self.push(level.handler::<special::LaneIndex>(), dst, &[]),
+            Op::LaneIndex { dst } => {
+                self.push(special::lane_index as Handler, OWN_VECTORS, &[]);
+                self.compute(Function::Move, Type::U32, dst, &[OWN_VECTORS.into()]);
+            }
             Op::Shuffle { dst, from, found, .. } => {
                 let step = match from {
                     Lanes::Index(lanes) => {

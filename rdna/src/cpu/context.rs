@@ -21,6 +21,8 @@ pub struct Context<'a> {
     visit: Option<Visit<'a>>,
     /// The region that each memory instruction last touched, by its site number.
     regions: [Region; SITES],
+    /// The address at which each last began.
+    last_addresses: [u64; SITES],
     /// Recent targets of indirect jumps.
     targets: [Option<(u64, &'a Block)>; 16],
     /// Whether a wave has slept, read a clock, or read the same volatile address again.
@@ -39,6 +41,7 @@ impl<'a> Context<'a> {
             grid,
             visit: Some(grid.space().visit()),
             regions: [Region::default(); SITES],
+            last_addresses: [0; SITES],
             targets: [None; 16],
             polled: false,
             progressed: false,
@@ -100,6 +103,12 @@ impl<'a> Context<'a> {
             .or_else(|| self.grid.space().find(self.visit.as_ref()?, address, bytes))?;
         self.regions[usize::from(site) % SITES] = region;
         Some(region)
+    }
+
+    /// How far a memory instruction has moved since it last ran, and so is likely to move again.
+    #[inline(always)]
+    pub fn advance(&mut self, site: u8, address: u64) -> u64 {
+        address.wrapping_sub(std::mem::replace(&mut self.last_addresses[usize::from(site) % SITES], address))
     }
 
     pub fn allows_widened_load(&self, address: u64, bytes: u64) -> bool {

@@ -5,24 +5,13 @@ use std::ptr::NonNull;
 use super::address_space::Region;
 use super::fault::Cause;
 use super::members;
-use super::program::Block;
-use crate::ops::{self, FIRST_VECTOR_TEMPORARY, LANES, Register, Value};
+use super::program::{Block, Step};
+use super::simd::{Baseline, Simd, each};
+use super::vectors::{VectorFile, slot};
+use crate::ops::{self, LANES, Register, Value};
 
 pub const WAVES: usize = 8;
 pub const ALL_LANES: u32 = u32::MAX;
-
-/// Vector temporaries of the executor's own, after those of the operations.
-pub const OWN_VECTORS: Register = Register::Vector(ops::VECTOR_REGISTERS);
-const VECTOR_NAMES: u16 = ops::VECTOR_REGISTERS + 6;
-/// The vector file begins with room to spread each source word of a step over the lanes.
-pub const SOURCE_WORDS: usize = 8;
-/// Its rows hold the source words that are the same in every lane of every wave.
-pub const UNIFORM_SLOT: u16 = SOURCE_WORDS as u16;
-/// Its rows hold results on their way to only some lanes.
-pub const PARTIAL_SLOT: u16 = UNIFORM_SLOT + 1;
-const FIRST_TEMPORARY_SLOT: u16 = PARTIAL_SLOT + 1;
-const _: () = assert!(SOURCE_WORDS <= WAVES);
-const FIRST_REGISTER_SLOT: u16 = FIRST_TEMPORARY_SLOT + VECTOR_NAMES - FIRST_VECTOR_TEMPORARY;
 
 /// A scalar temporary of the executor's own.
 pub const OWN_SCALAR: Register = Register::Scalar(ops::SCALAR_REGISTERS);
@@ -49,27 +38,13 @@ pub const fn scalar_slot(register: Register) -> u8 {
     }
 }
 
-/// A register's place in its file.
-pub const fn slot(register: Register) -> u16 {
-    match register {
-        Register::Scalar(number) => number,
-        Register::Vector(number @ FIRST_VECTOR_TEMPORARY..) => {
-            FIRST_TEMPORARY_SLOT + number - FIRST_VECTOR_TEMPORARY
-        }
-        Register::Vector(number) => FIRST_REGISTER_SLOT + number,
-    }
-}
-
-/// The slots in the file of a kernel that has this many vector registers.
-pub const fn vector_slots(registers: u16) -> usize {
-    (FIRST_REGISTER_SLOT + registers) as usize
-}
-
 pub struct Gang {
     pub scalars: [Across; 256],
     /// A word of all ones for each wave in `active`.
     pub active_words: Across,
-    vectors: Vec<[Row; WAVES]>,
+    /// A bit for each chunk of eight lanes of those waves.
+    pub active_chunks: u32,
+    pub vectors: VectorFile,
     /// Word by word, so that lanes at the same address fill a row. It grows as it is touched.
     private: Vec<[Row; WAVES]>,
     /// Each wave's shared memory.
@@ -101,15 +76,11 @@ impl Gang {
             let gang = NonNull::new(std::alloc::alloc_zeroed(std::alloc::Layout::new::<Self>()))?
                 .cast::<Self>()
                 .as_ptr();
-            (&raw mut (*gang).vectors).write(Vec::new());
+            (&raw mut (*gang).vectors).write(VectorFile::default());
             (&raw mut (*gang).private).write(Vec::new());
             (&raw mut (*gang).positions).write([NonNull::dangling(); WAVES]);
             Some(Box::from_raw(gang))
         }
-    }
-
-    pub fn reserve_vectors(&mut self, registers: u16) -> Option<()> {
-        grow(&mut self.vectors, vector_slots(registers))
     }
 
     pub fn release_private(&mut self) {
@@ -119,7 +90,20 @@ impl Gang {
     #[inline(always)]
     pub fn activate(&mut self, waves: u32) {
         self.active = waves;
-        self.active_words.0 = std::array::from_fn(|wave| (waves >> wave & 1).wrapping_neg());
+        self.active_words.0 = each(|wave| (waves >> wave & 1).wrapping_neg());
+        self.active_chunks = chunks_of(waves);
+    }
+
+    /// The waves whose old values a step's result must keep. None, if it replaces whole registers.
+    #[inline(always)]
+    pub fn kept_waves(&self, simd: impl Simd, step: &Step) -> u32 {
+        let written = simd.whole_chunks(self.execs()).0 | step.free_lanes;
+        if self.active == self.alive && self.active_chunks & !written == 0 { 0 } else { self.alive }
+    }
+
+    #[inline(always)]
+    pub fn execs(&self) -> &[u32; WAVES] {
+        &self.scalars[usize::from(EXEC)].0
     }
 
     #[inline(always)]
@@ -139,15 +123,14 @@ impl Gang {
 
     #[inline(always)]
     pub fn exec(&self, wave: usize) -> u32 {
-        self.scalars[usize::from(EXEC)].0[wave]
+        self.execs()[wave]
     }
 
     /// Writes a scalar register of the active waves.
     #[inline(always)]
     pub fn set_scalar(&mut self, slot: u8, values: [u32; WAVES]) {
         let (old, chosen) = (*self.scalar(slot), self.active_words.0);
-        *self.scalar(slot) =
-            std::array::from_fn(|wave| values[wave] & chosen[wave] | old[wave] & !chosen[wave]);
+        *self.scalar(slot) = each(|wave| values[wave] & chosen[wave] | old[wave] & !chosen[wave]);
     }
 
     /// The value that all active waves have in `values`, if they agree.
@@ -159,26 +142,16 @@ impl Gang {
         (differences == 0).then_some(first)
     }
 
-    /// The first wave's row of a slot; the other waves' follow it.
-    ///
-    /// # Safety
-    ///
-    /// The slot lies within what [`reserve_vectors`](Self::reserve_vectors) was asked for.
-    #[inline(always)]
-    pub unsafe fn rows(&mut self, slot: u16) -> *mut Row {
-        debug_assert!(usize::from(slot) < self.vectors.len());
-        // SAFETY: the caller's promise.
-        unsafe { self.vectors.as_mut_ptr().add(slot.into()).cast() }
-    }
-
     pub fn has(&self, register: Register) -> bool {
-        !register.is_vector() || usize::from(slot(register)) < self.vectors.len()
+        !register.is_vector() || self.vectors.has(slot(register))
     }
 
+    /// One wave's lanes of a vector register, to read and write.
+    #[inline]
     pub fn row(&mut self, register: Register, wave: usize) -> &mut Lanes {
-        assert!(usize::from(slot(register)) < self.vectors.len() && wave < WAVES);
-        // SAFETY: just checked. Indexing would borrow the whole file, to which handlers hold pointers.
-        unsafe { &mut (*self.rows(slot(register)).add(wave)).0 }
+        assert!(self.vectors.has(slot(register)) && wave < WAVES);
+        // SAFETY: just checked.
+        unsafe { &mut (*self.vectors.for_writing(Baseline, slot(register), self.alive).add(wave)).0 }
     }
 
     /// One word of a register, in one lane.
@@ -193,13 +166,14 @@ impl Gang {
     /// A value of one word or two, in one lane.
     #[inline]
     pub fn read(&mut self, value: Value, words: u16, wave: usize, lane: usize) -> u64 {
-        match value {
+        let mut word = |value| match value {
             Value::Constant(bits) => bits,
-            Value::Register(register) => {
-                let upper = if words == 2 { *self.word(register.plus(1), wave, lane) } else { 0 };
-                u64::from(upper) << 32 | u64::from(*self.word(register, wave, lane))
+            Value::Register(register @ Register::Scalar(_)) => {
+                self.scalar(scalar_slot(register))[wave].into()
             }
-        }
+            Value::Register(register) => self.vectors.lane(slot(register), wave, lane).into(),
+        };
+        word(value.word(0)) | if words == 2 { word(value.word(1)) << 32 } else { 0 }
     }
 
     #[inline]
@@ -222,11 +196,20 @@ impl Gang {
     }
 }
 
+/// Four bits for each wave of a set.
+#[inline(always)]
+pub fn chunks_of(waves: u32) -> u32 {
+    let nibbles = (waves | waves << 12) & 0x000f_000f;
+    let pairs = (nibbles | nibbles << 6) & 0x0303_0303;
+    ((pairs | pairs << 3) & 0x1111_1111) * 15
+}
+
+/// Lengthens `items` to `len`, unless there is no memory for that.
 #[inline(never)]
-fn grow(rows: &mut Vec<[Row; WAVES]>, len: usize) -> Option<()> {
-    if rows.len() < len {
-        rows.try_reserve(len - rows.len()).ok()?;
-        rows.resize(len, Default::default());
+pub fn grow<T: Copy + Default>(items: &mut Vec<T>, len: usize) -> Option<()> {
+    if items.len() < len {
+        items.try_reserve(len - items.len()).ok()?;
+        items.resize(len, T::default());
     }
     Some(())
 }

@@ -5,7 +5,8 @@
 //! | `dispatch` | deals a grid's blocks out to threads, and parks those that wait or run long |
 //! | `batch` | the blocks that one thread runs together, with their shared memory and barriers |
 //! | `gang`, `turn` | up to eight waves that run in step for as long as they take the same branches |
-//! | `program`, `compile` | each operation as a function pointer with its operands, made at first use |
+//! | `vectors`, `source` | their vector registers, as rows of lanes or as compact ramps |
+//! | `program`, `compile`, `fuse`, `sight` | each operation as a function pointer with its operands, made at first use |
 //! | `arithmetic`, `memory`, `special` | those functions |
 //!
 //! A gang pays for one dispatch per operation, not eight, and its waves' scalars fill one SIMD vector.
@@ -20,16 +21,21 @@ mod compile;
 mod context;
 mod dispatch;
 mod fault;
+mod fuse;
 mod gang;
 mod grid;
+mod layout;
 mod memory;
 mod module;
 mod pages;
 mod program;
 mod services;
+mod sight;
 mod simd;
+mod source;
 mod special;
 mod turn;
+mod vectors;
 
 pub use crate::launch::Launch;
 pub use address_space::AddressSpace;

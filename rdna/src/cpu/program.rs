@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::ptr::NonNull;
 use std::sync::{PoisonError, RwLock};
 
+use super::arithmetic::RowFunction;
 use super::compile::Compiler;
 use super::context::{Context, Failed};
 use super::fault::Cause;
-use super::gang::{Gang, SOURCE_WORDS};
+use super::gang::Gang;
 use super::simd::SimdLevel;
+use super::vectors::SOURCE_WORDS;
 use crate::code_object::{CodeObject, Kernel};
-use crate::launch::{InitialScalar, InitialState};
+use crate::launch::InitialState;
 use crate::ops::{Code, Op, Register, Routine, Value};
 
 /// Jumps into the middle of blocks could otherwise have the same code compiled without end.
@@ -41,6 +43,7 @@ impl Operand {
 /// An operation, ready to run. Which fields count depends on the handler.
 pub struct Step {
     pub run: Handler,
+    pub function: RowFunction,
     /// The slots of a result's low and high words, or the first slot of a load or store.
     pub results: [u16; 2],
     /// Low and high word of each source.
@@ -51,6 +54,8 @@ pub struct Step {
     pub flag_out: u8,
     /// All ones if that is to be inverted.
     pub invert: u32,
+    /// The lanes that may be written whether they are active or not: all or none.
+    pub free_lanes: u32,
     pub detail: Option<Box<Detail>>,
 }
 
@@ -102,8 +107,6 @@ impl<Next> Ending<Next> {
 
 pub struct Program {
     pub initial: InitialState,
-    /// The initial scalars that differ between waves, with their slots.
-    pub block_scalars: Vec<(u8, InitialScalar)>,
     base: u64,
     level: SimdLevel,
     compiled: RwLock<Compiled>,
@@ -126,10 +129,7 @@ impl Program {
     /// `base` is the address of the loaded image.
     pub fn new(kernel: &Kernel, base: u64) -> Self {
         let initial = InitialState::of(&kernel.descriptor);
-        let varies = |scalar| matches!(scalar, InitialScalar::BlockIndex { .. } | InitialScalar::BlockInfo);
-        let block_scalars =
-            (0..).zip(initial.scalars.iter().copied()).filter(|&(_, scalar)| varies(scalar)).collect();
-        Self { initial, block_scalars, base, level: SimdLevel::chosen(), compiled: RwLock::default() }
+        Self { initial, base, level: SimdLevel::chosen(), compiled: RwLock::default() }
     }
 
     /// `object` is the one that holds the kernel.

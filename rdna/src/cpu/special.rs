@@ -4,12 +4,14 @@ use std::sync::atomic::{Ordering, fence};
 
 use super::arithmetic::exact::{multiply_add, trig_preop, widen};
 use super::arithmetic::float::{double, single};
-use super::arithmetic::lanewise::{Source, expand, merge};
+use super::arithmetic::lanewise::merge;
 use super::context::{Context, Failed};
 use super::gang::{Gang, Lanes};
 use super::members;
 use super::program::Step;
 use super::simd::{Simd, Task, each};
+use super::source::Source;
+use super::vectors::slot;
 use crate::ops::{
     self, Counter, Function, INDEXED_SPAN, LANES, Op, Pattern, Register, Rounding, Span, Type, Value,
 };
@@ -137,35 +139,38 @@ impl<const FIXED: bool> Task for Shuffle<FIXED> {
         let pattern: [[u8; 4]; 8] = each(|word| step.sources[word].constant().to_le_bytes());
         let fixed: Lanes = each(|lane| pattern.as_flattened()[lane].into());
         // SAFETY: the compiler has checked the slot.
-        let indices = unsafe { Source::new(simd, gang, step, 0) };
+        let (indices, values, results) = unsafe {
+            let (indices, keep) = (Source::new(simd, gang, step, 0), gang.kept_waves(simd, step));
+            (
+                indices,
+                gang.vectors.for_reading(simd, slot(source), gang.alive),
+                gang.vectors.for_writing(simd, slot(dst), keep),
+            )
+        };
         for wave in gang.active_waves() {
             let exec = gang.exec(wave);
             // SAFETY: the source was made just now.
-            let from = if FIXED { fixed } else { unsafe { indices.read(wave) } };
+            let from = if FIXED { fixed } else { unsafe { *indices.row(wave) } };
             let readable = if read_inactive { u32::MAX } else { exec };
             let found: Lanes = each(|lane| {
                 let exists = !FIXED || from[lane] != NO_LANE;
                 (readable.wrapping_shr(from[lane]) & u32::from(exists)).wrapping_neg()
             });
-            let values = simd.permute(gang.row(source, wave), &from);
-            merge(simd, gang.row(dst, wave), &each(|lane| values[lane] & found[lane]), exec);
+            // SAFETY: both are rows of this wave, and the one is read before the other is written.
+            unsafe {
+                let values = simd.permute(&(*values.add(wave)).0, &from);
+                merge(simd, &mut (*results.add(wave)).0, &each(|lane| values[lane] & found[lane]), exec);
+            }
             gang.scalar(step.flag_out)[wave] = simd.ballot(&found) & exec;
         }
         Ok(())
     }
 }
 
-pub struct LaneIndex;
-
-impl Task for LaneIndex {
-    #[inline(always)]
-    unsafe fn run<S: Simd>(_: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
-        for wave in gang.active_waves() {
-            let chosen = expand(gang.exec(wave));
-            // SAFETY: the compiler has checked the slot.
-            let row = unsafe { &mut (*gang.rows(step.results[0]).add(wave)).0 };
-            *row = each(|lane| lane as u32 & chosen[lane] | row[lane] & !chosen[lane]);
-        }
-        Ok(())
-    }
+/// Makes the step's result the number of each lane, active or not.
+pub fn lane_index(gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
+    assert!(gang.vectors.has(step.results[0]));
+    // SAFETY: just checked.
+    *unsafe { gang.vectors.make_ramp(step.results[0], 1) } = each(|chunk| chunk as u32 % 4 * 8);
+    Ok(())
 }

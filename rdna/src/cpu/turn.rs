@@ -11,6 +11,9 @@ use super::gang::{Gang, WAVES};
 use super::members;
 use super::program::{Block, Ending};
 
+/// A loop this short that polls is taken to be waiting, and ends its turn. A longer one may be working.
+const SPIN_STEPS: i32 = 24;
+
 impl Gang {
     /// Runs each wave that is not at a barrier until it ends, waits, or has had a quantum.
     ///
@@ -29,6 +32,7 @@ impl Gang {
             let horizon = members(pending & !group).map(order).min().unwrap_or(u64::MAX);
             self.activate(group);
             let (fuel_before, polled_before) = (fuel, std::mem::take(&mut context.polled));
+            let mut fuel_last_round = fuel;
             let done = loop {
                 // SAFETY: as above. The steps were compiled for this kernel's registers.
                 let block = unsafe { position.as_ref() };
@@ -52,7 +56,15 @@ impl Gang {
                     _ => break self.leave(block, context)?,
                 };
                 // SAFETY: as above.
-                if fuel <= 0 || unsafe { position.as_ref() }.order >= horizon {
+                let order = unsafe { position.as_ref() }.order;
+                if context.polled && order <= block.order {
+                    let steps = std::mem::replace(&mut fuel_last_round, fuel) - fuel;
+                    if steps <= SPIN_STEPS {
+                        self.go_to(group, position);
+                        break true;
+                    }
+                }
+                if fuel <= 0 || order >= horizon {
                     self.go_to(group, position);
                     break false;
                 }
@@ -71,7 +83,7 @@ impl Gang {
     }
 
     #[inline(always)]
-    fn waves_where(&self, test: impl Fn(usize) -> bool) -> u32 {
+    pub fn waves_where(&self, test: impl Fn(usize) -> bool) -> u32 {
         (0..WAVES).fold(0, |set, wave| set | u32::from(test(wave)) << wave)
     }
 

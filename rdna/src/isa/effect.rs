@@ -15,7 +15,7 @@ pub struct Logic {
 pub enum ScalarEffect {
     /// Leaves `SCC` alone.
     Apply(Function),
-    /// `SCC` says whether the result is non-zero, as it does for the next four.
+    /// `SCC` says whether the result is non-zero, as it does for the next five.
     Flagged(Function),
     Bitwise(Logic),
     /// `b` holds both offset and width.
@@ -23,6 +23,10 @@ pub enum ScalarEffect {
     /// `|a - b|`, or `|a|`.
     Distance,
     WholeQuads,
+    /// A bit for each group of four that has any set.
+    QuadMask,
+    /// Each bit twice; leaves `SCC` alone.
+    DoubleBits,
     /// The function of `!a`; `SCC` is set only by `CountOnes`.
     OfInverse(Function),
     /// `SCC` is the carry.
@@ -118,7 +122,13 @@ pub enum VectorEffect {
         shift: u8,
         masked: bool,
     },
+    /// The same of bytes, at each of four byte offsets into `a`, with a part of `c` for each.
+    SlidingDifferences {
+        masked: bool,
+    },
     AverageBytes,
+    /// Of the cube map face that the vector `(a, b, c)` points at.
+    Cube(CubePart),
     /// `c`, or `dst` if there is no `c`, plus the products of fields this wide.
     Dot(u8),
     /// From the source's kind to the destination's.
@@ -165,6 +175,14 @@ pub enum VectorEffect {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CubePart {
+    Face,
+    S,
+    T,
+    TwiceMajor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Narrow {
     Keep,
     HalfTowardZero,
@@ -191,6 +209,8 @@ pub enum MemoryEffect {
     LoadByLane,
     StoreByLane,
     Atomic(AtomicFunction),
+    /// Changes a counter at `M0` by the number of active lanes, and gives them all its old value.
+    Count(AtomicFunction),
     Swizzle,
     Gather,
     Scatter,

@@ -38,28 +38,58 @@ impl ScalarSet {
 }
 
 impl Routine {
-    /// The scalars that are live after the last operation of each block.
-    /// Code outside the routine is taken to read them all.
-    pub fn live_scalars(&self) -> BTreeMap<u64, ScalarSet> {
+    /// Solves a problem that flows against the code, and gives the facts after each block's last operation:
+    /// those of its exit, merged with what `through` has made of its successors.
+    pub fn flow_backward<Facts: Copy + PartialEq>(
+        &self,
+        at_exit: impl Fn(&Exit) -> Facts,
+        merge: impl Fn(Facts, Facts) -> Facts,
+        through: impl Fn(&Block, Facts) -> Facts,
+    ) -> BTreeMap<u64, Facts> {
         let mut predecessors = BTreeMap::<u64, Vec<u64>>::new();
         for (&start, block) in &self.blocks {
             block.exit.successors().for_each(|next| predecessors.entry(next).or_default().push(start));
         }
-        let mut live_in = BTreeMap::new();
+        let after = |block: &Block, before: &BTreeMap<u64, Facts>| {
+            block
+                .exit
+                .successors()
+                .filter_map(|next| before.get(&next).copied())
+                .fold(at_exit(&block.exit), &merge)
+        };
+        let mut before = BTreeMap::new();
         let mut pending: BTreeSet<u64> = self.blocks.keys().copied().collect();
         while let Some(start) = pending.pop_last() {
             let block = &self.blocks[&start];
-            let mut live = live_out(block, &live_in);
+            let facts = through(block, after(block, &before));
+            if before.insert(start, facts) != Some(facts) {
+                pending.extend(predecessors.get(&start).into_iter().flatten());
+            }
+        }
+        self.blocks.iter().map(|(&start, block)| (start, after(block, &before))).collect()
+    }
+
+    /// The scalars that are live after the last operation of each block.
+    /// Code outside the routine is taken to read them all.
+    pub fn live_scalars(&self) -> BTreeMap<u64, ScalarSet> {
+        let at_exit = |exit: &Exit| {
+            let mut live = ScalarSet::default();
+            if matches!(exit, Exit::Call { .. } | Exit::Indirect { .. }) {
+                live.set(Span { first: Register::Scalar(0), words: FIRST_SCALAR_TEMPORARY }, true);
+            }
+            exit.read().into_iter().for_each(|span| live.set(span, true));
+            live
+        };
+        let merge =
+            |one: ScalarSet, other: ScalarSet| ScalarSet(std::array::from_fn(|n| one.0[n] | other.0[n]));
+        self.flow_backward(at_exit, merge, |block, mut live| {
             for (_, op) in block.ops.iter().rev() {
                 if live.needs(op) {
                     live.step_back(op);
                 }
             }
-            if live_in.insert(start, live) != Some(live) {
-                pending.extend(predecessors.get(&start).into_iter().flatten());
-            }
-        }
-        self.blocks.iter().map(|(&start, block)| (start, live_out(block, &live_in))).collect()
+            live
+        })
     }
 
     /// Drops the operations, carries and lane masks whose scalar results nothing reads.
@@ -80,16 +110,4 @@ impl Routine {
             block.ops.reverse();
         }
     }
-}
-
-fn live_out(block: &Block, live_in: &BTreeMap<u64, ScalarSet>) -> ScalarSet {
-    let mut live = ScalarSet::default();
-    if matches!(block.exit, Exit::Call { .. } | Exit::Indirect { .. }) {
-        live.set(Span { first: Register::Scalar(0), words: FIRST_SCALAR_TEMPORARY }, true);
-    }
-    for next in block.exit.successors().filter_map(|next| live_in.get(&next)) {
-        live.0.iter_mut().zip(next.0).for_each(|(word, more)| *word |= more);
-    }
-    block.exit.read().into_iter().for_each(|span| live.set(span, true));
-    live
 }

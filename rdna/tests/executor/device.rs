@@ -11,7 +11,7 @@ use lazyhip_rdna::cpu::{
 pub const EMBEDDED: &[u8] = include_bytes!("../../../kernels/prebuilt/gfx1030.co");
 
 /// The levels that this processor has.
-pub fn levels() -> impl Iterator<Item = SimdLevel> {
+pub fn levels() -> impl Iterator<Item = SimdLevel> + Clone {
     let all = [SimdLevel::Baseline, SimdLevel::Avx2, SimdLevel::Avx512];
     all.into_iter().filter(|&level| level <= SimdLevel::available())
 }
@@ -59,6 +59,24 @@ impl Device {
         set_simd_level(self.level);
         module.kernel(name).unwrap()
     }
+
+    /// A kernel made of this machine code, in the place of an embedded one. It starts with the private
+    /// resource in `s[0:3]`, six 8-byte arguments at `s[4:5]`, its block in `s6` to `s8` and its thread in
+    /// `v0` to `v2`. It has 64 vector registers, 4096 bytes of shared memory and 256 of private memory.
+    pub fn kernel_of(&self, code: &[u8]) -> Arc<Kernel> {
+        let object = CodeObject::parse(EMBEDDED.to_vec()).unwrap();
+        let kernel = object.kernel("lazyhip_add").unwrap();
+        let position =
+            |address| object.bytes().element_offset(&object.bytes_from(address).unwrap()[0]).unwrap();
+        assert!(code.len() <= object.code_from(kernel.entry).unwrap().len());
+        let mut bytes = EMBEDDED.to_vec();
+        bytes[position(kernel.entry)..][..code.len()].copy_from_slice(code);
+        let fields: [(usize, u32); 5] = [(0, 4096), (4, 256), (48, 0x000f_0007), (52, 0x138c), (56, 0x409)];
+        for (at, field) in fields {
+            bytes[position(kernel.descriptor_address) + at..][..4].copy_from_slice(&field.to_le_bytes());
+        }
+        self.kernel(&bytes, "lazyhip_add")
+    }
 }
 
 impl Buffer {
@@ -70,6 +88,12 @@ impl Buffer {
     pub fn words(&self) -> Vec<u32> {
         // SAFETY: the buffer owns them.
         unsafe { &*self.words }.to_vec()
+    }
+
+    pub fn set(&self, index: usize, word: u32) {
+        assert!(index < self.words.len());
+        // SAFETY: the buffer owns the word.
+        unsafe { self.words.cast::<u32>().add(index).write_volatile(word) };
     }
 }
 

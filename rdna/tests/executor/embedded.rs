@@ -25,7 +25,7 @@ fn the_grid_sum_is_right_for_every_block_size() {
         let (words, counter) = (device.buffer((0..COUNT as u32).map(|index| !index)), device.zeros(1));
         for (blocks, threads) in [(1, 32), (101, 32), (37, 64), (5, 96), (9, 128), (20, 256)] {
             let (partials, total) = (device.zeros(2 * blocks as usize), device.zeros(2));
-            let shape = u64::from(blocks) | u64::from(threads) << 32;
+
             let arguments = [
                 words.address(),
                 0,
@@ -34,7 +34,8 @@ fn the_grid_sum_is_right_for_every_block_size() {
                 partials.address(),
                 counter.address(),
                 total.address(),
-                shape,
+                blocks.into(),
+                threads.into(),
             ];
             run(&kernel, Launch { cooperative: true, ..launch(blocks, threads, &arguments) }).unwrap();
             let expected = COUNT * u64::from(u32::MAX) - COUNT * (COUNT - 1) / 2;

@@ -15,7 +15,7 @@ pub fn pipeline(script: &str, input: &[u8]) -> Vec<u8> {
         .unwrap();
     child.stdin.take().unwrap().write_all(input).unwrap();
     let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "`{script}` failed on:\n{}", String::from_utf8_lossy(input));
+    assert!(output.status.success(), "`{script}` failed");
     output.stdout
 }
 
@@ -29,4 +29,10 @@ pub fn disassemble(code: &[u8]) -> Vec<(usize, String)> {
         Some((usize::from_str_radix(comment.split_once(':')?.0, 16).ok()?, text.trim().to_owned()))
     };
     listing.lines().filter_map(instruction).collect()
+}
+
+pub fn assemble(source: &str) -> Vec<u8> {
+    let script = "llvm-mc-19 -arch=amdgcn -mcpu=gfx1030 -filetype=obj input -o code.o
+                  llvm-objcopy-19 -O binary -j .text code.o -";
+    pipeline(script, source.as_bytes())
 }

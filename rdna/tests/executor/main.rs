@@ -1,6 +1,9 @@
 //! The decoder, the operations and the CPU executor, judged from outside.
 
+mod control;
 mod decoder;
 mod device;
 mod embedded;
+mod hostile;
+mod instructions;
 mod llvm;

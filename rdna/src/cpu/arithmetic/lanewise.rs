@@ -2,15 +2,18 @@
 //! operations, to the waves themselves as lanes.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::half::Half;
+use super::ramps::Linearity;
 use crate::cpu::context::{Context, Failed};
-use crate::cpu::gang::{ALL_LANES, Gang, Lanes, PARTIAL_SLOT, Row, SOURCE_WORDS, UNIFORM_SLOT, WAVES};
-use crate::cpu::program::{Operand, Step};
+use crate::cpu::gang::{ALL_LANES, Gang, Lanes, Row, WAVES};
+use crate::cpu::program::Step;
 use crate::cpu::simd::{Simd, Task, each};
+use crate::cpu::source::{Source, across};
 use crate::ops::LANES;
 
-pub const SOURCES: usize = SOURCE_WORDS / 2;
+pub const SOURCES: usize = 3;
 
 /// A type that registers hold.
 pub trait Bits {
@@ -90,17 +93,22 @@ impl Output for bool {
 pub trait LaneFunction {
     /// The words of each source.
     const SOURCES: &[usize];
+
+    const LINEARITY: Linearity;
     type Output: Output;
     /// A function with a two-word source or result is given no `flag`.
     fn apply(sources: [u64; SOURCES], flag: bool) -> Self::Output;
 }
 
-/// Declares a [`LaneFunction`] called `$name`, written like a closure. A flag comes after a semicolon.
+/// Declares a [`LaneFunction`] called `$name`, written like a closure. A flag comes after a semicolon,
+/// and a [`Linearity`] after the body.
 macro_rules! lane_function {
-    ($name:ident, |$($source:ident: $ty:ty),* $(; $flag:ident)?| -> $output:ty $body:block) => {
+    ($name:ident, |$($source:ident: $ty:ty),* $(; $flag:ident)?| -> $output:ty $body:block $(, $linearity:expr)?) => {
         struct $name;
         impl LaneFunction for $name {
             const SOURCES: &[usize] = &[$(<$ty as Bits>::WORDS),*];
+
+            const LINEARITY: Linearity = [$($linearity,)? Linearity::None][0];
             type Output = $output;
 
             #[inline(always)]
@@ -114,91 +122,19 @@ macro_rules! lane_function {
 }
 pub(super) use lane_function;
 
-/// Where the rows of one source word are.
-#[derive(Clone, Copy)]
-pub struct Source {
-    rows: *const Row,
-    /// Zero if one row serves all the waves.
-    wave_mask: usize,
-}
-
-impl Source {
-    const UNUSED: Self = Self { rows: &Row([0; LANES]), wave_mask: 0 };
-
-    /// Spreads a scalar or constant over the lanes, in the room kept for source word `word`.
-    ///
-    /// # Safety
-    ///
-    /// A vector operand's slot exists in the gang.
-    #[inline(always)]
-    pub unsafe fn new(simd: impl Simd, gang: &mut Gang, step: &Step, word: usize) -> Self {
-        let per_wave = |rows: *mut Row| Self { rows, wave_mask: usize::MAX };
-        let value = match step.sources[word] {
-            // SAFETY: the caller's promise.
-            Operand::Vector(slot) => return per_wave(unsafe { gang.rows(slot) }),
-            Operand::Constant(value) => value,
-            Operand::Scalar(slot) => match gang.common(&gang.scalars[usize::from(slot)].0) {
-                Some(value) => value,
-                // SAFETY: every vector file starts with a slot for each source word.
-                None => unsafe {
-                    let rows = gang.rows(word as u16);
-                    spread(simd, &gang.scalars[usize::from(slot)].0, rows);
-                    return per_wave(rows);
-                },
-            },
-        };
-        // SAFETY: every vector file has this slot, with a row for each source word.
-        unsafe {
-            let row = gang.rows(UNIFORM_SLOT).add(word);
-            (*row).0 = [value; LANES];
-            Self { rows: row, wave_mask: 0 }
-        }
-    }
-
-    /// # Safety
-    ///
-    /// `wave` is below [`WAVES`], and the gang's files have not moved.
-    #[inline(always)]
-    pub unsafe fn read(self, wave: usize) -> Lanes {
-        // SAFETY: the caller's promise.
-        unsafe { (*self.rows.add(wave & self.wave_mask)).0 }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`read`](Self::read).
-    #[inline(always)]
-    pub unsafe fn lane(self, wave: usize, lane: usize) -> u32 {
-        // SAFETY: the caller's promise.
-        unsafe { (*self.rows.add(wave & self.wave_mask)).0[lane] }
-    }
-}
-
-/// # Safety
-///
-/// `rows` is a slot of the vector file.
-#[inline(always)]
-unsafe fn spread(simd: impl Simd, values: &[u32; WAVES], rows: *mut Row) {
-    simd.apart(
-        #[inline(always)]
-        move || {
-            for (wave, &value) in values.iter().enumerate() {
-                // SAFETY: the caller's promise.
-                unsafe { (*rows.add(wave)).0 = [value; LANES] };
-            }
-        },
-    );
-}
-
 /// All ones in each lane of `mask`.
 #[inline(always)]
 pub fn expand(mask: u32) -> Lanes {
-    each(|lane| u32::from(mask & 1 << lane != 0).wrapping_neg())
+    each(|lane| u32::from(mask & LANE_BITS[lane] != 0).wrapping_neg())
 }
 
 /// Copies the lanes of `mask`.
 #[inline(always)]
 pub fn merge(simd: impl Simd, into: &mut Lanes, from: &Lanes, mask: u32) {
+    if mask == ALL_LANES {
+        *into = *from;
+        return;
+    }
     simd.apart(
         #[inline(always)]
         move || {
@@ -208,41 +144,28 @@ pub fn merge(simd: impl Simd, into: &mut Lanes, from: &Lanes, mask: u32) {
     );
 }
 
-pub struct Vector<F>(PhantomData<F>);
-
-impl<F: LaneFunction> Vector<F> {
-    const IS_WIDE: bool = {
-        let (mut wide, mut index) = (F::Output::WORDS == 2, 0);
-        while index < F::SOURCES.len() {
-            wide |= F::SOURCES[index] == 2;
-            index += 1;
+/// The low words, high words and flags of one wave's results.
+#[inline(always)]
+fn evaluate<F: LaneFunction>(simd: impl Simd, word: impl Fn(usize) -> Lanes, mask: u32) -> [Lanes; 3] {
+    if const { F::Output::WORDS == 2 || uses::<F>(1) || uses::<F>(3) || uses::<F>(5) } {
+        let (a, b) = (simd.join(&word(0), &word(1)), simd.join(&word(2), &word(3)));
+        let c = simd.join(&word(4), &word(5));
+        let (mut values, mut flags) = ([0; LANES], [0; LANES]);
+        for lane in 0..simd.lanes() {
+            let (value, flag) = F::apply([a[lane], b[lane], c[lane]], false).parts();
+            (values[lane], flags[lane]) = (value, u64::from(flag).wrapping_neg());
         }
-        wide
-    };
-
-    /// The low words, high words and flags of one wave's results.
-    #[inline(always)]
-    fn evaluate(simd: impl Simd, word: impl Fn(usize) -> Lanes, mask: u32) -> [Lanes; 3] {
-        if Self::IS_WIDE {
-            let (a, b) = (simd.join(&word(0), &word(1)), simd.join(&word(2), &word(3)));
-            let (c, d) = (simd.join(&word(4), &word(5)), simd.join(&word(6), &word(7)));
-            let (mut values, mut flags) = ([0; LANES], [0; LANES]);
-            for lane in 0..LANES {
-                let (value, flag) = F::apply([a[lane], b[lane], c[lane], d[lane]], false).parts();
-                (values[lane], flags[lane]) = (value, u64::from(flag).wrapping_neg());
-            }
-            let [low, high] = simd.split(&values);
-            [low, high, simd.split(&flags)[0]]
-        } else {
-            let (a, b, c, d) = (word(0), word(2), word(4), word(6));
-            let (mut values, mut flags) = ([0; LANES], [0; LANES]);
-            for lane in 0..LANES {
-                let sources = [a[lane].into(), b[lane].into(), c[lane].into(), d[lane].into()];
-                let (value, flag) = F::apply(sources, mask & LANE_BITS[lane] != 0).parts();
-                (values[lane], flags[lane]) = (value as u32, u32::from(flag).wrapping_neg());
-            }
-            [values, [0; LANES], flags]
+        let [low, high] = simd.split(&values);
+        [low, high, simd.split(&flags)[0]]
+    } else {
+        let (a, b, c) = (word(0), word(2), word(4));
+        let (mut values, mut flags) = ([0; LANES], [0; LANES]);
+        for lane in 0..simd.lanes() {
+            let sources = [a[lane].into(), b[lane].into(), c[lane].into()];
+            let (value, flag) = F::apply(sources, mask & LANE_BITS[lane] != 0).parts();
+            (values[lane], flags[lane]) = (value as u32, u32::from(flag).wrapping_neg());
         }
+        [values, [0; LANES], flags]
     }
 }
 
@@ -260,65 +183,57 @@ const fn uses<F: LaneFunction>(word: usize) -> bool {
     word / 2 < F::SOURCES.len() && word % 2 < F::SOURCES[word / 2]
 }
 
-impl<F: LaneFunction> Task for Vector<F> {
+/// The source words that a function reads, as a set.
+pub fn source_words<F: LaneFunction>() -> u8 {
+    (0..2 * SOURCES).fold(0, |set, word| set | u8::from(uses::<F>(word)) << word)
+}
+
+/// Rows for a lane function to be applied to.
+pub struct Work {
+    pub rows: Range<usize>,
+    pub sources: [Source; 2 * SOURCES],
+    /// The first rows of the results' low and high words. They may be those of sources.
+    pub results: [*mut Row; 2],
+    /// For each row, the lane mask that is read and then the one that is given.
+    pub masks: [u32; WAVES],
+}
+
+impl Work {
     #[inline(always)]
-    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
-        macro_rules! sources {
-            ($($word:literal)*) => {
-                // SAFETY: the compiler has checked the slots of the words that the function uses.
-                [$(if const { uses::<F>($word) } { unsafe { Source::new(simd, gang, step, $word) } } else { Source::UNUSED }),*]
-            };
-        }
-        let sources = sources!(0 1 2 3 4 5 6 7);
-        let mut results = [std::ptr::null_mut(); 2];
-        for (rows, &slot) in results.iter_mut().zip(&step.results).take(F::Output::WORDS) {
-            // SAFETY: likewise.
-            *rows = unsafe { gang.rows(slot) };
-        }
-        // SAFETY: every vector file has this slot.
-        let partial = unsafe { gang.rows(PARTIAL_SLOT) };
-        let (flag_in, flag_out, invert) = (step.flag_in, step.flag_out, step.invert);
-        for wave in gang.active_waves() {
-            let exec = gang.exec(wave);
-            let [low, high, flags] = Self::evaluate(
-                simd,
-                // SAFETY: the sources were made just now.
-                #[inline(always)]
-                |word| if uses::<F>(word) { unsafe { sources[word].read(wave) } } else { [0; LANES] },
-                gang.scalar(flag_in)[wave],
-            );
-            // SAFETY: the rows are the gang's, and no reference to them is alive.
-            unsafe {
-                // One unconditional store keeps the arithmetic above in vector registers.
-                let place =
-                    |word: usize| if exec == ALL_LANES { results[word].add(wave) } else { partial.add(word) };
-                if F::Output::WORDS > 0 {
-                    (*place(0)).0 = low;
-                }
-                if F::Output::WORDS > 1 {
-                    (*place(1)).0 = high;
-                }
-                if F::Output::HAS_FLAG {
-                    gang.scalars[usize::from(flag_out)].0[wave] = (simd.ballot(&flags) ^ invert) & exec;
-                }
-                if exec != ALL_LANES && exec != 0 {
-                    for (word, rows) in results.iter().enumerate().take(F::Output::WORDS) {
-                        merge(simd, &mut (*rows.add(wave)).0, &(*partial.add(word)).0, exec);
-                    }
-                }
-            }
-        }
-        Ok(())
+    pub fn new(rows: Range<usize>, masks: [u32; WAVES]) -> Self {
+        Self { rows, sources: [Source::UNUSED; _], results: [std::ptr::null_mut(); 2], masks }
     }
 }
 
-/// The value of a scalar operand in each wave.
+/// [`row_loop`], compiled for one function and level.
+pub type RowLoop = unsafe fn(&mut Work);
+
+/// # Safety
+///
+/// The sources that `F` reads and the results that it gives have all of `work.rows`.
 #[inline(always)]
-pub fn across(gang: &Gang, operand: Operand) -> [u32; WAVES] {
-    match operand {
-        Operand::Scalar(slot) => gang.scalars[usize::from(slot)].0,
-        Operand::Constant(value) => [value; WAVES],
-        Operand::Vector(_) => [0; WAVES],
+pub unsafe fn row_loop<F: LaneFunction>(simd: impl Simd, work: &mut Work) {
+    let Work { sources, results, .. } = *work;
+    for row in work.rows.clone() {
+        let mask = &mut work.masks[row % WAVES];
+        // SAFETY: the caller's promise. A row's sources are copied before its results are written.
+        unsafe {
+            let [low, high, flags] = evaluate::<F>(
+                simd,
+                #[inline(always)]
+                |word| if uses::<F>(word) { *sources[word].row(row) } else { [0; LANES] },
+                *mask,
+            );
+            if F::Output::WORDS > 0 {
+                (*results[0].add(row)).0 = low;
+            }
+            if F::Output::WORDS > 1 {
+                (*results[1].add(row)).0 = high;
+            }
+            if F::Output::HAS_FLAG {
+                *mask = simd.ballot(&flags);
+            }
+        }
     }
 }
 
@@ -328,7 +243,7 @@ pub struct Scalar<F>(PhantomData<F>);
 impl<F: LaneFunction> Task for Scalar<F> {
     #[inline(always)]
     unsafe fn run<S: Simd>(_: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
-        let words: [[u32; WAVES]; SOURCE_WORDS] = each(
+        let words: [[u32; WAVES]; 2 * SOURCES] = each(
             #[inline(always)]
             |word| if uses::<F>(word) { across(gang, step.sources[word]) } else { [0; WAVES] },
         );
@@ -338,8 +253,7 @@ impl<F: LaneFunction> Task for Scalar<F> {
             let source = |index: usize| {
                 u64::from(words[2 * index + 1][wave]) << 32 | u64::from(words[2 * index][wave])
             };
-            let (value, flag) =
-                F::apply([source(0), source(1), source(2), source(3)], flags_in[wave] != 0).parts();
+            let (value, flag) = F::apply([source(0), source(1), source(2)], flags_in[wave] != 0).parts();
             (low[wave], high[wave]) = (value as u32, (value >> 32) as u32);
             flags[wave] = u32::from(flag) ^ step.invert & 1;
         }

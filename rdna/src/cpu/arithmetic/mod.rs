@@ -1,26 +1,58 @@
-//! The handler of each arithmetic operation, written as what it does to one lane.
+//! The method of each arithmetic operation, written as what it does to one lane.
 
 pub mod exact;
 pub mod float;
 pub mod half;
 pub mod lanewise;
+mod ramps;
+mod vector;
 
-use super::context::{Context, Failed};
-use super::gang::Gang;
-use super::program::{Handler, Step};
-use super::simd::{Simd, SimdLevel, Task};
-use super::special;
+use super::program::Handler;
+use super::simd::SimdLevel;
 use crate::ops::Function::{self, *};
 use crate::ops::Type::{self, *};
 use float::{double, single};
 use half::Half;
-use lanewise::{Bits, LaneFunction, SOURCES, Scalar, Vector, lane_function};
+use lanewise::{Bits, LaneFunction, Output, RowLoop, SOURCES, Scalar, lane_function, source_words};
+use ramps::Linearity::{self, Bitwise, Rounded, Wrapping};
+use ramps::Rising::{All, First, OneFactor};
 
-/// The handler of a lane function for vector registers.
+/// What a step of vector arithmetic computes.
+#[derive(Clone, Copy)]
+pub struct RowFunction {
+    row_loop: RowLoop,
+    linearity: Linearity,
+}
+
+/// How a step is run.
+#[derive(Clone, Copy)]
+pub struct Method {
+    pub run: Handler,
+    pub function: RowFunction,
+}
+
+impl From<Handler> for Method {
+    fn from(run: Handler) -> Self {
+        Self { run, function: RowFunction { row_loop: |_| {}, linearity: Linearity::None } }
+    }
+}
+
+impl Method {
+    fn vector<F: LaneFunction>(level: SimdLevel) -> Self {
+        let function = RowFunction { row_loop: level.row_loop::<F>(), linearity: F::LINEARITY };
+        Self { run: vector::handler(level, source_words::<F>(), F::Output::WORDS), function }
+    }
+
+    fn scalar<F: LaneFunction>(level: SimdLevel) -> Self {
+        level.handler::<Scalar<F>>().into()
+    }
+}
+
+/// The method of a lane function for vector registers.
 macro_rules! vector {
     ($level:expr, $($function:tt)*) => {{
         lane_function!(Lane, $($function)*);
-        $level.handler::<Vector<Lane>>()
+        Method::vector::<Lane>($level)
     }};
 }
 
@@ -28,7 +60,7 @@ macro_rules! vector {
 macro_rules! either {
     ($level:expr, $per_lane:expr, $($function:tt)*) => {{
         lane_function!(Lane, $($function)*);
-        if $per_lane { $level.handler::<Vector<Lane>>() } else { $level.handler::<Scalar<Lane>>() }
+        if $per_lane { Method::vector::<Lane>($level) } else { Method::scalar::<Lane>($level) }
     }};
 }
 
@@ -45,7 +77,7 @@ macro_rules! by_precision {
     };
 }
 
-pub fn function(level: SimdLevel, function: Function, ty: Type, per_lane: bool) -> Handler {
+pub fn function(level: SimdLevel, function: Function, ty: Type, per_lane: bool) -> Method {
     match (function, ty) {
         (Convert(from), _) => convert(level, from, ty),
         (_, F16) => half_function(level, function),
@@ -56,17 +88,17 @@ pub fn function(level: SimdLevel, function: Function, ty: Type, per_lane: bool) 
 }
 
 #[rustfmt::skip]
-fn word_function(level: SimdLevel, function: Function, signed: bool, per_lane: bool) -> Handler {
+fn word_function(level: SimdLevel, function: Function, signed: bool, per_lane: bool) -> Method {
     macro_rules! any { ($($function:tt)*) => { either!(level, per_lane, $($function)*) } }
     match (function, signed) {
-        (Not, _) => any!(|a: u32| -> u32 { !a }),
-        (And, _) => any!(|a: u32, b: u32| -> u32 { a & b }),
-        (Or, _) => any!(|a: u32, b: u32| -> u32 { a | b }),
-        (Xor, _) => any!(|a: u32, b: u32| -> u32 { a ^ b }),
-        (ShiftLeft, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_shl(b) }),
-        (ShiftRight, false) => any!(|a: u32, b: u32| -> u32 { a.wrapping_shr(b) }),
-        (ShiftRight, true) => any!(|a: i32, b: u32| -> i32 { a.wrapping_shr(b) }),
-        (Extract, false) => any!(|a: u32, b: u32, c: u32| -> u32 { a.wrapping_shr(b) & !u32::MAX.wrapping_shl(c) }),
+        (Not, _) => any!(|a: u32| -> u32 { !a }, Wrapping(All)),
+        (And, _) => any!(|a: u32, b: u32| -> u32 { a & b }, Bitwise(OneFactor)),
+        (Or, _) => any!(|a: u32, b: u32| -> u32 { a | b }, Bitwise(OneFactor)),
+        (Xor, _) => any!(|a: u32, b: u32| -> u32 { a ^ b }, Bitwise(OneFactor)),
+        (ShiftLeft, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_shl(b) }, Wrapping(First)),
+        (ShiftRight, false) => any!(|a: u32, b: u32| -> u32 { a.wrapping_shr(b) }, Rounded(First, 31)),
+        (ShiftRight, true) => any!(|a: i32, b: u32| -> i32 { a.wrapping_shr(b) }, Rounded(First, 31)),
+        (Extract, false) => any!(|a: u32, b: u32, c: u32| -> u32 { a.wrapping_shr(b) & !u32::MAX.wrapping_shl(c) }, Bitwise(First)),
         (Extract, true) => any!(|a: i32, b: u32, c: u32| -> i32 {
             if c.is_multiple_of(32) { 0 } else { a.wrapping_shr(b).wrapping_shl(c.wrapping_neg()).wrapping_shr(c.wrapping_neg()) }
         }),
@@ -77,13 +109,13 @@ fn word_function(level: SimdLevel, function: Function, signed: bool, per_lane: b
         (CountOnes, _) => any!(|a: u32| -> u32 { a.count_ones() }),
         (LeadingZeros, _) => any!(|a: u32| -> u32 { if a == 0 { u32::MAX } else { a.leading_zeros() } }),
         (TrailingZeros, _) => any!(|a: u32| -> u32 { if a == 0 { u32::MAX } else { a.trailing_zeros() } }),
-        (Add, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_add(b) }),
-        (Sub, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_sub(b) }),
-        (Mul, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_mul(b) }),
-        (MulHigh, false) => any!(|a: u32, b: u32| -> u32 { (u64::from(a).wrapping_mul(b.into()) >> 32) as u32 }),
+        (Add, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_add(b) }, Wrapping(All)),
+        (Sub, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_sub(b) }, Wrapping(All)),
+        (Mul, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_mul(b) }, Wrapping(OneFactor)),
+        (MulHigh, false) => any!(|a: u32, b: u32| -> u32 { (u64::from(a).wrapping_mul(b.into()) >> 32) as u32 }, Rounded(OneFactor, 31)),
         (MulHigh, true) => any!(|a: i32, b: i32| -> i32 { (i64::from(a).wrapping_mul(b.into()) >> 32) as i32 }),
-        (Mul24, false) => vector!(level, |a: u32, b: u32| -> u32 { (a << 8 >> 8).wrapping_mul(b << 8 >> 8) }),
-        (Mul24, true) => vector!(level, |a: i32, b: i32| -> i32 { (a << 8 >> 8).wrapping_mul(b << 8 >> 8) }),
+        (Mul24, false) => vector!(level, |a: u32, b: u32| -> u32 { (a << 8 >> 8).wrapping_mul(b << 8 >> 8) }, Rounded(OneFactor, 23)),
+        (Mul24, true) => vector!(level, |a: i32, b: i32| -> i32 { (a << 8 >> 8).wrapping_mul(b << 8 >> 8) }, Rounded(OneFactor, 23)),
         (AddSaturating, false) => any!(|a: u32, b: u32| -> u32 { a.saturating_add(b) }),
         (AddSaturating, true) => any!(|a: i32, b: i32| -> i32 { a.saturating_add(b) }),
         (SubSaturating, false) => any!(|a: u32, b: u32| -> u32 { a.saturating_sub(b) }),
@@ -92,7 +124,7 @@ fn word_function(level: SimdLevel, function: Function, signed: bool, per_lane: b
         (Min, true) => any!(|a: i32, b: i32| -> i32 { a.min(b) }),
         (Max, false) => any!(|a: u32, b: u32| -> u32 { a.max(b) }),
         (Max, true) => any!(|a: i32, b: i32| -> i32 { a.max(b) }),
-        (Move, _) => any!(|a: u32| -> u32 { a }),
+        (Move, _) => any!(|a: u32| -> u32 { a }, Wrapping(All)),
         _ => unreachable!("lowering makes no {function:?} of words"),
     }
 }
@@ -110,17 +142,17 @@ fn permute_bytes(high: u32, low: u32, selectors: u32) -> u32 {
 }
 
 #[rustfmt::skip]
-fn long_function(level: SimdLevel, function: Function, signed: bool, per_lane: bool) -> Handler {
+fn long_function(level: SimdLevel, function: Function, signed: bool, per_lane: bool) -> Method {
     // Only scalar instructions have the others.
     macro_rules! scalar { ($($function:tt)*) => {{
         lane_function!(Lane, $($function)*);
-        level.handler::<Scalar<Lane>>()
+        Method::scalar::<Lane>(level)
     }} }
     match (function, signed, per_lane) {
         (Move, ..) => either!(level, per_lane, |a: u64| -> u64 { a }),
-        (ShiftLeft, ..) => either!(level, per_lane, |a: u64, b: u32| -> u64 { a.wrapping_shl(b) }),
-        (ShiftRight, false, _) => either!(level, per_lane, |a: u64, b: u32| -> u64 { a.wrapping_shr(b) }),
-        (ShiftRight, true, _) => either!(level, per_lane, |a: i64, b: u32| -> i64 { a.wrapping_shr(b) }),
+        (ShiftLeft, ..) => either!(level, per_lane, |a: u64, b: u32| -> u64 { a.wrapping_shl(b) }, Rounded(First, 31)),
+        (ShiftRight, false, _) => either!(level, per_lane, |a: u64, b: u32| -> u64 { a.wrapping_shr(b) }, Rounded(First, 31)),
+        (ShiftRight, true, _) => either!(level, per_lane, |a: i64, b: u32| -> i64 { a.wrapping_shr(b) }, Rounded(First, 31)),
         (Not, _, false) => scalar!(|a: u64| -> u64 { !a }),
         (And, _, false) => scalar!(|a: u64, b: u64| -> u64 { a & b }),
         (Or, _, false) => scalar!(|a: u64, b: u64| -> u64 { a | b }),
@@ -134,7 +166,7 @@ fn long_function(level: SimdLevel, function: Function, signed: bool, per_lane: b
 }
 
 #[rustfmt::skip]
-fn half_function(level: SimdLevel, function: Function) -> Handler {
+fn half_function(level: SimdLevel, function: Function) -> Method {
     match function {
         Neg => vector!(level, |a: u32| -> u32 { a & 0xffff ^ 0x8000 }),
         Abs => vector!(level, |a: u32| -> u32 { a & 0x7fff }),
@@ -149,11 +181,8 @@ fn half_function(level: SimdLevel, function: Function) -> Handler {
     }
 }
 
-lane_function!(FmaSingle, |a: f32, b: f32, c: f32| -> f32 { a.mul_add(b, c) });
-lane_function!(FmaDouble, |a: f64, b: f64, c: f64| -> f64 { a.mul_add(b, c) });
-
 #[rustfmt::skip]
-fn float_function(level: SimdLevel, function: Function, ty: Type) -> Handler {
+fn float_function(level: SimdLevel, function: Function, ty: Type) -> Method {
     macro_rules! both { ($($function:tt)*) => { by_precision!(ty, vector!(level, $($function)*)) } }
     use single::flush;
     match (function, ty) {
@@ -162,8 +191,7 @@ fn float_function(level: SimdLevel, function: Function, ty: Type) -> Handler {
         (Add, _) => both!(|a: Float, b: Float| -> Float { a + b }),
         (Sub, _) => both!(|a: Float, b: Float| -> Float { a - b }),
         (Mul, _) => both!(|a: Float, b: Float| -> Float { a * b }),
-        (Fma, F32) => level.handler::<Vector<FmaSingle>>(),
-        (Fma, _) => level.handler::<Vector<FmaDouble>>(),
+        (Fma, _) => both!(|a: Float, b: Float, c: Float| -> Float { a.mul_add(b, c) }),
         (Min, _) => both!(|a: Float, b: Float| -> Float { min(a, b) }),
         (Max, _) => both!(|a: Float, b: Float| -> Float { max(a, b) }),
         (Saturate, _) => both!(|a: Float| -> Float { saturate(a) }),
@@ -191,7 +219,7 @@ fn float_function(level: SimdLevel, function: Function, ty: Type) -> Handler {
 }
 
 #[rustfmt::skip]
-fn convert(level: SimdLevel, from: Type, to: Type) -> Handler {
+fn convert(level: SimdLevel, from: Type, to: Type) -> Method {
     match (from, to) {
         (F16, F32) => vector!(level, |a: Half| -> f32 { a.0 }),
         (F32, F16) => vector!(level, |a: f32| -> Half { Half(a) }),
@@ -207,7 +235,7 @@ fn convert(level: SimdLevel, from: Type, to: Type) -> Handler {
 
 /// Turns denormals into zeros.
 #[rustfmt::skip]
-pub fn flush_denormals(level: SimdLevel, ty: Type) -> Handler {
+pub fn flush_denormals(level: SimdLevel, ty: Type) -> Method {
     match ty {
         F16 => vector!(level, |a: u32| -> u32 { a & if a & 0x7c00 == 0 { 0x8000 } else { 0xffff } }),
         _ => by_precision!(ty, vector!(level, |a: Float| -> Raw { flush(a).to_bits() })),
@@ -225,7 +253,7 @@ pub enum Test {
 }
 
 #[rustfmt::skip]
-pub fn compare(level: SimdLevel, test: Test, ty: Type, per_lane: bool) -> Handler {
+pub fn compare(level: SimdLevel, test: Test, ty: Type, per_lane: bool) -> Method {
     macro_rules! floats { ($a:ident, $b:ident, $holds:expr) => {
         if ty == F16 {
             vector!(level, |a: Half, b: Half| -> bool { let ($a, $b) = (a.0, b.0); $holds })
@@ -234,10 +262,10 @@ pub fn compare(level: SimdLevel, test: Test, ty: Type, per_lane: bool) -> Handle
         }
     } }
     match (test, ty) {
-        (Test::Less, U32) => either!(level, per_lane, |a: u32, b: u32| -> bool { a < b }),
-        (Test::Less, I32) => either!(level, per_lane, |a: i32, b: i32| -> bool { a < b }),
-        (Test::Less, U64) => either!(level, per_lane, |a: u64, b: u64| -> bool { a < b }),
-        (Test::Less, I64) => either!(level, per_lane, |a: i64, b: i64| -> bool { a < b }),
+        (Test::Less, U32) => either!(level, per_lane, |a: u32, b: u32| -> bool { a < b }, Rounded(All, 31)),
+        (Test::Less, I32) => either!(level, per_lane, |a: i32, b: i32| -> bool { a < b }, Rounded(All, 31)),
+        (Test::Less, U64) => either!(level, per_lane, |a: u64, b: u64| -> bool { a < b }, Rounded(All, 31)),
+        (Test::Less, I64) => either!(level, per_lane, |a: i64, b: i64| -> bool { a < b }, Rounded(All, 31)),
         (_, U32 | I32) => either!(level, per_lane, |a: u32, b: u32| -> bool { a == b }),
         (_, U64 | I64) => either!(level, per_lane, |a: u64, b: u64| -> bool { a == b }),
         (Test::Less, _) => floats!(a, b, a < b),
@@ -249,39 +277,47 @@ pub fn compare(level: SimdLevel, test: Test, ty: Type, per_lane: bool) -> Handle
 }
 
 #[rustfmt::skip]
-pub fn classify(level: SimdLevel, ty: Type) -> Handler {
+pub fn classify(level: SimdLevel, ty: Type) -> Method {
     match ty {
         F16 => vector!(level, |a: u32, classes: u32| -> bool { classes.wrapping_shr(float::half_class(a)) & 1 == 1 }),
         _ => by_precision!(ty, vector!(level, |a: Raw, classes: u32| -> bool { classes.wrapping_shr(class(a)) & 1 == 1 })),
     }
 }
 
-pub fn select(level: SimdLevel, per_lane: bool) -> Handler {
-    either!(level, per_lane, |a: u32, b: u32; chosen| -> u32 { if chosen { a } else { b } })
+pub fn select(level: SimdLevel, per_lane: bool) -> Method {
+    either!(level, per_lane, |a: u32, b: u32; chosen| -> u32 { if chosen { a } else { b } }, Wrapping(All))
 }
 
 #[rustfmt::skip]
-pub fn carry(level: SimdLevel, subtract: bool, carry_in: bool, carry_out: bool, per_lane: bool) -> Handler {
+pub fn carry(level: SimdLevel, subtract: bool, carry_in: bool, carry_out: bool, per_lane: bool) -> Method {
     macro_rules! any { ($($function:tt)*) => { either!(level, per_lane, $($function)*) } }
     match (subtract, carry_in, carry_out) {
-        (false, false, _) => any!(|a: u32, b: u32| -> (u32, bool) { (a.wrapping_add(b), a > !b) }),
-        (true, false, _) => any!(|a: u32, b: u32| -> (u32, bool) { (a.wrapping_sub(b), a < b) }),
-        (false, true, false) => any!(|a: u32, b: u32; c| -> u32 { a.wrapping_add(b).wrapping_add(c.into()) }),
-        (true, true, false) => any!(|a: u32, b: u32; c| -> u32 { a.wrapping_sub(b).wrapping_sub(c.into()) }),
+        (false, false, _) => any!(|a: u32, b: u32| -> (u32, bool) { (a.wrapping_add(b), a > !b) }, Rounded(All, 31)),
+        (true, false, _) => any!(|a: u32, b: u32| -> (u32, bool) { (a.wrapping_sub(b), a < b) }, Rounded(All, 31)),
+        (false, true, false) => any!(|a: u32, b: u32; c| -> u32 { a.wrapping_add(b).wrapping_add(c.into()) }, Wrapping(All)),
+        (true, true, false) => any!(|a: u32, b: u32; c| -> u32 { a.wrapping_sub(b).wrapping_sub(c.into()) }, Wrapping(All)),
         (false, true, true) => any!(|a: u32, b: u32; c| -> (u32, bool) {
             (a.wrapping_add(b).wrapping_add(c.into()), (a > !b) | (c & (a == !b)))
-        }),
+        }, Rounded(All, 31)),
         (true, true, true) => any!(|a: u32, b: u32; c| -> (u32, bool) {
             (a.wrapping_sub(b).wrapping_sub(c.into()), (a < b) | (c & (a == b)))
-        }),
+        }, Rounded(All, 31)),
     }
 }
 
+pub fn multiply_add(level: SimdLevel) -> Method {
+    vector!(level, |a: u32, b: u32, c: u32| -> u32 { a.wrapping_mul(b).wrapping_add(c) }, Wrapping(OneFactor))
+}
+
+pub fn add_wide(level: SimdLevel, per_lane: bool) -> Method {
+    either!(level, per_lane, |a: u64, b: u64| -> u64 { a.wrapping_add(b) }, Rounded(All, 31))
+}
+
 #[rustfmt::skip]
-pub fn multiply_wide(level: SimdLevel, signed: bool, carry_out: bool) -> Handler {
+pub fn multiply_wide(level: SimdLevel, signed: bool, carry_out: bool) -> Method {
     match (signed, carry_out) {
-        (false, false) => vector!(level, |a: u32, b: u32, c: u64| -> u64 { u64::from(a).wrapping_mul(b.into()).wrapping_add(c) }),
-        (true, false) => vector!(level, |a: i32, b: i32, c: i64| -> i64 { i64::from(a).wrapping_mul(b.into()).wrapping_add(c) }),
+        (false, false) => vector!(level, |a: u32, b: u32, c: u64| -> u64 { u64::from(a).wrapping_mul(b.into()).wrapping_add(c) }, Rounded(OneFactor, 31)),
+        (true, false) => vector!(level, |a: i32, b: i32, c: i64| -> i64 { i64::from(a).wrapping_mul(b.into()).wrapping_add(c) }, Rounded(OneFactor, 31)),
         (false, true) => vector!(level, |a: u32, b: u32, c: u64| -> (u64, bool) {
             let sum = u64::from(a).wrapping_mul(b.into()).wrapping_add(c);
             (sum, sum < c)
@@ -294,32 +330,18 @@ pub fn multiply_wide(level: SimdLevel, signed: bool, carry_out: bool) -> Handler
     }
 }
 
-pub fn division_scale(level: SimdLevel, ty: Type) -> Handler {
+pub fn division_scale(level: SimdLevel, ty: Type) -> Method {
     by_precision!(
         ty,
         vector!(level, |a: Float, b: Float, c: Float| -> (Float, bool) { divide_scale(a, b, c) })
     )
 }
 
-pub fn division_fma(level: SimdLevel, ty: Type) -> Handler {
-    /// Nearly always no lane is scaled, and it is the plain function.
-    struct Unscaled<F>(F);
-
-    impl<F: LaneFunction> Task for Unscaled<F> {
-        #[inline(always)]
-        unsafe fn run<S: Simd>(
-            simd: S,
-            gang: &mut Gang,
-            step: &Step,
-            context: &mut Context,
-        ) -> Result<(), Failed> {
-            if gang.active_waves().any(|wave| gang.scalar(step.flag_in)[wave] & gang.exec(wave) != 0) {
-                return special::run(gang, step, context);
-            }
-            // SAFETY: the caller's promise.
-            unsafe { Vector::<F>::run(simd, gang, step, context) }
-        }
-    }
-
-    if ty == F64 { level.handler::<Unscaled<FmaDouble>>() } else { level.handler::<Unscaled<FmaSingle>>() }
+pub fn division_fma(level: SimdLevel, ty: Type) -> Method {
+    use vector::{DivideFma, Vector};
+    let run = match ty {
+        F64 => level.handler::<DivideFma<Vector<0b11_1111, 2>>>(),
+        _ => level.handler::<DivideFma<Vector<0b01_0101, 1>>>(),
+    };
+    Method { run, ..float_function(level, Fma, ty) }
 }

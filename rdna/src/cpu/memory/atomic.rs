@@ -3,16 +3,16 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::route::{Route, Router, lanes_where};
-use super::{host, lane};
+use super::host;
+use super::route::{Mover, Window};
 use crate::cpu::arithmetic::float::{double, single};
-use crate::cpu::arithmetic::lanewise::Bits;
-use crate::cpu::context::{Context, Failed};
-use crate::cpu::gang::{Gang, Lanes};
+use crate::cpu::arithmetic::lanewise::{Bits, merge};
+use crate::cpu::context::Context;
+use crate::cpu::gang::{Gang, Lanes, WAVES};
 use crate::cpu::members;
 use crate::cpu::program::Step;
-use crate::cpu::simd::{Simd, Task, each};
-use crate::ops::{AtomicFunction, LANES, Op, Type, Value};
+use crate::cpu::simd::{Simd, each};
+use crate::ops::{AtomicFunction, LANES, Op, Type};
 
 /// One lane's update.
 #[derive(Clone, Copy)]
@@ -101,58 +101,45 @@ impl Change {
     }
 }
 
-/// Adding to words, which counters and histograms do, has a fast path. The rest goes lane by lane.
-pub struct Update;
+/// Adding to words, as counters and histograms do. The step's register holds the amounts.
+pub struct AddWords;
 
-impl Task for Update {
+impl Mover for AddWords {
+    const BYTES: u32 = 4;
+
     #[inline(always)]
-    unsafe fn run<S: Simd>(
-        simd: S,
+    unsafe fn within(
+        simd: impl Simd,
         gang: &mut Gang,
         step: &Step,
         context: &mut Context,
-    ) -> Result<(), Failed> {
-        let Some(detail) = step.detail.as_deref() else { return Ok(()) };
-        let Op::Atomic {
-            function: AtomicFunction::Add,
-            ty: Type::U32,
-            dst,
-            ref address,
-            data: Value::Register(data),
-            ..
-        } = detail.op
-        else {
-            return gang.active_waves().try_for_each(|wave| lane::run_wave(gang, detail, context, wave));
+        window: &Window,
+    ) -> u32 {
+        let Some(&Op::Atomic { dst, .. }) = step.detail.as_ref().map(|detail| &detail.op) else {
+            return window.waves;
         };
-        // SAFETY: the caller's promise.
-        let router = unsafe { Router::new(simd, gang, step, address, detail.site) };
-        for wave in gang.active_waves() {
-            let exec = gang.exec(wave);
-            if exec == 0 {
-                continue;
-            }
-            let amounts = *gang.row(data, wave);
-            let (origin, offsets, shared) = match router.route(simd, gang, context, wave, 4) {
-                (Route::Contiguous { start, shared }, _) => (start, each(|lane| 4 * lane as u32), shared),
-                (Route::Scattered { origin, shared }, offsets) => (origin, offsets, shared),
-                (_, offsets) => (1, offsets.map(|_| 0), false),
+        let mut left = 0;
+        for wave in members(window.waves).map(|wave| wave % WAVES) {
+            let (exec, start) = (gang.exec(wave), window.start(gang, wave));
+            // SAFETY: the caller's promise.
+            let (offsets, amounts) = unsafe {
+                let amounts = gang.vectors.for_reading(simd, step.results[0], gang.alive);
+                (window.offsets(simd, wave), (*amounts.add(wave)).0)
             };
             // Adding zero is a way to poll, which the general path notices.
-            if exec & lanes_where(simd, |lane| offsets[lane].wrapping_add(origin as u32) & 3 != 0) != 0
-                || exec & lanes_where(simd, |lane| amounts[lane] != 0) == 0
-            {
-                lane::run_wave(gang, detail, context, wave)?;
+            let misaligned = simd.nonzero(&each(|lane| offsets[lane].wrapping_add(start as u32) & 3));
+            if exec & misaligned != 0 || exec & simd.nonzero(&amounts) == 0 {
+                left |= 1 << wave;
                 continue;
             }
-            // SAFETY: the router has allowed these addresses, and they are aligned.
-            let olds = unsafe { add_words(simd, origin, &offsets, &amounts, exec, shared) };
+            // SAFETY: the window holds these addresses, and they are aligned.
+            let olds = unsafe { add_words(simd, start, &offsets, &amounts, exec, window.is_shared) };
             context.progressed = true;
             if let Some(dst) = dst {
-                let row = gang.row(dst, wave);
-                members(exec).for_each(|lane| row[lane % LANES] = olds[lane % LANES]);
+                merge(simd, gang.row(dst, wave), &olds, exec);
             }
         }
-        Ok(())
+        left
     }
 }
 
@@ -177,7 +164,7 @@ unsafe fn add_words(
         if shared {
             lanes()
                 .for_each(|lane| olds[lane] = at(lane).replace(at(lane).read().wrapping_add(amounts[lane])));
-        } else if exec & lanes_where(simd, |lane| offsets[lane] != offsets[first]) == 0 {
+        } else if exec & simd.nonzero(&each(|lane| offsets[lane] ^ offsets[first])) == 0 {
             // One counter for the whole wave takes one locked instruction.
             let total = lanes().fold(0u32, |before, lane| {
                 olds[lane] = before;

@@ -15,6 +15,9 @@ use crate::ops::{Address, Op, PRIVATE_APERTURE, Register, SHARED_APERTURE, Value
 /// In the last word of a buffer resource: the buffer is the lane's private memory.
 pub const ADD_TID_ENABLE: u32 = 1 << 23;
 
+/// The widest access.
+const MAX_BYTES: usize = 64;
+
 /// Where an access goes, once it is known to be allowed.
 #[derive(Clone, Copy)]
 enum Place {
@@ -33,22 +36,33 @@ pub struct Lane<'a, 'grid> {
     pub site: u8,
     pub wave: usize,
     pub lane: usize,
+    pub last_read: &'a mut LastRead,
 }
 
-/// The handler of coherent loads.
+/// The address, length and bytes of a wave's latest global read. Compiled code counts on lanes that load one
+/// address getting one value, even while another thread writes there.
+pub type LastRead = Option<((u64, usize), [u8; MAX_BYTES])>;
+
+/// The handler of most atomics, and of coherent loads that are not one word or two.
 pub fn run(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
     let Some(detail) = &step.detail else { return Ok(()) };
-    // A sequentially consistent load must not pass an earlier store, and looks like any other atomic one.
-    fence(SeqCst);
+    order_after_stores();
     gang.active_waves().try_for_each(|wave| run_wave(gang, detail, context, wave))
+}
+
+/// A sequentially consistent load must not pass an earlier store, and looks like any other atomic one.
+pub fn order_after_stores() {
+    fence(SeqCst);
 }
 
 #[inline(never)]
 pub fn run_wave(gang: &mut Gang, detail: &Detail, context: &mut Context, wave: usize) -> Result<(), Failed> {
     let exec = gang.exec(wave);
+    let last_read = &mut None;
     for lane in members(exec) {
         let is_first = lane == exec.trailing_zeros() as usize;
-        let outcome = Lane { gang, context, site: detail.site, wave, lane }.run(&detail.op, is_first);
+        let outcome =
+            Lane { gang, context, site: detail.site, wave, lane, last_read }.run(&detail.op, is_first);
         outcome.map_err(|cause| context.fail(cause, detail.offset, wave, lane))?;
     }
     Ok(())
@@ -84,7 +98,7 @@ impl Lane<'_, '_> {
                 let mut bytes = [0; 16];
                 for (word, bytes) in bytes.as_chunks_mut().0.iter_mut().enumerate().take(width.words().into())
                 {
-                    *bytes = self.register(source, word).to_le_bytes();
+                    *bytes = (self.value(source.plus(word as u16).into(), 1) as u32).to_le_bytes();
                 }
                 self.transfer(address, &mut bytes[..width.bytes() as usize], Access::Write)
             }
@@ -117,7 +131,7 @@ impl Lane<'_, '_> {
     }
 
     pub fn load(&mut self, dst: Register, width: Width, address: Address) -> Result<(), Cause> {
-        let mut bytes = [0; 64];
+        let mut bytes = [0; MAX_BYTES];
         self.transfer(address, &mut bytes[..width.bytes() as usize], Access::Read)?;
         for (index, &word) in bytes.as_chunks().0.iter().enumerate().take(width.words().into()) {
             let word = u32::from_le_bytes(word);
@@ -146,7 +160,19 @@ impl Lane<'_, '_> {
     fn copy(&mut self, place: Place, bytes: &mut [u8], access: Access) -> Result<(), Cause> {
         match (place, access) {
             // SAFETY: `locate` has allowed this many bytes there.
-            (Place::Global(at) | Place::Shared(at), Access::Read) => unsafe { read(at, bytes) },
+            (Place::Shared(at), Access::Read) => unsafe { read(at, bytes) },
+            (Place::Global(at), Access::Read) => {
+                if self.last_read.as_ref().is_none_or(|(last, _)| *last != (at, bytes.len())) {
+                    // SAFETY: as above.
+                    unsafe {
+                        read(
+                            at,
+                            &mut self.last_read.insert(((at, bytes.len()), [0; MAX_BYTES])).1[..bytes.len()],
+                        )
+                    };
+                }
+                self.last_read.iter().for_each(|(_, read)| bytes.copy_from_slice(&read[..bytes.len()]));
+            }
             (Place::Global(at) | Place::Shared(at), _) => {
                 self.context.progressed = true;
                 // SAFETY: as above.
@@ -230,7 +256,8 @@ impl Lane<'_, '_> {
 /// # Safety
 ///
 /// That many bytes at `address` are the kernel's.
-unsafe fn read(address: u64, bytes: &mut [u8]) {
+#[inline(always)]
+pub unsafe fn read(address: u64, bytes: &mut [u8]) {
     let at = host(address);
     // SAFETY: the caller's promise, and the alignment tested here.
     unsafe {

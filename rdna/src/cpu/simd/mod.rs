@@ -8,6 +8,7 @@ use std::str::FromStr;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::arithmetic::lanewise::{LaneFunction, RowLoop, Work, row_loop};
 use super::context::{Context, Failed};
 use super::gang::{Gang, Lanes};
 use super::program::{Handler, Step};
@@ -77,15 +78,30 @@ impl SimdLevel {
     }
 
     /// The handler may only be run if the level is [available](Self::available).
+    /// Only row loops gain from AVX-512, so handlers have no code of their own for it.
     pub(super) fn handler<T: Task>(self) -> Handler {
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => x86::run_avx512::<T>,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => x86::run_avx2::<T>,
+            Self::Avx2 | Self::Avx512 => x86::run_avx2::<T>,
             _ => run_baseline::<T>,
         }
     }
+
+    /// Likewise.
+    pub(super) fn row_loop<F: LaneFunction>(self) -> RowLoop {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => x86::row_loop_avx512::<F>,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => x86::row_loop_avx2::<F>,
+            _ => row_loop_baseline::<F>,
+        }
+    }
+}
+
+unsafe fn row_loop_baseline<F: LaneFunction>(work: &mut Work) {
+    // SAFETY: the caller's promise.
+    unsafe { row_loop::<F>(Baseline, work) }
 }
 
 /// The body of a [`Handler`]. It must be inlined, all the way down, to be compiled for the level.
@@ -111,31 +127,101 @@ pub(super) type Chunk = [u32; 8];
 
 /// A value of such a type proves that the processor has the level.
 pub(super) trait Simd: Copy {
+    /// Whether the level is meant to be fast. The baseline is meant to be small.
+    const IS_VECTOR: bool;
+
+    /// The bound of a loop over lanes.
+    #[inline(always)]
+    fn lanes(self) -> usize {
+        if Self::IS_VECTOR { LANES } else { std::hint::black_box(LANES).min(LANES) }
+    }
+
     /// Calls `work` without inlining it, yet compiled for this level.
     #[inline(never)]
-    fn apart(self, work: impl FnOnce()) {
-        work();
+    fn apart<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
     }
 
     /// The lane mask of `flags`, each of which is zero or all ones.
-    #[inline(always)]
+    #[inline(never)]
     fn ballot(self, flags: &Lanes) -> u32 {
         (0..LANES).fold(0, |mask, lane| mask | flags[lane] & 1 << lane)
     }
 
-    /// Two-word values from their halves, in an order of the level's choosing that `split` undoes.
+    /// The lane mask of the words that are not zero.
     #[inline(always)]
+    fn nonzero(self, words: &Lanes) -> u32 {
+        !self.ballot(&each(|lane| u32::from(words[lane] == 0).wrapping_neg()))
+    }
+
+    #[inline(always)]
+    fn offset(self, words: &Lanes, by: u32) -> Lanes {
+        each(|lane| words[lane].wrapping_add(by))
+    }
+
+    /// Adds to `errors` those of `bits` in which `a` and `b` differ.
+    #[inline(always)]
+    fn compare(self, errors: &Lanes, a: &Lanes, b: &Lanes, bits: u32) -> Lanes {
+        each(|lane| errors[lane] | (a[lane] ^ b[lane]) & bits)
+    }
+
+    /// From eight lane masks, the chunks whose lanes are all set and those whose lanes are all clear.
+    #[inline(never)]
+    fn whole_chunks(self, masks: &[u32; 8]) -> (u32, u32) {
+        let bytes = masks.map(u32::to_le_bytes);
+        let equal_to = |value| {
+            bytes.as_flattened().iter().rev().fold(0, |set, &byte| set << 1 | u32::from(byte == value))
+        };
+        (equal_to(u8::MAX), equal_to(0))
+    }
+
+    /// Eight lane masks with all the lanes of these chunks.
+    #[inline(never)]
+    fn fill_chunks(self, chunks: u32) -> [u32; 8] {
+        each(|wave| u32::from_le_bytes(each(|chunk| (chunks >> (4 * wave + chunk) & 1) as u8 * u8::MAX)))
+    }
+
+    /// Each wave's value, once for each of its chunks.
+    #[inline(never)]
+    fn per_chunk(self, values: &[u32; 8]) -> Lanes {
+        each(|chunk| values[chunk / 4])
+    }
+
+    /// `start` plus each of `steps`.
+    #[inline(always)]
+    fn climb(self, start: u32, steps: &Chunk) -> Chunk {
+        each(|lane| start.wrapping_add(steps[lane]))
+    }
+
+    /// Whether `words` climb by `steps` from their first.
+    #[inline(always)]
+    fn climbs(self, words: &Chunk, steps: &Chunk) -> bool {
+        *words == self.climb(words[0], steps)
+    }
+
+    /// Raises `highest` to how far `words` are above `least`, in the lanes where `active` is all ones.
+    #[inline(never)]
+    fn raise(self, highest: &Lanes, words: &Lanes, least: u32, active: &Lanes) -> Lanes {
+        each(|lane| highest[lane].max(words[lane].wrapping_sub(least) & active[lane]))
+    }
+
+    /// A hint that this host address, which need not be a good one, will soon be used.
+    #[inline(always)]
+    fn prefetch(self, _address: u64) {}
+
+    /// Two-word values from their halves, in an order of the level's choosing that `split` undoes.
+    #[inline(never)]
     fn join(self, low: &Lanes, high: &Lanes) -> [u64; LANES] {
         each(|lane| u64::from(high[lane]) << 32 | u64::from(low[lane]))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn split(self, values: &[u64; LANES]) -> [Lanes; 2] {
         [each(|lane| values[lane] as u32), each(|lane| (values[lane] >> 32) as u32)]
     }
 
     /// `values[from[lane] % 32]` for each lane.
-    #[inline(always)]
+    #[inline(never)]
     fn permute(self, values: &Lanes, from: &Lanes) -> Lanes {
         each(|lane| values[from[lane] as usize % LANES])
     }
@@ -164,9 +250,11 @@ pub(super) fn each<T: Copy, const N: usize>(mut element: impl FnMut(usize) -> T)
 }
 
 #[derive(Clone, Copy)]
-struct Baseline;
+pub(super) struct Baseline;
 
-impl Simd for Baseline {}
+impl Simd for Baseline {
+    const IS_VECTOR: bool = false;
+}
 
 /// Holds the thread's floating-point control at IEEE's defaults, whatever the host program has set.
 pub(super) struct FloatEnvironment {

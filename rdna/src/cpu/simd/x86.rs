@@ -5,53 +5,48 @@ use std::arch::x86_64::*;
 use std::mem::{transmute, transmute_copy};
 
 use super::{Baseline, Chunk, Simd, SimdLevel, Task, each};
+use crate::cpu::arithmetic::lanewise::{LaneFunction, Work, row_loop};
 use crate::cpu::context::{Context, Failed};
 use crate::cpu::gang::{Gang, Lanes};
 use crate::cpu::program::Step;
 use crate::ops::LANES;
 
 macro_rules! level {
-    ($run:ident, $apart:ident, $is_available:ident, $wide:literal, $($feature:tt),*) => {
+    ($is_available:ident, $row_loop:ident, [$($feature:tt),*]) => {
         fn $is_available() -> bool {
             $(is_x86_feature_detected!($feature))&&*
         }
 
         $(#[target_feature(enable = $feature)])*
-        pub unsafe fn $run<T: Task>(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+        pub unsafe fn $row_loop<F: LaneFunction>(work: &mut Work) {
             // SAFETY: the caller's promise.
-            unsafe { T::run(Avx::<$wide>, gang, step, context) }
-        }
-
-        #[inline(never)]
-        $(#[target_feature(enable = $feature)])*
-        fn $apart(work: impl FnOnce()) {
-            work();
+            unsafe { row_loop::<F>(Avx, work) }
         }
     };
 }
 
-level!(run_avx2, apart_avx2, has_avx2, false, "avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
+level!(has_avx2, row_loop_avx2, ["avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt"]);
 level!(
-    run_avx512,
-    apart_avx512,
     has_avx512,
-    true,
-    "avx2",
-    "fma",
-    "bmi1",
-    "bmi2",
-    "lzcnt",
-    "popcnt",
-    "avx512f",
-    "avx512vl",
-    "avx512bw",
-    "avx512dq",
-    "avx512cd"
+    row_loop_avx512,
+    ["avx2", "fma", "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"]
 );
+
+#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+pub unsafe fn run_avx2<T: Task>(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+    // SAFETY: the caller's promise.
+    unsafe { T::run(Avx, gang, step, context) }
+}
+
+#[inline(never)]
+#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+fn apart_avx2<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
 
 pub fn available() -> SimdLevel {
     match (has_avx512(), has_avx2()) {
-        (true, _) => SimdLevel::Avx512,
+        (true, true) => SimdLevel::Avx512,
         (_, true) => SimdLevel::Avx2,
         _ => SimdLevel::Baseline,
     }
@@ -59,12 +54,24 @@ pub fn available() -> SimdLevel {
 
 /// Made only inside the functions above.
 #[derive(Clone, Copy)]
-struct Avx<const WIDE: bool>;
+struct Avx;
+
+#[inline(always)]
+fn vector(chunk: &Chunk) -> __m256i {
+    // SAFETY: both are 32 plain bytes.
+    unsafe { transmute(*chunk) }
+}
 
 #[inline(always)]
 fn vectors(lanes: &Lanes) -> [__m256i; 4] {
     // SAFETY: both are 128 plain bytes.
     unsafe { transmute(*lanes) }
+}
+
+#[inline(always)]
+fn lanes(vector: impl Fn(usize) -> __m256i) -> Lanes {
+    // SAFETY: both are 128 plain bytes.
+    unsafe { transmute([vector(0), vector(1), vector(2), vector(3)]) }
 }
 
 /// Transposes the 4 x 4 words in the low halves of four vectors, and those in their high halves.
@@ -96,11 +103,13 @@ unsafe fn even_and_odd(a: __m256i, b: __m256i) -> [__m256i; 2] {
     }
 }
 
-impl<const WIDE: bool> Simd for Avx<WIDE> {
+impl Simd for Avx {
+    const IS_VECTOR: bool = true;
+
     #[inline(always)]
-    fn apart(self, work: impl FnOnce()) {
+    fn apart<R>(self, work: impl FnOnce() -> R) -> R {
         // SAFETY: `self` proves the level.
-        unsafe { if WIDE { apart_avx512(work) } else { apart_avx2(work) } }
+        unsafe { apart_avx2(work) }
     }
 
     #[inline(always)]
@@ -114,6 +123,106 @@ impl<const WIDE: bool> Simd for Avx<WIDE> {
                 _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7),
             )) as u32
         }
+    }
+
+    #[inline(always)]
+    fn nonzero(self, words: &Lanes) -> u32 {
+        let words = vectors(words);
+        // SAFETY: `self` proves AVX2.
+        !self.ballot(&lanes(
+            #[inline(always)]
+            |n| unsafe { _mm256_cmpeq_epi32(words[n], _mm256_setzero_si256()) },
+        ))
+    }
+
+    #[inline(always)]
+    fn offset(self, words: &Lanes, by: u32) -> Lanes {
+        let words = vectors(words);
+        // SAFETY: `self` proves AVX2.
+        lanes(
+            #[inline(always)]
+            |n| unsafe { _mm256_add_epi32(words[n], _mm256_set1_epi32(by as i32)) },
+        )
+    }
+
+    #[inline(always)]
+    fn compare(self, errors: &Lanes, a: &Lanes, b: &Lanes, bits: u32) -> Lanes {
+        let (errors, a, b) = (vectors(errors), vectors(a), vectors(b));
+        // SAFETY: `self` proves AVX2.
+        lanes(
+            #[inline(always)]
+            |n| unsafe {
+                _mm256_or_si256(
+                    errors[n],
+                    _mm256_and_si256(_mm256_xor_si256(a[n], b[n]), _mm256_set1_epi32(bits as i32)),
+                )
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn whole_chunks(self, masks: &[u32; 8]) -> (u32, u32) {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let set = _mm256_movemask_epi8(_mm256_cmpeq_epi8(vector(masks), _mm256_set1_epi8(-1)));
+            (
+                set as u32,
+                _mm256_movemask_epi8(_mm256_cmpeq_epi8(vector(masks), _mm256_setzero_si256())) as u32,
+            )
+        }
+    }
+
+    #[inline(always)]
+    fn fill_chunks(self, chunks: u32) -> [u32; 8] {
+        // SAFETY: `self` proves AVX2, and the types are plain bytes of the same size.
+        unsafe {
+            let owners = transmute::<[u8; 32], __m256i>(each(|chunk| chunk as u8 / 8));
+            let bits = _mm256_set1_epi64x(0x8040_2010_0804_0201_u64 as i64);
+            let spread = _mm256_shuffle_epi8(_mm256_set1_epi32(chunks as i32), owners);
+            transmute(_mm256_cmpeq_epi8(_mm256_and_si256(spread, bits), bits))
+        }
+    }
+
+    #[inline(always)]
+    fn per_chunk(self, values: &[u32; 8]) -> Lanes {
+        let waves = vectors(&each(|chunk| chunk as u32 / 4));
+        // SAFETY: `self` proves AVX2.
+        lanes(
+            #[inline(always)]
+            |n| unsafe { _mm256_permutevar8x32_epi32(vector(values), waves[n]) },
+        )
+    }
+
+    #[inline(always)]
+    fn climb(self, start: u32, steps: &Chunk) -> Chunk {
+        // SAFETY: as above.
+        unsafe { transmute(_mm256_add_epi32(_mm256_set1_epi32(start as i32), vector(steps))) }
+    }
+
+    #[inline(always)]
+    fn climbs(self, words: &Chunk, steps: &Chunk) -> bool {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let differences = _mm256_xor_si256(vector(words), vector(&self.climb(words[0], steps)));
+            _mm256_testz_si256(differences, differences) != 0
+        }
+    }
+
+    #[inline(always)]
+    fn raise(self, highest: &Lanes, words: &Lanes, least: u32, active: &Lanes) -> Lanes {
+        let (highest, heights, active) =
+            (vectors(highest), vectors(&self.offset(words, least.wrapping_neg())), vectors(active));
+        // SAFETY: `self` proves AVX2.
+        lanes(
+            #[inline(always)]
+            |n| unsafe { _mm256_max_epu32(highest[n], _mm256_and_si256(heights[n], active[n])) },
+        )
+    }
+
+    #[inline(always)]
+    fn prefetch(self, address: u64) {
+        // SAFETY: a prefetch reads nothing and cannot fault, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address as usize)) }
     }
 
     #[inline(always)]
@@ -166,6 +275,10 @@ impl<const WIDE: bool> Simd for Avx<WIDE> {
         // SAFETY: `self` proves AVX2, and in each arm the types are plain bytes of the same size.
         unsafe {
             match N {
+                1 => {
+                    let [a, b, c, d, e, f, g, h] = transmute_copy(&lanes);
+                    transmute_copy(&_mm256_setr_epi32(a, b, c, d, e, f, g, h))
+                }
                 2 => {
                     let [a, b, c, d] = transmute_copy(&lanes);
                     transmute_copy(&even_and_odd(_mm256_setr_m128i(a, c), _mm256_setr_m128i(b, d)))

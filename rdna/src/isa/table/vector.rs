@@ -3,6 +3,7 @@
 use super::{Row, row};
 use crate::isa::Kind::{self, F16, F32, F64, I16, I32, I64, Mask, U16, U32, U64, Words};
 use crate::isa::Name;
+use crate::isa::effect::CubePart;
 use crate::isa::effect::Narrow::{self, HalfTowardZero, Keep, Normalise};
 use crate::isa::effect::VectorEffect::{self, *};
 use crate::ops::Condition;
@@ -186,10 +187,10 @@ pub static VOP3: [Row<VectorEffect>; 111] = [
     row(320, "v_fma_legacy_f32", &[F32, F32, F32, F32], Legacy { accumulate: false }),
     row(322, "v_mad_i32_i24", &[I32, I32, I32, I32], Chain(Mul24, Add)),
     row(323, "v_mad_u32_u24", &[U32, U32, U32, U32], Chain(Mul24, Add)),
-    row(324, "v_cubeid_f32", &[F32, F32, F32, F32], Unsupported),
-    row(325, "v_cubesc_f32", &[F32, F32, F32, F32], Unsupported),
-    row(326, "v_cubetc_f32", &[F32, F32, F32, F32], Unsupported),
-    row(327, "v_cubema_f32", &[F32, F32, F32, F32], Unsupported),
+    row(324, "v_cubeid_f32", &[F32, F32, F32, F32], Cube(CubePart::Face)),
+    row(325, "v_cubesc_f32", &[F32, F32, F32, F32], Cube(CubePart::S)),
+    row(326, "v_cubetc_f32", &[F32, F32, F32, F32], Cube(CubePart::T)),
+    row(327, "v_cubema_f32", &[F32, F32, F32, F32], Cube(CubePart::TwiceMajor)),
     row(328, "v_bfe_u32", &[U32, U32, U32, U32], Apply(Extract)),
     row(329, "v_bfe_i32", &[I32, I32, I32, I32], Apply(Extract)),
     row(330, "v_bfi_b32", &[U32, U32, U32, U32], Apply(Blend)),
@@ -228,10 +229,10 @@ pub static VOP3: [Row<VectorEffect>; 111] = [
     row(367, "v_div_fmas_f32", &[F32, F32, F32, F32], DivideFma),
     row(368, "v_div_fmas_f64", &[F64, F64, F64, F64], DivideFma),
     row(369, "v_msad_u8", &[U32, U32, U32, U32], SumDifferences { bits: 8, shift: 0, masked: true }),
-    row(370, "v_qsad_pk_u16_u8", &[U64, U64, U32, U64], Unsupported),
-    row(371, "v_mqsad_pk_u16_u8", &[U64, U64, U32, U64], Unsupported),
+    row(370, "v_qsad_pk_u16_u8", &[U64, U64, U32, U64], SlidingDifferences { masked: false }),
+    row(371, "v_mqsad_pk_u16_u8", &[U64, U64, U32, U64], SlidingDifferences { masked: true }),
     row(372, "v_trig_preop_f64", &[F64, F64, U32], Apply(TrigPreop)),
-    row(373, "v_mqsad_u32_u8", &[Words(4), U64, U32, Words(4)], Unsupported),
+    row(373, "v_mqsad_u32_u8", &[Words(4), U64, U32, Words(4)], SlidingDifferences { masked: true }),
     row(374, "v_mad_u64_u32", &[U64, U32, U32, U64], MultiplyWide),
     row(375, "v_mad_i64_i32", &[I64, I32, I32, I64], MultiplyWide),
     row(376, "v_xor3_b32", &[U32, U32, U32, U32], Chain(Xor, Xor)),

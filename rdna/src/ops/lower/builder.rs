@@ -72,9 +72,12 @@ impl<'a> Builder<'a> {
         self.refused = true;
     }
 
+    fn fits(&self) -> bool {
+        self.free_scalar <= SCALAR_REGISTERS && self.free_vector <= VECTOR_REGISTERS
+    }
+
     pub fn finish(self) -> Option<Lowered> {
-        let fits = self.free_scalar <= SCALAR_REGISTERS && self.free_vector <= VECTOR_REGISTERS;
-        (fits && !self.refused).then_some(Lowered { exit: self.exit, mode: self.mode })
+        (self.fits() && !self.refused).then_some(Lowered { exit: self.exit, mode: self.mode })
     }
 
     pub fn push(&mut self, op: Op) {
@@ -109,6 +112,15 @@ impl<'a> Builder<'a> {
         value
     }
 
+    /// Assigns an expression to `dst`, and frees the temporaries that it took.
+    pub fn assign_scoped(&mut self, dst: Register, words: u16, build: impl FnOnce(&mut Self) -> Value) {
+        let free = (self.free_scalar, self.free_vector);
+        let value = build(self);
+        self.assign(dst, value, words);
+        self.refused |= !self.fits();
+        (self.free_scalar, self.free_vector) = free;
+    }
+
     /// Folds `count` terms into one word, each reusing the temporaries of the last.
     pub fn accumulate(
         &mut self,
@@ -117,11 +129,8 @@ impl<'a> Builder<'a> {
         step: impl Fn(&mut Self, Value, u32) -> Value,
     ) -> Value {
         let total = self.temporary(1);
-        let free = self.free_vector;
         (0..count).fold(start, |so_far, index| {
-            self.free_vector = free;
-            let value = step(self, so_far, index);
-            self.assign(total, value, 1);
+            self.assign_scoped(total, 1, |this| step(this, so_far, index));
             total.into()
         })
     }

@@ -5,7 +5,7 @@ use crate::isa::effect::MemoryEffect as Effect;
 use crate::isa::{Kind, Memory, Space, code};
 use crate::ops::Function::*;
 use crate::ops::Type::*;
-use crate::ops::{Address, AtomicFunction, Lanes, M0, Op, Register, Value, Width};
+use crate::ops::{Address, AtomicFunction, EXEC, Lanes, M0, Op, Register, Value, Width};
 
 /// In a scratch instruction's scalar address: no register at all.
 const NO_ADDRESS: u16 = 127;
@@ -44,6 +44,7 @@ impl Builder<'_> {
             (Effect::LoadPair(stride) | Effect::StorePair(stride) | Effect::SwapPair(stride), _) => {
                 self.pair(memory, stride, dst);
             }
+            (Effect::Count(function), _) => self.count(function, dst, memory.offset as u32),
             (Effect::Load(width), _) => {
                 let address = self.address(memory);
                 self.push(Op::Load { dst, width, address, coherent });
@@ -176,6 +177,27 @@ impl Builder<'_> {
                 }
             });
         }
+    }
+
+    /// The first active lane carries the whole change, and the others change nothing.
+    fn count(&mut self, function: AtomicFunction, dst: Register, displacement: u32) {
+        let lanes = self.uniform(|this| this.compute(CountOnes, U32, &[EXEC.into()]));
+        let first = self.uniform(|this| {
+            let negated = this.int(Sub, Value::ZERO, EXEC.into());
+            this.int(And, negated, EXEC.into())
+        });
+        let data = self.select(1, first, lanes, Value::ZERO);
+        let address = Address::Shared { offset: self.field(M0.into(), 0, 16, U32), displacement };
+        let source = self.produce(1, |dst| Op::Atomic {
+            function,
+            ty: U32,
+            dst: Some(dst),
+            address,
+            data,
+            extra: Value::ZERO,
+        });
+        let old = self.uniform(|this| this.produce(1, |dst| Op::ReadLane { dst, source, lane: None }));
+        self.assign(dst, old, 1);
     }
 
     /// The lane permutations, which use the shared memory's wiring but none of its storage.

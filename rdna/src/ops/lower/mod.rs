@@ -3,6 +3,7 @@
 mod builder;
 mod convert;
 mod lanes;
+mod media;
 mod memory;
 mod modifiers;
 mod scalar;

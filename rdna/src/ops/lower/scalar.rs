@@ -19,6 +19,19 @@ const MODE_FIXED_BITS: u32 = 0x300;
 /// The `s_trap` code that only a debugger acts on.
 const DEBUG_TRAP: u16 = 3;
 
+// Rounds for `smear`.
+const ANY_IN_QUAD: [(u8, u64); 2] = [(1, u64::MAX), (2, 0x1111_1111_1111_1111)];
+const GATHER_QUADS: [(u8, u64); 4] =
+    [(3, 0x0303_0303_0303_0303), (6, 0x000f_000f_000f_000f), (12, 0xff_0000_00ff), (24, 0xffff)];
+const DOUBLE_BITS: [(u8, u64); 6] = [
+    (16, 0xffff_0000_ffff),
+    (8, 0x00ff_00ff_00ff_00ff),
+    (4, 0x0f0f_0f0f_0f0f_0f0f),
+    (2, 0x3333_3333_3333_3333),
+    (1, 0x5555_5555_5555_5555),
+    (1, u64::MAX),
+];
+
 impl Builder<'_> {
     pub fn scalar_with_registers(&mut self, effect: ScalarEffect, sdst: u16, ssrc: [u16; 2]) {
         let [dst_kind, a_kind, b_kind, _] = self.instruction.kinds;
@@ -139,7 +152,20 @@ impl Builder<'_> {
                 let (difference, opposite) = (self.int(Sub, a, b), self.int(Sub, b, a));
                 self.compute(Max, I32, &[difference, opposite])
             }
-            ScalarEffect::WholeQuads => self.whole_quads(ty, a),
+            ScalarEffect::WholeQuads => {
+                let any = self.smear(ty, ShiftRight, a, &ANY_IN_QUAD);
+                self.smear(ty, ShiftLeft, any, &[(1, u64::MAX), (2, u64::MAX)])
+            }
+            ScalarEffect::QuadMask => {
+                let any = self.smear(ty, ShiftRight, a, &ANY_IN_QUAD);
+                self.smear(ty, ShiftRight, any, &GATHER_QUADS)
+            }
+            ScalarEffect::DoubleBits => {
+                let wide = self.temporary(2);
+                self.assign(wide.plus(1), Value::ZERO, 1);
+                self.assign(wide, a, 1);
+                self.smear(U64, ShiftLeft, wide.into(), &DOUBLE_BITS)
+            }
             ScalarEffect::OfInverse(function) => {
                 let inverse = self.compute(Not, ty, &[a]);
                 self.compute(function, ty, &[inverse])
@@ -219,26 +245,29 @@ impl Builder<'_> {
             _ => return self.refuse(),
         };
         self.assign(dst, value, words);
-        use ScalarEffect::{Bitwise, Distance, ExtractField, Flagged, OfInverse, WholeQuads};
+        use ScalarEffect::{Bitwise, Distance, ExtractField, Flagged, OfInverse, QuadMask, WholeQuads};
         if matches!(
             effect,
-            Flagged(_) | Bitwise(_) | ExtractField | Distance | WholeQuads | OfInverse(CountOnes)
+            Flagged(_) | Bitwise(_) | ExtractField | Distance | WholeQuads | QuadMask | OfInverse(CountOnes)
         ) {
             self.set_scc(Condition::DIFFERENT, bits_of(dst_type), dst.into(), Value::ZERO);
         }
     }
 
-    /// Sets all four bits of each group of four that has any set.
-    fn whole_quads(&mut self, ty: Type, value: Value) -> Value {
-        let spread = |this: &mut Self, value, shift| {
-            [1, 2].into_iter().fold(value, |value, by| {
+    /// For each distance and mask in turn: `(value | value shifted) & mask`.
+    fn smear(&mut self, ty: Type, shift: Function, start: Value, rounds: &[(u8, u64)]) -> Value {
+        let total = self.temporary(ty.words());
+        rounds.iter().fold(start, |value, &(by, mask)| {
+            self.assign_scoped(total, ty.words(), |this| {
                 let moved = this.compute(shift, ty, &[value, word(by)]);
-                this.compute(Or, ty, &[value, moved])
-            })
-        };
-        let any = spread(self, value, ShiftRight);
-        let firsts = Value::Constant(0x1111_1111_1111_1111 >> (64 - 32 * ty.words()));
-        let marked = self.compute(And, ty, &[any, firsts]);
-        spread(self, marked, ShiftLeft)
+                let both = this.compute(Or, ty, &[value, moved]);
+                this.compute(
+                    And,
+                    ty,
+                    &[both, if ty.words() == 2 { Value::Constant(mask) } else { word(mask as u32) }],
+                )
+            });
+            total.into()
+        })
     }
 }

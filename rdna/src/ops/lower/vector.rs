@@ -26,6 +26,9 @@ impl Builder<'_> {
         raw[0] = first;
         let value = match (vector.effect, vector.encoding) {
             (Effect::Nothing, _) => return,
+            (Effect::SlidingDifferences { masked }, _) => {
+                return self.sliding_differences(dst, raw, masked, vector.clamp);
+            }
             (Effect::WriteLane | Effect::Swap | Effect::MoveIndexed { dst: true, .. }, _) => {
                 return self.register_move(vector, dst, raw);
             }
@@ -292,29 +295,10 @@ impl Builder<'_> {
                 self.int(Add, count, b)
             }
             Effect::SumDifferences { bits, shift, masked } => {
-                let bits = u32::from(bits);
-                self.accumulate(c, 32 / bits, |this, sum, index| {
-                    let [a, b] = [a, b].map(|value| this.field(value, bits * index, bits, U32));
-                    let (larger, smaller) = (this.int(Max, a, b), this.int(Min, a, b));
-                    let distance = this.int(Sub, larger, smaller);
-                    let skip = if masked {
-                        this.compare(Condition::EQUAL, U32, b, Value::ZERO)
-                    } else {
-                        Value::ZERO
-                    };
-                    let counted = this.select(1, skip, Value::ZERO, distance);
-                    let term = this.int(ShiftLeft, counted, word(shift));
-                    this.apply(Add, Kind::U32, vector.clamp, [sum, term, Value::ZERO])
-                })
+                self.sum_differences([a, b, c], bits.into(), shift, masked, vector.clamp)
             }
-            Effect::AverageBytes => self.accumulate(Value::ZERO, 4, |this, bytes, index| {
-                let [a, b, round] =
-                    [(a, 8), (b, 8), (c, 1)].map(|(value, bits)| this.field(value, 8 * index, bits, U32));
-                let sum = this.int(Add, a, b);
-                let sum = this.int(Add, sum, round);
-                let average = this.int(ShiftRight, sum, word(1));
-                this.insert(bytes, average, 8 * index, 8)
-            }),
+            Effect::AverageBytes => self.average_bytes([a, b, c]),
+            Effect::Cube(part) => self.cube(part, [a, b, c]),
             _ => {
                 self.refuse();
                 Value::ZERO
