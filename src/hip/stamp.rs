@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Route, Vendor};
+use super::{Abi, Route, Vendor};
 use crate::backend::amd::{Api, Handle};
 use crate::device::{self, Marker};
 use crate::error::{Result, Status};
@@ -97,11 +97,12 @@ impl Marker for Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        // The program's call may just have failed, and its status must stay the last one. That is rare,
-        // and so is the event that is then left to the runtime.
+        // The program's call may just have failed, and before HIP 7 a success would hide that. It is rare, and so
+        // is the event that is then left to the runtime. HIP 7 keeps a failure for as long as nobody reads it.
+        let success_hides = Abi::of_process().is_ok_and(|abi| abi.major < 7);
         // SAFETY: takes no pointer, and the event is this object's alone.
         unsafe {
-            let unread_failure = self.api.hipPeekAtLastError.is_some_and(|peek| peek() != 0);
+            let unread_failure = success_hides && self.api.hipPeekAtLastError.is_some_and(|peek| peek() != 0);
             if !unread_failure {
                 let _ = self.api.hipEventDestroy(self.handle);
             }

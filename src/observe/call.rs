@@ -19,6 +19,8 @@ pub enum Value {
     Text(u64),
     /// A `hipError_t` and its name.
     Status(i32, &'static str),
+    /// The name of a `hipError_t` that tells of an earlier call.
+    EarlierStatus(&'static str),
 }
 
 #[derive(Clone, Copy)]
@@ -129,6 +131,12 @@ impl Call<'_> {
     pub fn end(mut self, result: Value, created: u64) {
         let (observers, time) = (self.observers, self.began..monotonic_nanoseconds());
         let failed = matches!(result, Value::Status(code, _) if code != 0);
+        // Before the trace is written, which would otherwise count as the work's time.
+        if let (false, Some(started), Effect::Submits { work, .. }) =
+            (failed, self.on_device.take(), self.effect)
+        {
+            observers.timeline.stop(started, work, self.kernel_name.clone());
+        }
         if let Some(trace) = &observers.trace {
             trace.call(&self, result, created, time.clone());
         }
@@ -148,12 +156,7 @@ impl Call<'_> {
             Effect::NamesFunction { module, name } => {
                 observers.kernel_names.note_function(created, module, name)
             }
-            Effect::Submits { work, .. } => {
-                self.on_device
-                    .take()
-                    .into_iter()
-                    .for_each(|started| observers.timeline.stop(started, work, self.kernel_name.clone()));
-            }
+
             _ => {}
         }
         // Asking AMD's runtime anything overwrites its last error, which after a success is no loss.

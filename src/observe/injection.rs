@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::counted;
+use super::origin::this_process;
 use crate::config;
 
 pub struct Injection {
@@ -28,5 +30,12 @@ impl Injection {
     pub fn strikes(&self, function: &str) -> Option<i32> {
         (function == self.function && self.calls.fetch_add(1, Ordering::Relaxed) + 1 == self.nth)
             .then_some(self.code)
+    }
+
+    /// What to say at the end if it never struck: a test of an error path would have passed without taking it.
+    pub(super) fn miss(&self) -> Option<String> {
+        let (Self { function, nth, .. }, calls) = (self, self.calls.load(Ordering::Relaxed));
+        let made = || format!("{} made {}", this_process(), counted(calls, "call"));
+        (calls < *nth).then(|| format!("{function}:{nth} was not failed: {} of it", made()))
     }
 }

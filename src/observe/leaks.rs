@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Resource;
-use super::origin::{Stack, file_of, printable};
+use super::origin::{Stack, file_of, printable, this_process};
+use super::{Resource, counted};
 use crate::os::loader;
 use crate::os::sync::Mutex;
 
@@ -89,9 +89,7 @@ impl Leaks {
                 printable(&file.to_string_lossy())
             ));
         }
-        (total > 0).then(|| {
-            format!("{} in process {}\n{}", counted(total, "leak"), std::process::id(), lines.join("\n"))
-        })
+        (total > 0).then(|| format!("{} in {}\n{}", counted(total, "leak"), this_process(), lines.join("\n")))
     }
 }
 
@@ -105,8 +103,4 @@ fn noun(resource: Resource) -> &'static str {
         Resource::ExecutableGraph => "executable graph",
         Resource::FatBinary => "fat binary",
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -125,6 +125,8 @@ impl Observers {
         self.collect_device_work();
         self.trace.iter().for_each(Trace::stop_buffering);
         self.summary.iter().for_each(|summary| log::say(&summary.report(self.timeline.untimed())));
+        let missed = self.injections.get().into_iter().flatten().filter_map(Injection::miss);
+        missed.for_each(|miss| log::say(&miss));
         let leaked = self.leaks.as_ref().and_then(Leaks::report);
         leaked.inspect(|report| verdict::fail(report)).is_some()
     }
@@ -187,7 +189,7 @@ pub(crate) fn is_observing() -> bool {
 pub(crate) fn conclude_at_exit() {
     extern "C" fn conclude(status: i32, _: *mut std::ffi::c_void) {
         let failed = crate::error::contain_panic(|| Ok(existing().is_some_and(Observers::conclude)));
-        if failed.is_ok_and(|failed| failed) && status == 0 {
+        if failed.is_ok_and(|failed| failed) && status as u8 == 0 {
             verdict::change_exit_status();
         }
     }
@@ -210,4 +212,8 @@ pub(crate) fn unload() {
         // SAFETY: the pointer is a box, and nobody is left to use it.
         drop(unsafe { Box::from_raw(OBSERVERS.swap(NONE, Ordering::AcqRel)) });
     }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

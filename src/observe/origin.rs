@@ -72,6 +72,16 @@ impl Stack {
     }
 }
 
+/// The program's file name, without its folder.
+pub fn program_name() -> String {
+    std::env::current_exe().unwrap_or_default().file_name().unwrap_or_default().display().to_string()
+}
+
+/// Tells apart the reports of a run's processes, which share a stderr.
+pub fn this_process() -> String {
+    format!("process {} ({})", std::process::id(), printable(&program_name()))
+}
+
 /// The loader gives the executable no name.
 pub fn file_of(object: &LoadedObject) -> PathBuf {
     if object.path.as_os_str().is_empty() {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::origin::printable;
+use super::origin::{printable, this_process};
 use super::timeline::Span;
 use super::{Call, Effect, Value, Work};
 use crate::error::Status;
@@ -60,7 +60,7 @@ impl Summary {
         let started_by = self.started_by.get().map_or("The GPU was never started.".to_owned(), |culprit| {
             format!("The GPU was started by {culprit}.")
         });
-        let mut lines = vec![format!("summary of process {}", std::process::id()), started_by, String::new()];
+        let mut lines = vec![format!("summary of {}", this_process()), started_by, String::new()];
 
         let mut calls = by_time(self.calls.take());
         let sum = |field: fn(&Totals) -> u64| {

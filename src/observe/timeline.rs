@@ -72,14 +72,19 @@ impl Timeline {
             self.skipped.fetch_add(1, Relaxed);
             return None;
         }
-        // The call would start the backend and load the kernel anyway. Neither belongs in the kernel's time.
+        // The call would start the backend, make its stream and load its kernel anyway. None of that is the work's time.
         let route = hip::route(call).ok()?;
-        if let (Route::Own(runtime), Some(KernelId::Key(key))) = (route, kernel) {
-            runtime.kernel_for(key, runtime.stream(stream).ok()?.device).ok()?;
+        if let Route::Own(runtime) = route {
+            let device = runtime.stream(stream).ok()?.device;
+            if let Some(KernelId::Key(key)) = kernel {
+                runtime.kernel_for(key, device).ok()?;
+            }
         }
+        // Read first, so that the marker cannot have been reached any earlier.
+        let submitted = monotonic_nanoseconds();
         let stamp = route.stamp(stream)?;
         collect_before_vendors_exit();
-        Some(Started { route, stream, stamp, submitted: monotonic_nanoseconds() })
+        Some(Started { route, stream, stamp, submitted })
     }
 
     pub fn stop(&self, started: Started, work: Work, kernel_name: Option<Arc<str>>) {
@@ -143,18 +148,21 @@ impl Timeline {
 }
 
 impl Pending {
-    /// On the host's clock. The two clocks drift, so no span is let begin before it could have.
+    /// On the host's clock. The two clocks drift, so no span is let begin before it was submitted, or end
+    /// in the future; each correction holds for later spans too.
     fn time(&self, baseline: &mut (Arc<dyn Marker>, u64), track_free: u64) -> Option<Range<u64>> {
         let nanoseconds = |later: &dyn Marker, earlier: &dyn Marker| {
             later.milliseconds_since(earlier).ok().map(|time| (f64::from(time) * 1e6) as i64)
         };
         let marker = &self.started.stamp.marker;
-        let start = baseline.1.saturating_add_signed(nanoseconds(&**marker, &*baseline.0)?);
-        if start < self.started.submitted || start.abs_diff(baseline.1) > LONGEST_BASELINE_NANOSECONDS {
-            *baseline = (Arc::clone(marker), start.max(self.started.submitted));
+        let length = nanoseconds(&*self.stop, &**marker)?.max(0) as u64;
+        let reckoned = baseline.1.saturating_add_signed(nanoseconds(&**marker, &*baseline.0)?);
+        let start = reckoned.min(monotonic_nanoseconds().saturating_sub(length)).max(self.started.submitted);
+        if start != reckoned || start.abs_diff(baseline.1) > LONGEST_BASELINE_NANOSECONDS {
+            *baseline = (Arc::clone(marker), start);
         }
-        let start = start.max(self.started.submitted).max(track_free);
-        Some(start..start + nanoseconds(&*self.stop, &**marker)?.max(0) as u64)
+        let start = start.max(track_free);
+        Some(start..start + length)
     }
 }
 

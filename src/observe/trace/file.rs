@@ -126,8 +126,7 @@ fn open_regular(path: &Path) -> io::Result<File> {
 }
 
 fn begin(file: &File, run: &str, process: u32) -> io::Result<u64> {
-    let program = std::env::current_exe().unwrap_or_default();
-    let name = serde_json::Value::from(program.file_name().unwrap_or_default().to_string_lossy());
+    let name = serde_json::Value::from(crate::observe::origin::program_name());
     let opening = format!(
         "{{\"otherData\":\n{{\"lazyhip_trace_version\":{VERSION},\"run\":\"{run}\",\"pid\":{process}}}\n\
          ,\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n\

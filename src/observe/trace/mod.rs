@@ -84,7 +84,7 @@ impl Json<'_> {
                 self.raw("[").number(x).raw(",").number(y).raw(",").number(z).raw("]")
             }
             Value::Text(_) => self.raw(&serde_json::Value::from(value.text()).to_string()),
-            Value::Status(_, name) => self.raw("\"").raw(name).raw("\""),
+            Value::Status(_, name) | Value::EarlierStatus(name) => self.raw("\"").raw(name).raw("\""),
         }
     }
 

@@ -42,6 +42,9 @@ pub fn call<R: Returned + Observable>(
     let _ = contain_panic(|| {
         let value = match result.value() {
             Value::Unsigned(handle) if name == "__hipRegisterFatBinary" => Value::Address(handle),
+            Value::Signed(code) if name.ends_with("LastError") => {
+                Value::EarlierStatus(value::status_name(code as i32))
+            }
             value => value,
         };
         call.end(value, effect::created(name, out, value));

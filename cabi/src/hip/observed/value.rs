@@ -61,6 +61,6 @@ observable! {
     {} Code => |&Code(code)| Value::Status(code, status_name(code));
 }
 
-fn status_name(code: i32) -> &'static str {
+pub fn status_name(code: i32) -> &'static str {
     name_and_description(code).and_then(|(name, _)| name.to_str().ok()).unwrap_or("hipErrorUnknown")
 }
