@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use lazyhip_test_support::{Run, c_compiler, compile, library, source, tool};
+use lazyhip_test_support::{Run, TWIN, library, source, tool};
 
 /// A folder of this package's under `target/`.
 pub fn output_folder(name: &str) -> PathBuf {
@@ -43,15 +43,8 @@ pub fn standing_in(program: impl AsRef<Path>, backend: &str) -> Command {
 }
 
 /// As [`standing_in`] on `amd`, where the vendor's runtime is a second copy of lazyhip, on the CPU.
-///
-/// The copies share an environment, so the second has its import of `getenv` renamed to one that answers for it.
 pub fn forwarding(program: impl AsRef<Path>) -> Command {
-    let mut copy = fs::read(library()).unwrap();
-    let import = copy.windows(8).position(|bytes| bytes == b"\0getenv\0").expect("an import of getenv");
-    copy[import..][..8].copy_from_slice(b"\0cpuenv\0");
     let mut command = standing_in(program, "amd");
-    command.env("LAZYHIP_RUNTIME", lazyhip_embed::unpack_file("vendor.so", &copy).unwrap());
-    let answers = compile("cpuenv.so", c_compiler().arg("-shared").arg(source("api-tests/src/cpuenv.c")));
-    command.env("LD_PRELOAD", lazyhip_embed::unpack_file("cpuenv.so", &fs::read(answers).unwrap()).unwrap());
+    command.env("LAZYHIP_RUNTIME", &TWIN.runtime).env("LD_PRELOAD", &TWIN.preload);
     command
 }

@@ -5,6 +5,7 @@
 mod compile;
 mod own_process;
 mod run;
+mod twin;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use std::sync::LazyLock;
 pub use compile::{c_compiler, compile, cpp_compiler};
 pub use own_process::in_own_process;
 pub use run::{Finished, Run};
+pub use twin::{TWIN, Twin};
 
 /// The optimised liblazyhip.so of the present sources, or the one that `LAZYHIP_PREBUILT` named.
 pub fn library() -> &'static Path {
