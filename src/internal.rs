@@ -2,7 +2,8 @@
 
 pub use crate::backend::amd::layout::{DevicePropR0000, DevicePropR0600};
 pub use crate::backend::amd::{Dim3, FatBinaryWrapper};
-pub use crate::config::parse_backends;
+pub use crate::backend::candidates as candidate_backends;
+pub use crate::config::{parse_backends, switch, variable};
 pub use crate::device::{Extent, MAX_BLOCK_THREADS, MemoryKind, Properties, WAVE_LANES};
 pub use crate::error::{Status, contain_panic};
 pub use crate::log::{debug, notice};
@@ -11,6 +12,11 @@ pub use crate::os::library::shadowed_symbol;
 use crate::os::loader::{self, Departure};
 pub use crate::plugin::raw;
 use crate::{backend, lifecycle, plugin};
+
+pub mod amd {
+    pub use crate::backend::amd::Runtime;
+    pub use crate::backend::amd::survey::*;
+}
 
 pub mod hip {
     pub use crate::hip::*;

@@ -1,5 +1,8 @@
 //! The `lazyhip` command.
 
+mod child;
+mod doctor;
+mod environment;
 mod inspect;
 mod run;
 
@@ -21,15 +24,24 @@ enum Command {
     Run(run::Arguments),
     /// List the GPU code in an executable, a library, a bundle or a code object
     Inspect(inspect::Arguments),
+    /// Say which runtimes and devices can be used, why the others cannot, and what to do next
+    Doctor(doctor::Arguments),
+    /// One of `doctor`'s child processes
+    #[command(hide = true)]
+    Probe(doctor::probe::Arguments),
 }
 
 fn main() -> ExitCode {
     match Arguments::parse().command {
         Command::Run(arguments) => {
-            let failure = run::run(arguments);
-            report(&failure.error, failure.status)
+            run::run(&arguments).unwrap_or_else(|failure| report(&failure.error, failure.status))
         }
         Command::Inspect(arguments) => finish(inspect::inspect(&arguments)),
+        Command::Doctor(arguments) => doctor::doctor(&arguments).unwrap_or_else(|error| finish(Err(error))),
+        Command::Probe(arguments) => {
+            doctor::probe::serve(&arguments);
+            ExitCode::SUCCESS
+        }
     }
 }
 

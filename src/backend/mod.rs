@@ -69,7 +69,7 @@ pub(crate) fn forget_verdicts() {
 }
 
 /// The backends to try, in order.
-pub(crate) fn candidates() -> Result<Vec<Backend>> {
+pub fn candidates() -> Result<Vec<Backend>> {
     Ok(config::named_backends()?.unwrap_or_else(|| Backend::ALL.to_vec()))
 }
 

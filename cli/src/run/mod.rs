@@ -1,13 +1,18 @@
 //! `lazyhip run`: becomes the program, with lazyhip in the place of its HIP runtime.
 
+mod observers;
+mod supervisor;
+
 use std::env;
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use lazyhip_embed::stand_in::preload_list;
+
+use crate::environment;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,6 +23,9 @@ pub struct Arguments {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    observers: observers::Flags,
 }
 
 /// The library would refuse a bad list too, but only at the program's first HIP call.
@@ -34,18 +42,40 @@ pub struct Failure {
     pub status: u8,
 }
 
-/// Returns only on failure. No process stays between the caller and the program, so its status and signals are its own.
-pub fn run(arguments: Arguments) -> Failure {
-    let mut command = match command(&arguments) {
-        Ok(command) => command,
-        Err(error) => return Failure { error, status: 125 },
-    };
-    let error = command.exec();
-    let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
-    Failure {
-        error: anyhow::Error::new(error).context(format!("cannot run {:?}", command.get_program())),
-        status,
+impl Failure {
+    fn of_usage(error: anyhow::Error) -> Self {
+        Self { error, status: 2 }
     }
+
+    fn to_start(command: &Command, error: io::Error) -> Self {
+        let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+        Self { error: anyhow!(error).context(format!("cannot run {:?}", command.get_program())), status }
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self { error, status: 125 }
+    }
+}
+
+/// Unless there are checks to hear of, no process stays between the caller and the program.
+pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
+    if let Some(backend) = &arguments.backend {
+        environment::set("LAZYHIP_BACKEND", backend);
+    }
+    arguments.observers.export()?;
+    if let Some(problem) = environment::check()?.into_iter().find_map(|variable| variable.problem) {
+        return Err(Failure::of_usage(anyhow!(problem)));
+    }
+    arguments.observers.prepare_trace().map_err(Failure::of_usage)?;
+
+    let mut command = command(arguments)?;
+    if observers::has_checks() {
+        return supervisor::supervise(command);
+    }
+    let error = command.exec();
+    Err(Failure::to_start(&command, error))
 }
 
 fn command(arguments: &Arguments) -> anyhow::Result<Command> {
@@ -53,9 +83,6 @@ fn command(arguments: &Arguments) -> anyhow::Result<Command> {
     let mut command = Command::new(program);
     command.args(rest).env("LD_PRELOAD", preload_list(&env::var_os("LD_PRELOAD").unwrap_or_default())?);
     command.env("ASAN_OPTIONS", address_sanitizer_options());
-    if let Some(backend) = &arguments.backend {
-        command.env("LAZYHIP_BACKEND", backend);
-    }
     Ok(command)
 }
 

@@ -2,6 +2,7 @@
 
 pub mod layout;
 mod search;
+pub mod survey;
 
 use std::ffi::{CStr, c_char, c_void};
 use std::path::PathBuf;

@@ -10,7 +10,7 @@ use crate::os::library::{Library, Resident};
 use crate::os::loader;
 
 const BARE_NAME: &str = "libamdhip64.so";
-const MAJORS: [u32; 3] = [7, 6, 5];
+pub const MAJORS: [u32; 3] = [7, 6, 5];
 /// Every copy of lazyhip exports this, under whatever file name it stands in.
 const LAZYHIP_MARK: &CStr = c"lazyhip_abi_version";
 
@@ -18,34 +18,63 @@ const LAZYHIP_MARK: &CStr = c"lazyhip_abi_version";
 ///
 /// The first real one ends the search, whether or not it has a device: two runtimes in one process conflict.
 pub fn open(major: Option<u32>) -> Result<(Resident, PathBuf)> {
-    let flags = open_flags();
-    if let Some(path) = config::variable("LAZYHIP_RUNTIME") {
-        // A name without a slash is a file all the same, not something to search for.
-        let path = Path::new(".").join(path);
-        let refuse = |reason| Status::NoDevice.because(format!("LAZYHIP_RUNTIME: {reason}"));
-        let library = Library::open(path.as_os_str(), flags).map_err(refuse)?;
-        if home_of(&library, LAZYHIP_MARK) == loader::own_object() {
-            return Err(refuse(format!("{} is this copy of lazyhip", path.display())));
-        }
-        return Ok((library.keep(), path));
+    if let Some(path) = named() {
+        let refuse = |refusal: Refusal| format!("LAZYHIP_RUNTIME: {}", refusal.about(&path));
+        let library = open_one(&path, true).map_err(|refusal| Status::NoDevice.because(refuse(refusal)))?;
+        return Ok((library, path));
     }
 
     let mut reasons = Vec::new();
     for path in candidates(major) {
-        match Library::open(path.as_os_str(), flags) {
-            Ok(library) if library.symbol(LAZYHIP_MARK).is_none() => return Ok((library.keep(), path)),
-            Ok(_) => reasons.push(format!("{} is lazyhip", path.display())),
-            Err(reason) if reason.starts_with(&format!("{}: cannot open", path.display())) => {
-                reasons.push(format!("{} not found", path.display()));
-            }
-            Err(reason) => reasons.push(reason),
+        match open_one(&path, false) {
+            Ok(library) => return Ok((library, path)),
+            Err(refusal) => reasons.push(refusal.about(&path)),
         }
     }
     Err(Status::NoDevice.because(format!("no HIP runtime: {}", reasons.join(", "))))
 }
 
+/// The file that `LAZYHIP_RUNTIME` names.
+pub fn named() -> Option<PathBuf> {
+    // A name without a slash is a file all the same, not something to search for.
+    config::variable("LAZYHIP_RUNTIME").map(|path| Path::new(".").join(path))
+}
+
+/// Why a place gave no runtime.
+pub enum Refusal {
+    NotFound,
+    IsLazyhip,
+    IsThisCopy,
+    /// The dynamic loader's reason.
+    DoesNotLoad(String),
+}
+
+impl Refusal {
+    fn about(self, path: &Path) -> String {
+        match self {
+            Self::NotFound => format!("{} not found", path.display()),
+            Self::IsLazyhip => format!("{} is lazyhip", path.display()),
+            Self::IsThisCopy => format!("{} is this copy of lazyhip", path.display()),
+            Self::DoesNotLoad(reason) => reason,
+        }
+    }
+}
+
+/// A file that the user named may be another copy of lazyhip.
+pub fn open_one(path: &Path, is_named: bool) -> Result<Resident, Refusal> {
+    let library = Library::open(path.as_os_str(), open_flags()).map_err(|reason| {
+        let is_absent = !is_named && reason.starts_with(&format!("{}: cannot open", path.display()));
+        if is_absent { Refusal::NotFound } else { Refusal::DoesNotLoad(reason) }
+    })?;
+    match home_of(&library, LAZYHIP_MARK) {
+        Some(_) if !is_named => Err(Refusal::IsLazyhip),
+        home if home == loader::own_object() => Err(Refusal::IsThisCopy),
+        _ => Ok(library.keep()),
+    }
+}
+
 /// Each place to try, in order. Files are listed only where they exist.
-fn candidates(major: Option<u32>) -> Vec<PathBuf> {
+pub fn candidates(major: Option<u32>) -> Vec<PathBuf> {
     let majors = MAJORS.into_iter().filter(|&candidate| major.is_none_or(|wanted| wanted == candidate));
     let versioned: Vec<PathBuf> = majors.map(|major| format!("{BARE_NAME}.{major}").into()).collect();
     // Only a file name tells the version before loading, and a runtime cannot be unloaded again.

@@ -1,0 +1,70 @@
+//! The `LAZYHIP_*` variables, as the library itself judges them.
+//!
+//! These functions change this process's environment, so they are called before it has a second thread.
+
+use std::env;
+use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
+
+use anyhow::Context;
+use libloading::Library;
+
+/// The variables that watch a program or interfere with it.
+pub mod observer {
+    pub const TRACE: &str = "LAZYHIP_TRACE";
+    pub const SUMMARY: &str = "LAZYHIP_SUMMARY";
+    pub const LEAKS: &str = "LAZYHIP_LEAKS";
+    pub const FAIL: &str = "LAZYHIP_FAIL";
+    pub const FORBID_INIT: &str = "LAZYHIP_FORBID_INIT";
+    pub const VERDICT_FILE: &str = "LAZYHIP_VERDICT_FILE";
+    pub const ALL: [&str; 6] = [TRACE, SUMMARY, LEAKS, FAIL, FORBID_INIT, VERDICT_FILE];
+}
+
+pub struct Variable {
+    pub name: String,
+    pub value: OsString,
+    /// Why the library would refuse it.
+    pub problem: Option<String>,
+}
+
+pub fn set(name: &str, value: impl AsRef<OsStr>) {
+    // SAFETY: there is no other thread.
+    unsafe { env::set_var(name, value) };
+}
+
+pub fn unset(name: &str) {
+    // SAFETY: there is no other thread.
+    unsafe { env::remove_var(name) };
+}
+
+/// Every `LAZYHIP_*` variable that is set, by name.
+pub fn check() -> anyhow::Result<Vec<Variable>> {
+    let named = env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+    let mut variables: Vec<_> = named
+        .filter(|(name, _)| name.starts_with("LAZYHIP_"))
+        .map(|(name, value)| Variable { name, value, problem: None })
+        .collect();
+    variables.sort_by(|one, other| one.name.cmp(&other.name));
+    if variables.is_empty() {
+        return Ok(variables);
+    }
+
+    let path = lazyhip_embed::library_path().context("cannot provide liblazyhip.so")?;
+    // SAFETY: loading lazyhip runs nothing, and these are the signatures in lazyhip.h.
+    let (_library, check, last_error) = unsafe {
+        let library = Library::new(&path)?;
+        let check = *library.get::<extern "C" fn() -> c_int>(c"lazyhip_check_environment")?;
+        let last_error = *library.get::<extern "C" fn() -> *const c_char>(c"lazyhip_last_error")?;
+        (library, check, last_error)
+    };
+    // The library stops at the first bad variable, so it is shown one at a time.
+    variables.iter().for_each(|variable| unset(&variable.name));
+    for variable in &mut variables {
+        set(&variable.name, &variable.value);
+        // SAFETY: the text is terminated, and lasts until this thread's next failure.
+        let reason = || unsafe { CStr::from_ptr(last_error()) }.to_string_lossy().into_owned();
+        variable.problem = (check() != 0).then(reason);
+        unset(&variable.name);
+    }
+    variables.iter().for_each(|variable| set(&variable.name, &variable.value));
+    Ok(variables)
+}
