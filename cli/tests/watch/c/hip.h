@@ -1,0 +1,72 @@
+// The few HIP functions that the watched programs call, so that they need no ROCm to build.
+
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct { unsigned x, y, z; } dim3;
+typedef void *handle;
+
+// With STUB, this file is a libamdhip64 to link against, which no call must reach.
+#ifdef STUB
+#define DECLARE(signature) signature { abort(); }
+#else
+#define DECLARE(signature) signature;
+#endif
+
+DECLARE(int hipInit(unsigned flags))
+DECLARE(int hipGetDeviceCount(int *count))
+DECLARE(int hipGetDevice(int *device))
+DECLARE(int hipGetDevicePropertiesR0600(void *properties, int device))
+DECLARE(int hipDeviceSynchronize(void))
+DECLARE(int hipDeviceReset(void))
+DECLARE(int hipGetLastError(void))
+DECLARE(int hipPeekAtLastError(void))
+DECLARE(int hipGetProcAddress(const char *name, void *function, int version, uint64_t flags, int *status))
+DECLARE(int hipMemGetInfo(size_t *free, size_t *total))
+DECLARE(int hipMalloc(handle *memory, size_t size))
+DECLARE(int hipFree(handle memory))
+DECLARE(int hipHostMalloc(handle *memory, size_t size, unsigned flags))
+DECLARE(int hipMemcpy(void *to, const void *from, size_t size, int kind))
+DECLARE(int hipMemcpy_spt(void *to, const void *from, size_t size, int kind))
+DECLARE(int hipMemsetAsync(handle memory, int value, size_t size, handle stream))
+DECLARE(int hipStreamCreate(handle *stream))
+DECLARE(int hipStreamSynchronize(handle stream))
+DECLARE(int hipStreamDestroy(handle stream))
+DECLARE(int hipLaunchHostFunc(handle stream, void (*function)(void *), void *argument))
+DECLARE(int hipEventCreate(handle *event))
+DECLARE(int hipEventDestroy(handle event))
+DECLARE(int hipModuleLoadData(handle *module, const void *image))
+DECLARE(int hipModuleGetFunction(handle *function, handle module, const char *name))
+DECLARE(int hipModuleUnload(handle module))
+DECLARE(int hipModuleLaunchKernel(handle function, unsigned x, unsigned y, unsigned z, unsigned block_x, unsigned block_y,
+                                  unsigned block_z, unsigned shared, handle stream, void **arguments, void **extra))
+DECLARE(int hipLaunchKernel(const void *key, dim3 grid, dim3 block, void **arguments, size_t shared, handle stream))
+DECLARE(int hipStreamBeginCapture(handle stream, int mode))
+DECLARE(int hipStreamEndCapture(handle stream, handle *graph))
+DECLARE(int hipGraphCreate(handle *graph, unsigned flags))
+DECLARE(int hipGraphInstantiateWithFlags(handle *executable, handle graph, unsigned long long flags))
+DECLARE(int hipGraphLaunch(handle executable, handle stream))
+DECLARE(int hipGraphExecDestroy(handle executable))
+DECLARE(int hipGraphDestroy(handle graph))
+DECLARE(handle __hipRegisterFatBinary(const void *wrapper))
+DECLARE(void __hipRegisterFunction(handle binary, const void *key, const char *name, const char *same_name, int limit,
+                                   void *thread, void *block, void *block_size, void *grid_size, void *warp_size))
+DECLARE(void __hipRegisterManagedVar(handle binary, void *slot, void *initial, const char *name, size_t size, unsigned align))
+DECLARE(void __hipUnregisterFatBinary(handle binary))
+
+enum { TO_DEVICE = 1, TO_HOST = 2 };
+
+#define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), abort()))
+
+// Makes a call, and prints its name and status: the program's own account, for a trace to be compared with.
+#define TOLD(function, ...) tell(#function, function(__VA_ARGS__))
+#define MUST(function, ...) REQUIRE(TOLD(function, __VA_ARGS__) == 0)
+
+static inline int tell(const char *function, int status) {
+    dprintf(1, "%s %d\n", function, status);
+    return status;
+}

@@ -1,0 +1,20 @@
+// A library with a fat binary. With FORGETFUL set, it neither unregisters that nor frees its memory.
+// With EAGER set, it starts the GPU as it is loaded.
+
+#include "kernels.h"
+
+static struct image image;
+static handle binary, memory;
+
+void plugin_work(void) { MUST(hipMalloc, &memory, 512); }
+
+__attribute__((constructor)) static void plugin_begins(void) {
+    binary = register_image(&image, MANGLED);
+    if (getenv("EAGER")) TOLD(hipInit, 0);
+}
+
+__attribute__((destructor)) static void plugin_ends(void) {
+    if (getenv("FORGETFUL")) return;
+    if (memory) MUST(hipFree, memory);
+    __hipUnregisterFatBinary(binary);
+}

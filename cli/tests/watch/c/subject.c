@@ -1,0 +1,264 @@
+// The program that is watched. usage: subject SCENARIO [ARGUMENT]
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "kernels.h"
+
+static struct image image;
+
+// What works on any runtime, with or without a device.
+static void calls(const char *library) {
+    int count;
+    size_t free, total;
+    handle memory = NULL;
+    TOLD(hipInit, 0);
+    TOLD(hipGetDeviceCount, &count);
+    int (*found)(int *) = dlsym(*library ? dlopen(library, RTLD_NOW) : RTLD_DEFAULT, "hipGetDeviceCount");
+    tell("hipGetDeviceCount", found(&count));
+    TOLD(hipMemGetInfo, &free, &total);
+    TOLD(hipMalloc, &memory, 12345);
+    TOLD(hipFree, memory);
+}
+
+static void by_address(const char *unused) {
+    int count, (*found)(int *);
+    MUST(hipGetProcAddress, "hipGetDeviceCount", &found, 600, 0, NULL);
+    tell("hipGetDeviceCount", found(&count));
+}
+
+static void work(const char *unused) {
+    enum { WORDS = 3 * 4096 };
+    static unsigned words[WORDS];
+    handle binary = register_image(&image, MANGLED), memory, stream, module, function, graph, executable;
+    uint64_t vectors = WORDS / 4;
+    void *arguments[] = {&memory, &vectors};
+    MUST(hipMalloc, &memory, sizeof words);
+    MUST(hipMemcpy, memory, words, 1000, TO_DEVICE);
+    for (int i = 0; i < 2; i++) MUST(hipLaunchKernel, &image, (dim3){3, 2, 1}, (dim3){256, 1, 1}, arguments, 0, NULL);
+
+    static struct image plain;
+    read_image(&plain, COUNT_UP);
+    MUST(hipModuleLoadData, &module, plain.code);
+    MUST(hipModuleGetFunction, &function, module, COUNT_UP);
+    MUST(hipStreamCreate, &stream);
+    MUST(hipStreamBeginCapture, stream, 0);
+    MUST(hipMemsetAsync, memory, 1, 64, stream);
+    MUST(hipStreamEndCapture, stream, &graph);
+    MUST(hipGraphInstantiateWithFlags, &executable, graph, 0);
+    MUST(hipGraphLaunch, executable, stream);
+    MUST(hipMemsetAsync, memory, 0xff, sizeof words, stream);
+    MUST(hipModuleLaunchKernel, function, 3, 1, 1, 256, 1, 1, 128, stream, arguments, NULL);
+    MUST(hipStreamSynchronize, stream);
+    MUST(hipMemcpy, words, memory, sizeof words, TO_HOST);
+    for (unsigned i = 0; i < WORDS; i++) REQUIRE(words[i] == i);
+
+    TOLD(hipMemcpy, memory, words, 16, 99);
+    TOLD(hipGetLastError);
+    MUST(hipGraphExecDestroy, executable);
+    MUST(hipGraphDestroy, graph);
+    MUST(hipStreamDestroy, stream);
+    MUST(hipModuleUnload, module);
+    MUST(hipFree, memory);
+    __hipUnregisterFatBinary(binary);
+}
+
+static void odd_names(const char *unused) {
+    static const char name[] = "a\"b\\c\n\x1b[1m\xc3\xa9%s}]";
+    handle module, function, memory = NULL;
+    void *arguments[] = {&memory, &(uint64_t){0}};
+    read_image(&image, name);
+    MUST(hipModuleLoadData, &module, image.code);
+    MUST(hipModuleGetFunction, &function, module, name);
+    MUST(hipModuleLaunchKernel, function, 1, 1, 1, 256, 1, 1, 0, NULL, arguments, NULL);
+    MUST(hipDeviceSynchronize);
+    TOLD(hipModuleGetFunction, &function, module, "bad\xff");
+    TOLD(hipModuleGetFunction, &function, module, NULL);
+}
+
+static void *repeat(void *times) {
+    int device;
+    for (long i = atol(times); i > 0; i--) REQUIRE(!hipGetDevice(&device));
+    return NULL;
+}
+
+static void crash(const char *times) {
+    repeat((void *)times);
+    raise(SIGKILL);
+}
+
+static long peak_kib(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+// Prints by how many KiB the process grew after its first round.
+static void long_run(const char *rounds) {
+    long before = 0;
+    // An error that nobody reads must not keep anything alive.
+    REQUIRE(hipFree(&before));
+    for (long round = atol(rounds); round > 0; round--) {
+        handle stream, memory;
+        REQUIRE(!hipStreamCreate(&stream) && !hipMalloc(&memory, 64));
+        for (int i = 0; i < 10; i++) REQUIRE(!hipMemsetAsync(memory, 0, 64, stream));
+        repeat("100");
+        REQUIRE(!hipStreamSynchronize(stream) && !hipStreamDestroy(stream) && !hipFree(memory));
+        if (!before) before = peak_kib();
+    }
+    printf("%ld", peak_kib() - before);
+}
+
+static void *named_thread(void *times) {
+    dprintf(1, "%d\n", gettid());
+    return repeat(times);
+}
+
+static void threads(const char *times) {
+    pthread_t all[4];
+    for (int i = 0; i < 4; i++) REQUIRE(!pthread_create(&all[i], NULL, named_thread, (void *)times));
+    for (int i = 0; i < 4; i++) pthread_join(all[i], NULL);
+}
+
+static sem_t released;
+
+static void hold_stream(void *unused) { sem_wait(&released); }
+
+static void *call_then_release(void *stream) {
+    handle event;
+    usleep(200000);
+    MUST(hipEventCreate, &event);
+    MUST(hipEventDestroy, event);
+    sem_post(&released);
+    return NULL;
+}
+
+// One thread's call cannot return until another thread has made two.
+static void overlap(const char *unused) {
+    handle stream;
+    pthread_t other;
+    sem_init(&released, 0, 0);
+    MUST(hipStreamCreate, &stream);
+    MUST(hipLaunchHostFunc, stream, hold_stream, NULL);
+    REQUIRE(!pthread_create(&other, NULL, call_then_release, stream));
+    MUST(hipStreamSynchronize, stream);
+    pthread_join(other, NULL);
+    MUST(hipStreamDestroy, stream);
+}
+
+// The parent holds memory while its child, which cannot use the runtime, makes one call and exits.
+static void forks(const char *unused) {
+    handle memory;
+    int status;
+    REQUIRE(!hipMalloc(&memory, 64));
+    pid_t child = fork();
+    if (!child) exit(hipDeviceSynchronize() ? 0 : 1);
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0 && !hipFree(memory));
+    printf("%d", child);
+}
+
+static void execs(const char *scenario) {
+    MUST(hipDeviceSynchronize);
+    execl("/proc/self/exe", "subject", scenario, NULL);
+}
+
+static void registers(const char *unused) { __hipUnregisterFatBinary(register_image(&image, MANGLED)); }
+
+static void leaks(const char *status) {
+    handle made, graph;
+    read_image(&image, COUNT_UP);
+    for (int i = 1; i <= 2; i++) MUST(hipMalloc, &made, 1000 * i);
+    REQUIRE(hipFree((char *)made + 1));
+    MUST(hipHostMalloc, &made, 77, 0);
+    MUST(hipStreamCreate, &made);
+    MUST(hipEventCreate, &made);
+    MUST(hipModuleLoadData, &made, image.code);
+    MUST(hipGraphCreate, &graph, 0);
+    MUST(hipGraphInstantiateWithFlags, &made, graph, 0);
+    printf("buffered output\n");
+    exit(atoi(status));
+}
+
+static handle kept;
+
+static void free_kept(void) { MUST(hipFree, kept); }
+
+static void frees_late(const char *unused) {
+    atexit(free_kept);
+    MUST(hipMalloc, &kept, 64);
+}
+
+static void resets(const char *unused) {
+    MUST(hipMalloc, &kept, 64);
+    MUST(hipDeviceReset);
+}
+
+static void plugin(const char *path) {
+    void *library = dlopen(path, RTLD_NOW);
+    REQUIRE(library);
+    if (!getenv("IDLE")) ((void (*)(void))dlsym(library, "plugin_work"))();
+    if (!getenv("KEEP_OPEN")) dlclose(library);
+}
+
+static void allocates(const char *unused) {
+    for (int i = 0; i < 3; i++) {
+        handle memory = NULL;
+        if (!TOLD(hipMalloc, &memory, 64)) {
+            TOLD(hipFree, memory);
+            continue;
+        }
+        REQUIRE(!memory);
+        TOLD(hipPeekAtLastError);
+        TOLD(hipGetLastError);
+        TOLD(hipGetLastError);
+    }
+}
+
+static void spellings(const char *unused) {
+    static uint64_t properties[256];
+    int from = 1, to = 0;
+    TOLD(hipGetDevicePropertiesR0600, properties, 0);
+    TOLD(hipMemcpy, &from, &(int){2}, sizeof from, 0);
+    TOLD(hipMemcpy_spt, &to, &from, sizeof from, 0);
+    TOLD(hipDeviceSynchronize);
+    TOLD(hipGetLastError);
+    dprintf(1, "copied %d\n", to);
+}
+
+static void managed(const char *unused) {
+    static int initial = 5, *variable;
+    handle binary = register_image(&image, MANGLED);
+    __hipRegisterManagedVar(binary, &variable, &initial, "variable", sizeof initial, sizeof initial);
+    REQUIRE(*variable == 5);
+    __hipUnregisterFatBinary(binary);
+}
+
+static void own_api(const char *unused) { ((int (*)(void))dlsym(RTLD_DEFAULT, "lazyhip_warm_up"))(); }
+
+static void early(const char *unused) {}
+
+__attribute__((constructor)) static void before_main(int count, char **words) {
+    if (count > 1 && !strcmp(words[1], "early")) TOLD(hipInit, 0);
+}
+
+int main(int count, char **words) {
+#define SCENARIO(name) {#name, name}
+    static const struct { const char *name; void (*run)(const char *); } scenarios[] = {
+        SCENARIO(allocates), SCENARIO(by_address), SCENARIO(calls),     SCENARIO(crash),  SCENARIO(early),
+        SCENARIO(execs),     SCENARIO(forks),      SCENARIO(frees_late), SCENARIO(leaks), SCENARIO(long_run),
+        SCENARIO(odd_names), SCENARIO(overlap),    SCENARIO(plugin),    SCENARIO(registers), SCENARIO(resets),
+        SCENARIO(spellings), SCENARIO(threads),    SCENARIO(work),      SCENARIO(managed), SCENARIO(own_api),
+    };
+    for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
+        if (strcmp(words[1], scenarios[i].name)) continue;
+        scenarios[i].run(count > 2 ? words[2] : "");
+        return 0;
+    }
+    fprintf(stderr, "no such scenario\n");
+    return 64;
+}

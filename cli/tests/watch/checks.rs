@@ -1,0 +1,129 @@
+//! `--forbid-init` and `--leaks`
+
+use lazyhip_test_support::Run;
+
+use crate::session::{FAKES, REAL, Runtime, WHOLE, assert_says, plugin, sessions, subject};
+
+const CHECK_FAILED: Option<i32> = Some(3);
+
+fn check_only_a_start_is_forbidden(runtimes: &[Runtime]) {
+    for session in sessions(runtimes) {
+        let forbidding = |arguments: &[&str]| session.subject(&["--forbid-init"], arguments);
+        assert_eq!(forbidding(&["registers"]).succeed().stderr, "");
+        assert_eq!(forbidding(&["plugin", plugin()]).env("IDLE", "1").succeed().stderr, "");
+
+        // Only AMD's runtime can give a managed variable its address, which the program may use at once.
+        let managed = forbidding(&["managed"]).run();
+        let starts = session.runtime != Runtime::Cpu;
+        assert_eq!(
+            (managed.code() != Some(0), managed.stderr.contains("by __hipRegisterManagedVar")),
+            (starts, starts)
+        );
+        assert_says(&forbidding(&["own_api"]).run(), &["by lazyhip_warm_up, called from own_api"]);
+
+        let finished = forbidding(&["calls"]).run();
+        assert_eq!((finished.code(), finished.stdout.as_str()), (CHECK_FAILED, ""));
+        let program = subject(session.runtime.major()).display().to_string();
+        assert_says(
+            &finished,
+            &["by hipInit", &format!("#0 calls in {program}\n"), &format!("#1 main in {program}\n")],
+        );
+    }
+}
+
+#[test]
+fn a_start_is_forbidden_and_registration_is_not() {
+    check_only_a_start_is_forbidden(&[&WHOLE[..], &FAKES].concat());
+}
+
+#[test]
+#[ignore = "needs HIP 5.2 and 6.3"]
+fn a_start_of_amds_runtimes_is_forbidden_and_registration_is_not() {
+    check_only_a_start_is_forbidden(&REAL);
+}
+
+#[test]
+fn a_start_from_a_constructor_is_caught_and_traced() {
+    for session in sessions(&[Runtime::Cpu]) {
+        let finished = session.subject(&["--forbid-init"], &["early"]).run();
+        assert_eq!(finished.code(), CHECK_FAILED);
+        assert_says(&finished, &["before main", "#0 before_main in"]);
+
+        let finished = session
+            .subject(&["--forbid-init", "--trace=t.json"], &["plugin", plugin()])
+            .env("EAGER", "1")
+            .run();
+        assert_eq!(finished.code(), CHECK_FAILED);
+        assert_says(&finished, &[&format!("#0 plugin_begins in {}", plugin()), " dlopen in ", " main in "]);
+        assert_eq!(session.trace("t.json").names("hip"), ["__hipRegisterFatBinary", "__hipRegisterFunction"]);
+    }
+}
+
+#[test]
+fn each_kind_of_leak_is_listed_with_its_caller() {
+    for session in sessions(&WHOLE) {
+        let finished = session.subject(&["--leaks"], &["leaks"]).run();
+        assert_eq!(finished.code(), CHECK_FAILED);
+        assert!(finished.stdout.ends_with("buffered output\n"), "{finished}");
+        assert_says(&finished, &["8 leaks in process", " (subject)\n"]);
+        let caller = format!(", called from leaks in {}", subject(7).display());
+        let listed: Vec<_> =
+            finished.stderr.lines().filter_map(|line| line.trim().strip_suffix(&caller)).collect();
+        let expected = [
+            "1 allocation of 77 bytes from hipHostMalloc",
+            "2 allocations of 3000 bytes from hipMalloc",
+            "1 stream from hipStreamCreate",
+            "1 event from hipEventCreate",
+            "1 module from hipModuleLoadData",
+            "1 graph from hipGraphCreate",
+            "1 executable graph from hipGraphInstantiateWithFlags",
+        ];
+        assert_eq!(listed, expected);
+    }
+}
+
+#[test]
+fn a_program_that_fails_keeps_its_own_status() {
+    for session in sessions(&[Runtime::Cpu]) {
+        let finished = session.subject(&["--leaks"], &["leaks", "42"]).run();
+        assert_eq!(finished.code(), Some(42));
+        assert_says(&finished, &["8 leaks"]);
+        // Only the low byte of a status reaches the parent.
+        assert_eq!(session.subject(&["--leaks"], &["leaks", "256"]).run().code(), CHECK_FAILED);
+    }
+}
+
+#[test]
+fn what_is_released_however_late_is_no_leak() {
+    for session in sessions(&WHOLE) {
+        for scenario in [&["work"][..], &["frees_late"], &["resets"], &["plugin", plugin()]] {
+            assert_eq!(session.subject(&["--leaks"], scenario).succeed().stderr, "");
+        }
+        let mut left_open = session.subject(&["--leaks"], &["plugin", plugin()]);
+        assert_eq!(left_open.env("KEEP_OPEN", "1").succeed().stderr, "");
+        let forked = session.subject(&["--leaks"], &["forks"]).succeed();
+        assert!(!forked.stderr.contains("leak"), "{forked}");
+    }
+}
+
+#[test]
+fn a_closed_library_is_named_for_its_memory_and_its_fat_binary() {
+    for session in sessions(&WHOLE) {
+        let forgetful = || {
+            let mut command = session.subject(&["--leaks"], &["plugin", plugin()]);
+            command.env("FORGETFUL", "1");
+            command
+        };
+        let binary = format!("1 fat binary still registered after {} was closed", plugin());
+        let memory =
+            format!("1 allocation of 512 bytes from hipMalloc, called from plugin_work in {}", plugin());
+        let finished = forgetful().run();
+        assert_eq!(finished.code(), CHECK_FAILED);
+        assert_says(&finished, &["2 leaks", &binary, &memory]);
+
+        let finished = forgetful().env("IDLE", "1").run();
+        assert_eq!(finished.code(), CHECK_FAILED);
+        assert_says(&finished, &["1 leak in", &binary]);
+        assert_eq!(forgetful().env("IDLE", "1").env("KEEP_OPEN", "1").succeed().stderr, "");
+    }
+}
