@@ -1,5 +1,5 @@
 #!/bin/bash
-# The libraries whose answers kernel-tests/ checks.
+# The libraries whose answers kernel-tests/ checks, and whose every instruction the decoder is checked on.
 set -euo pipefail
 debian=(librocprim-dev librocrand-dev librocsparse-dev xz-utils)
 dpkg -s "${debian[@]}" >/dev/null 2>&1 && exit

@@ -59,6 +59,20 @@ SCENARIO(printf_from_many_threads) {
     EXPECT_EACH(std::min(lines.size(), expected.size()), lines[i], expected[i]);
 }
 
+#if defined(__OPTIMIZE__) && !defined(IS_BUFFERED)
+__global__ void print_from_each_wave() {
+    for (u32 round = 0; round < 20 && threadIdx.x % 32 == 0; round++) printf("%u\n", position() + round);
+}
+
+// Enough to have thousands of waves in the middle of a print at once.
+SCENARIO(printf_from_many_waves) {
+    const auto expected = captured(stdout, [] { for (u32 n = 0; n < 80 * 1024; n++) if (n % 32 < 20) printf("%u\n", n); });
+    const auto printed = captured(stdout, [] { print_from_each_wave<<<80, 1024>>>(), (void)hipDeviceSynchronize(); });
+    REQUIRE(finish());
+    EXPECT(sorted_lines(printed) == sorted_lines(expected), true);
+}
+#endif
+
 __global__ void insist(u32 forbidden) { assert(position() != forbidden); }
 
 SCENARIO(assert_that_holds) {

@@ -15,7 +15,7 @@ use super::simd::FloatEnvironment;
 use super::{Kernel, Launch, lock};
 
 /// Blocks that wait or run long let later ones start, until those started take about this much memory.
-const RESIDENT_BYTES: usize = 128 << 20;
+pub(super) const RESIDENT_BYTES: usize = 128 << 20;
 /// The most batches that a thread claims at once. Long claims keep its memory accesses in one stream.
 const MAX_CLAIM: u64 = 64;
 

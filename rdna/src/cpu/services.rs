@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use super::dispatch::RESIDENT_BYTES;
+use super::gang::WAVES;
 use super::pages::{PAGE_BYTES, Pages};
+use super::vectors::VectorFile;
 use super::{AddressSpace, lock};
 use crate::services::{HEAP_ALIGNMENT, HEAP_STATE_BYTES, Host, Hostcall};
 
-/// A request is served as soon as its wave sleeps, so few packets are ever held at once.
-const PACKETS: usize = 1024;
+/// A wave can be parked while it holds a packet, and takes one without checking that any is left. So there
+/// is one for each wave of the smallest gangs that a launch may park. Unused ones are never touched.
+const PACKETS: usize = (RESIDENT_BYTES / VectorFile::size(8) * WAVES).next_power_of_two();
 const BYTES: usize = HEAP_STATE_BYTES + Hostcall::size(PACKETS);
 /// Past this, device `malloc` gives null.
 const MAX_HEAP_BYTES: u64 = 8 << 30;

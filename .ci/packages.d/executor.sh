@@ -1,9 +1,0 @@
-#!/bin/bash
-# The libraries whose every instruction the decoder is checked on.
-set -euo pipefail
-debian=(librocrand-dev librocsparse-dev)
-dpkg -s "${debian[@]}" >/dev/null 2>&1 && exit
-as_root=()
-[[ $EUID == 0 ]] || as_root=(sudo)
-"${as_root[@]}" apt-get update -q
-"${as_root[@]}" apt-get install -qy --no-install-recommends "${debian[@]}"
