@@ -137,6 +137,7 @@ CASE(advice_is_read_back_where_it_covers_the_whole_range) {
     EQUAL(read(hipMemRangeAttributeCoherencyMode, 0, 1), hipMemRangeCoherencyModeFineGrain);
     OK(hipMemRangeGetAttribute(data, 4, hipMemRangeAttributeCoherencyMode, device_word(), 4));
     EQUAL(places[0], hipMemRangeCoherencyModeCoarseGrain);
+    INVALID(hipMemRangeGetAttribute(data, 4, hipMemRangeAttributeReadMostly, pinned_words(), 4));
     INVALID(hipMemRangeGetAttribute(data, 8, hipMemRangeAttributeReadMostly, pages, PAGE));
     INVALID(hipMemAdvise(pages, 4 * PAGE + 1, hipMemAdviseSetReadMostly, 0));
     INVALID(hipMemAdvise(device_word(), 4, hipMemAdviseSetReadMostly, 0));

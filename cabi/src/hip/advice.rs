@@ -20,11 +20,6 @@ fn range_in(runtime: &Runtime, start: Pointer, len: u64) -> Result<(Arc<Allocati
     Ok((allocation, start..start + len))
 }
 
-fn shared_range(runtime: &Runtime, start: Pointer, len: u64) -> Result<(Arc<Allocation>, Range<u64>)> {
-    let found = range_in(runtime, start, len)?;
-    require(found.0.kind != AllocationKind::Device, "device memory takes no advice").map(|()| found)
-}
-
 fn check_place(runtime: &Runtime, place: i32) -> Result<()> {
     if place == HOST { Ok(()) } else { runtime.index(place).map(drop) }
 }
@@ -41,7 +36,8 @@ pub fn place(location: Location) -> Result<i32> {
 /// The numbers are those of `hipMemoryAdvise`, where each setting is followed by its unsetting.
 pub fn advise(runtime: &Runtime, start: Pointer, len: u64, advice: i32, place: i32) -> Result<()> {
     require(matches!(advice, 1..=6 | 100 | 101), "unknown advice")?;
-    let (allocation, range) = shared_range(runtime, start, len)?;
+    let (allocation, range) = range_in(runtime, start, len)?;
+    require(allocation.kind != AllocationKind::Device, "device memory takes no advice")?;
     if matches!(advice, 3 | 5 | 6) {
         check_place(runtime, place)?;
     }
@@ -75,8 +71,8 @@ pub fn attribute(
 ) -> Result<()> {
     const MOST_PLACES: u64 = 1 << 16;
     const COHERENCY: i32 = 100;
-    let find = if attribute == COHERENCY { range_in } else { shared_range };
-    let (allocation, range) = find(runtime, start, len)?;
+    let (allocation, range) = range_in(runtime, start, len)?;
+    require(allocation.kind == AllocationKind::Managed || attribute == COHERENCY, "not managed memory")?;
     let mut hints = allocation.advice.throughout(range);
     let value = match attribute {
         1 => hints.read_mostly.into(),
