@@ -55,3 +55,32 @@ using u32x8 = u32 __attribute__((ext_vector_type(8)));
 SAME((u32), bits(as<u8x4>(a) * as<u8x4>(b).wzxy + as<u8x4>(c)))
 SAME((u32), as<u8x4>(a)[b & 3])
 UNIFORM((u32), ({ u32x8 v = {a, b, c, d, ~a, ~b, ~c, ~d}; v[a & 7] = 5; v[b & 7] += v[c & 7]; v[d & 7] + v.s0 + v.s5; }))
+
+// Arithmetic on thread indices, which executors are tempted to keep as a start and a step. Here the values
+// wrap, change sign and cross the other operand in the middle of a wave.
+#define INDEXED(...)                                                                               \
+    SAME((u64), ({ [[maybe_unused]] const u64 wide = WAVE_VALUE(a);                                \
+                   [[maybe_unused]] const u32 t = POSITION, x = wide, y = WAVE_VALUE(b), r = x + t % 64; \
+                   __VA_ARGS__; }))
+INDEXED(u64(x + t) * 4 + wide)
+INDEXED(i64(i32(r)) * 24 + wide)
+INDEXED(wide + t * 8ul)
+INDEXED(wide - (u64(r) << 3))
+INDEXED(u64(x - t) * y + wide)
+INDEXED(i64(i32(t * y + x)) * i32(y))
+INDEXED((wide + t) * (wide - y))
+INDEXED((wide + t) << y % 64)
+INDEXED(r << y % 32 | x >> 28)
+INDEXED((t << 2 | (x & 3)) + ((t << 6) ^ y))
+INDEXED((r >> y % 8) + u64(i32(r) >> 31))
+INDEXED((r & y) + (r & 31) + (r & ~15u) + (r & 0xffff))
+INDEXED((r & 0xffffff) * (y & 0xffffff) + t)
+INDEXED(u16(r * 3) + i8(r))
+INDEXED(r / 7 + r % 48)
+INDEXED(least(r, x + 20) + most<i32>(r, x + 9))
+INDEXED((r < x + 13) | (i32(r) < i32(x + 40)) << 1 | (r == x + 33) << 2 | (x - t % 64 >= x - 5) << 3 | (r < y) << 4)
+INDEXED((wide + t % 64 < wide + 13) | (i64(wide + t % 64) <= i64(wide + 40)) << 1 | (u64(r) > wide) << 2)
+INDEXED(t & 4 ? r * 2 : y - t)
+INDEXED(u32 total = 0; for (u32 i = r; i - x < 150; i += 64 - y % 8) total = total * 3 + i; total)
+INDEXED(u64 at = wide + t; for (u32 i = 0; i < b % 4; i++) at += at % 2 ? y : 0x7fffffff; at)
+INDEXED(bits(f32(r) + f32(i32(x - t))))

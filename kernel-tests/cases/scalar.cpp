@@ -33,6 +33,7 @@ S1((u32), "s_sext_i32_i16", i16(a))
 S2((u32), "s_pack_ll_b32_b16", u16(a) | b << 16)
 S2((u32), "s_pack_lh_b32_b16", u16(a) | (b & 0xffff0000))
 S2((u32), "s_pack_hh_b32_b16", a >> 16 | (b & 0xffff0000))
+S1((u64, u32), "s_bitreplicate_b64_b32", SUM(32, field(a, i, 1) * 3 << 2 * i))
 
 #define BITWISE(N)                                                                                          \
     S1((u##N), "s_mov_b" #N, a)                                                                             \
@@ -57,6 +58,7 @@ S2((u32), "s_pack_hh_b32_b16", a >> 16 | (b & 0xffff0000))
            NONZERO(signed_field(a >> b % N, 0, least(c & 127, 64))))                                        \
     S1((u##N), "s_brev_b" #N, SUM(N, field(a, i, 1) << (N - 1 - i)))                                        \
     S1((u##N), "s_wqm_b" #N, NONZERO(SUM(N / 4, field(a, 4 * i, 4) ? 15ul << 4 * i : 0)))                   \
+    S1((u##N), "s_quadmask_b" #N, NONZERO(SUM(N / 4, (field(a, 4 * i, 4) != 0) << i)))                      \
     S1((u32, u##N), "s_bcnt0_i32_b" #N, NONZERO(SUM(N, !field(a, i, 1))))                                   \
     S1((u32, u##N), "s_bcnt1_i32_b" #N, NONZERO(SUM(N, field(a, i, 1))))                                    \
     S1((u32, u##N), "s_ff0_i32_b" #N, FIRST(N, !field(a, i, 1)))                                            \

@@ -82,6 +82,14 @@ V1((i32, f64), "v_frexp_exp_i32_f64", exponent(a))
 VECTOR((f32), "s_mov_b32 vcc_lo, 0\n v_div_fmas_f32 %0, %1, %2, %3", flag = 0, fused(a, b, c))
 VECTOR((f64), "s_mov_b32 vcc_lo, 0\n v_div_fmas_f64 %0, %1, %2, %3", flag = 0, fused(a, b, c))
 
+// The face of a cube that (a, b, c) points at, and the place on it.
+#define BY_AXIS(on_x, on_y, on_z) \
+    (a != a || b != b || c != c ? any() : magnitude(c) >= most(magnitude(a), magnitude(b)) ? on_z : magnitude(b) >= magnitude(a) ? on_y : on_x)
+V3((f32), "v_cubeid_f32", BY_AXIS(0 + (a < 0), 2 + (b < 0), 4 + (c < 0)))
+V3((f32), "v_cubesc_f32", BY_AXIS(a < 0 ? c : -c, a, c < 0 ? -a : a))
+V3((f32), "v_cubetc_f32", BY_AXIS(-b, b < 0 ? -c : c, -b))
+V3((f32), "v_cubema_f32", BY_AXIS(2 * a, 2 * b, 2 * c))
+
 // Approximations. Those for f32 flush denormals whatever the mode; those for f64 only start an iteration.
 #define APPROXIMATE(name, ulps, exact)                                                                       \
     V1((f32), "v_" name "_f32", ({ const f64 x = flush(a); const f32 result = exact;                         \

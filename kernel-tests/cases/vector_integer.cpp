@@ -111,6 +111,14 @@ V3((u32), "v_sad_hi_u8", (BYTE_DISTANCES(a, false) << 16) + c)
 V3((u32), "v_msad_u8", BYTE_DISTANCES(a, true) + c)
 V3((u32), "v_sad_u16", distance(u16(a), u16(b)) + distance(a >> 16, b >> 16) + c)
 V3((u32), "v_sad_u32", distance(a, b) + c)
+#define SLID(at, masked) BYTE_DISTANCES(a >> 8 * at, masked)
+#define SLIDING(masked) sum(4, [&](u32 at) { return u64(u16(SLID(at, masked) + field(c, 16 * at, 16))) << 16 * at; })
+V3((u64, u64, u32, u64), "v_qsad_pk_u16_u8", SLIDING(false))
+V3((u64, u64, u32, u64), "v_mqsad_pk_u16_u8", SLIDING(true))
+VECTOR((u32, u64, u32), "v_mov_b32 v24, %3\n v_mov_b32 v25, 1\n v_mov_b32 v26, 2\n v_mov_b32 v27, %0\n"
+                        "v_mqsad_u32_u8 v[20:23], %1, %2, v[24:27]\n v_lshl_add_u32 %0, v21, 1, v20\n"
+                        "v_lshl_add_u32 %0, v22, 2, %0\n v_lshl_add_u32 %0, v23, 3, %0",
+       sum(4, [&](u32 at) { return (SLID(at, true) + (at == 0 ? c : at == 3 ? d : at)) << at; }))
 V3((u32), "v_lerp_u8", SUM(4, (field(a, 8 * i, 8) + field(b, 8 * i, 8) + field(c, 8 * i, 1)) / 2 << 8 * i))
 V1((u16, i16x2), "v_sat_pk_u8_i16", saturate<u8>(i32(a.x)) | saturate<u8>(i32(a.y)) << 8)
 V2((u16x2, u32), "v_cvt_pk_u16_u32", u16x2{saturate<u16>(a), saturate<u16>(b)})

@@ -143,6 +143,50 @@ SCENARIO(contended_atomics) {
     check_contention(contend_in_lds, 30, 40, 40);
 }
 
+// Each adds or takes the number of active lanes, and gives them all the count as it was.
+__global__ void append_and_consume(int* out) {
+    __shared__ int counts[2];
+    const auto count = (__attribute__((address_space(3))) int*)&counts[1];
+    counts[0] = 0, counts[1] = 100;
+    __syncthreads();
+    if (threadIdx.x % 3 == 0) out[threadIdx.x] = __builtin_amdgcn_ds_append(count);
+    __syncthreads();
+    if (threadIdx.x % 3 == 1 && threadIdx.x < 12) out[threadIdx.x] = __builtin_amdgcn_ds_consume(count);
+    __syncthreads();
+    if (threadIdx.x % 3 == 2) out[threadIdx.x] = counts[0] + counts[1];
+}
+
+SCENARIO(append_and_consume) {
+    Buffer<int> buffer(32);
+    append_and_consume<<<1, 32>>>(buffer);
+    const auto got = buffer.read();
+    EXPECT_EACH(32, got[i], i % 3 == 0 ? 100 : i % 3 == 2 ? 107 : i < 12 ? 111 : 0);
+}
+
+// Compilers take a load from one address to give all lanes one value, and branch on it without masking.
+#define WATCH(instruction)                                                                   \
+    asm volatile(instruction "\n s_waitcnt 0" : "=v"(seen) : "v"(changing) : "memory"); \
+    if (seen != __shfl(seen, 0)) atomicAdd(torn, 1);
+
+__global__ void watch_one_address(volatile u32* changing, u32* torn) {
+    for (u32 turn = 0, seen; turn < 1000; turn++) {
+        if (blockIdx.x % 2) {
+            for (u32 store = 0; store < 20; store++) *changing = turn * 20 + store;
+            continue;
+        }
+        WATCH("global_load_dword %0, %1, off glc dlc")
+        WATCH("global_load_dword %0, %1, off")
+        WATCH("global_load_ubyte %0, %1, off glc dlc")
+        WATCH("flat_load_ushort %0, %1 glc dlc")
+    }
+}
+
+SCENARIO(one_value_for_a_wave) {
+    Buffer<u32> changing(1), torn(1);
+    watch_one_address<<<4, 256>>>(changing, torn);
+    EXPECT(torn.read()[0], 0);
+}
+
 // Neighbouring bytes belong to different blocks, so a store that rewrote a whole word would lose some.
 __global__ void interleave_bytes(unsigned char* bytes) { bytes[threadIdx.x * gridDim.x + blockIdx.x] += 1 + blockIdx.x % 7; }
 

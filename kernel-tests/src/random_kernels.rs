@@ -27,7 +27,7 @@ pub fn generate(seed: u64) -> String {
     }
     for index in 0..KERNELS {
         text += &writer.function(&format!("INLINE u64 random_{index}"), 3 + index as u32 % 2);
-        text += &format!("SAME((u64), random_{index}(a, b, WAVE_VALUE))\n");
+        text += &format!("SAME((u64), random_{index}(a, b, WAVE_VALUE(d)))\n");
     }
     text
 }

@@ -11,6 +11,7 @@
 //   SCALAR(types, assembly, model)    likewise in scalar registers, with scc for vcc
 //   MEMORY(space, types, assembly, model)   as VECTOR; %5 addresses the lane's own 32 bytes, which begin with c
 //
+// C may use POSITION, the thread's index in the grid, and WAVE_VALUE(a), the a of its wave's first lane.
 // Assembly may use v20 to v27, s20 to s27 and m0. A model also sees `d` (the result's old value), `lane`, `wave`
 // and `cell`, and may call within(), near() and any(). The register's bits above the result must not change.
 #pragma once

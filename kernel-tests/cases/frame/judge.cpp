@@ -71,7 +71,7 @@ bool judge(const Case& test, const char* kernel) {
     for (u32 index = 0; index < COUNT; index++) {
         const u32 lane = index % WAVE;
         if (lane == 0) {
-            wave = {&inputs[index], 0};
+            wave = {&inputs[index], index, 0};
             for (u32 other = 0; other < WAVE; other++) wave.exec |= wave[other].active << other;
         }
         const Input& in = inputs[index];

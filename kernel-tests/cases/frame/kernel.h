@@ -13,8 +13,8 @@ INLINE u32 position() { return __builtin_amdgcn_workgroup_id_x() * BLOCK + threa
 INLINE u32 first_lane(u32 value) { return __builtin_amdgcn_readfirstlane(value); }
 INLINE u64 first_lane(u64 value) { return u64(first_lane(u32(value >> 32))) << 32 | first_lane(u32(value)); }
 
-/// A value that all lanes of the wave share.
-#define WAVE_VALUE first_lane(u32(inputs[position() & ~(WAVE - 1)].d))
+#define WAVE_VALUE(name) first_lane(inputs[position() & ~(WAVE - 1)].name)
+#define POSITION position()
 
 #define KERNEL                                                                            \
     extern "C" __attribute__((global, amdgpu_flat_work_group_size(BLOCK, BLOCK))) void    \

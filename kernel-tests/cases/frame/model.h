@@ -23,7 +23,7 @@ template <> inline constexpr Shape shape<i16x2> = {Kind::Integer, 16, 2};
 /// The inputs of the 32 lanes.
 struct Wave {
     const Input* lanes;
-    u32 exec;
+    u32 position, exec;
     bool active(u32 lane) const { return exec >> lane & 1; }
     const Input& operator[](u32 lane) const { return lanes[lane]; }
 };
@@ -63,7 +63,8 @@ struct Case {
     }
 };
 
-#define WAVE_VALUE u32(wave[0].d)
+#define WAVE_VALUE(name) wave[0].name
+#define POSITION (wave.position + lane)
 
 #define MODEL(types, text, has_cell, ...)                                                  \
     static Case JOIN(case_, __COUNTER__)(                                                  \
