@@ -38,6 +38,17 @@ fn the_process_can_exit_while_threads_launch() {
 }
 
 #[test]
+#[ignore = "needs the real HIP 5.2 runtime"]
+fn a_restart_during_exit_keeps_out_of_a_runtime_that_has_shut_down() {
+    let said = passes(guest("restarts_at_exit").env("LAZYHIP_BACKEND", "amd,cpu").env("LAZYHIP_LOG", "1"));
+    let reasons: Vec<&str> = said.lines().filter(|line| line.contains("amd: passed over")).collect();
+    assert!(
+        matches!(reasons[..], [first, last] if first.contains("no device") && last.contains("has shut down")),
+        "{said}"
+    );
+}
+
+#[test]
 fn a_thread_is_not_cancelled_inside_a_call() {
     assert_eq!(passes(&mut guest("cancels")), "");
 }
@@ -68,9 +79,13 @@ fn preloading_leaves_a_program_its_own_lazy_load() {
         compile(name, c_compiler().arg(source("cli/tests/programs/own_lazy_load.c")).args(flags))
     };
     let own = build("libown.so", &["-DLIBRARY", "-shared", "-fPIC"]);
-    let (linked, opening) =
-        (build("linked", &["-DLINKED", own.to_str().unwrap()]), build("opening", &["-ldl"]));
+    let (linked, opening) = (
+        build("linked", &["-DLINKED", own.to_str().unwrap()]),
+        build("opening", &["-ldl", "-Wl,--no-as-needed", "-l:ld-linux-x86-64.so.2"]),
+    );
     for (program, expected) in [(linked, "42\n"), (opening, "43\n")] {
-        assert_eq!(Command::new(program).arg(&own).env("LD_PRELOAD", library()).succeed().stdout, expected);
+        assert_eq!(Command::new(&program).arg(&own).env("LD_PRELOAD", library()).succeed().stdout, expected);
+        let mut run = Command::new(env!("CARGO_BIN_EXE_lazyhip"));
+        assert_eq!(run.args(["run", "--"]).arg(program).arg(&own).succeed().stdout, expected);
     }
 }

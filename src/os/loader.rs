@@ -90,12 +90,14 @@ pub fn own_object() -> Option<usize> {
     object_at(own_object as *const () as usize)
 }
 
-/// Whether this copy was preloaded or linked by the program, and so can never be unloaded.
+/// Whether this copy was loaded with the program, and so can never be unloaded.
 pub fn is_permanent() -> bool {
     // The loader lists itself after the program's direct needs, and before anything opened later.
+    let Some(own) = object_holding(is_permanent as *const () as usize) else { return false };
     let loader = loader_base();
-    let own = own_object();
-    loaded_objects().iter().take_while(|object| object.base != loader).any(|object| Some(object.base) == own)
+    let brings_it =
+        |object: &LoadedObject| object.base == own.base || object.needs.iter().any(|need| own.path == **need);
+    loaded_objects().iter().take_while(|object| object.base != loader).any(brings_it)
 }
 
 fn loader_base() -> usize {

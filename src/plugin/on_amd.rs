@@ -10,7 +10,7 @@ use lazyhip_rdna::bundle::{Bundle, EntryKind};
 use super::engine::{DeviceInfo, Direction, Engine, Started};
 use super::kernels::{BUNDLE, Embedded};
 use crate::backend::Backend;
-use crate::backend::amd::{Api, Dim3, FatBinaryWrapper, Gpu, Handle, Hooks, Runtime};
+use crate::backend::amd::{self, Api, Dim3, FatBinaryWrapper, Gpu, Handle, Hooks, Runtime};
 use crate::device::Memory;
 use crate::error::{Result, Status};
 use crate::hip;
@@ -29,6 +29,7 @@ impl Context {
     /// Runs `calls` with this GPU current, and leaves the thread's choice as it was. That last step can
     /// fail too, so whatever `calls` creates must have its owner by then.
     fn enter<T>(&self, calls: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
+        amd::refuse_if_gone()?;
         let (api, mut before) = (&self.runtime.api, 0);
         // SAFETY: the only pointer is to a local.
         hip::inside(&self.runtime, || unsafe {

@@ -127,6 +127,13 @@ static void registers_only_what_can_be_written(void) {
     CHECK(HIP(hipHostRegister, (word)pages, 4096, 0) == 0);
 }
 
+static void restart(void) { CHECK(HIP(lazyhip_warm_up, 0) == 0 && HIP(lazyhip_shutdown, 0) == 0); }
+
+static void restarts_at_exit(void) {
+    atexit(restart);
+    restart();
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 4);
     library_path = argv[1], kernels_path = argv[2];
@@ -136,6 +143,7 @@ int main(int argc, char **argv) {
     CASE(forks);
     CASE(unloads);
     CASE(exits_under_load);
+    CASE(restarts_at_exit);
     CASE(cancels);
     CASE(registers_only_what_can_be_written);
 }

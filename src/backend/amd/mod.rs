@@ -6,13 +6,14 @@ pub mod survey;
 
 use std::ffi::{CStr, c_char, c_void};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use layout::{DevicePropR0000, DevicePropR0600};
 
 use crate::error::{Error, Result, Status};
-use crate::observe;
 use crate::os::library::{Resident, vendor_functions};
 use crate::os::text_in;
+use crate::{lifecycle, observe};
 
 /// `dim3`.
 #[repr(C)]
@@ -111,10 +112,30 @@ macro_rules! gpu {
     }};
 }
 
+/// The runtime does not refuse a call after its static destructors have run: it corrupts the heap.
+pub fn refuse_if_gone() -> Result<()> {
+    Status::NotInitialized
+        .unless(lifecycle::vendors_are_alive(), "the process is exiting, and the HIP runtime has shut down")
+}
+
+/// Exit handlers run in reverse, so this one comes before the destructors of a runtime that is open by now.
+fn notice_exit() {
+    static REGISTERED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn exiting() {
+        lifecycle::presume_vendors_gone();
+    }
+    if !REGISTERED.swap(true, Ordering::Relaxed) {
+        // SAFETY: glibc runs the handler at exit, or at `dlclose` after the library's own destructor.
+        unsafe { libc::atexit(exiting) };
+    }
+}
+
 impl Runtime {
     /// Opens the runtime of one major version, or of any, without starting it.
     pub fn find(major: Option<u32>) -> Result<Self> {
+        refuse_if_gone()?;
         let (library, path) = observe::span("start-up", "amd: open the runtime", || search::open(major))?;
+        notice_exit();
         crate::log::debug(format_args!("amd: opened {}", path.display()));
         Ok(Self { api: Api::resolve(&library), library, path })
     }
