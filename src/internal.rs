@@ -32,6 +32,7 @@ pub mod observe {
 pub fn check_variables() -> crate::Result<()> {
     backend::candidates()?;
     backend::cpu::Settings::from_variables()?;
+    backend::nvidia::check_variables()?;
     hip::Abi::detect()?;
     observe::check_variables()
 }

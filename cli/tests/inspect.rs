@@ -54,6 +54,19 @@ fn only_gfx103x_code_is_disassembled() {
 }
 
 #[test]
+fn only_gfx103x_code_is_translated() {
+    let translate = |name| inspect(file_with(&prebuilt(name)).path()).arg("--ptx").run();
+    let module = translate("gfx1030.co");
+    assert_eq!(module.code(), Some(0));
+    assert!(module.stdout.starts_with(".version "));
+    assert_in_order(&module.stdout, &[".entry $_lazyhip_add(", "add.rn.f32", "ret;"]);
+    for other in ["gfx90a.co", "sm_60.ptx"].map(translate) {
+        assert_eq!((other.code(), &*other.stdout), (Some(1), ""));
+        assert_in_order(&other.stderr, &["no gfx103x code", "--offload-arch=gfx1030"]);
+    }
+}
+
+#[test]
 fn control_characters_in_names_are_escaped() {
     let mut bytes = prebuilt("gfx1030.co");
     while let Some(at) = bytes.windows(8).position(|window| window == b"lazyhip_") {

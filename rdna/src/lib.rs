@@ -7,5 +7,6 @@ pub mod format;
 pub mod isa;
 pub mod launch;
 pub mod ops;
+pub mod ptx;
 pub mod services;
 pub mod target;

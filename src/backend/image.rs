@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use lazyhip_rdna::bundle::{self, EntryKind, ImageKind};
-use lazyhip_rdna::code_object::CodeObject;
+use lazyhip_rdna::code_object::{Argument, CodeObject, KernelInfo, KernelKind};
 use lazyhip_rdna::format::FormatError;
 
-use crate::device::{Kernel, Module};
+use crate::device::{Kernel, KernelTraits, Launch, Module};
 use crate::error::{Error, Result, Status};
 use crate::log;
 
@@ -64,6 +64,33 @@ pub fn load(
         1 => Ok(parts.remove(0)),
         _ => Ok(Arc::new(Concatenation(parts))),
     }
+}
+
+impl From<&KernelInfo> for KernelTraits {
+    fn from(info: &KernelInfo) -> Self {
+        Self {
+            name: info.name.clone(),
+            parameters: Some(info.arguments.iter().map(Argument::range).collect()),
+            max_threads: info.max_flat_workgroup_size,
+            static_shared_bytes: info.lds_size,
+            private_bytes: info.scratch_size,
+            registers: info.vgpr_count,
+            uniform_blocks: info.uniform_work_group_size,
+        }
+    }
+}
+
+impl From<Launch> for lazyhip_rdna::launch::Launch {
+    fn from(launch: Launch) -> Self {
+        let Launch { work_items, block, dynamic_shared_bytes, cooperative, arguments, .. } = launch;
+        Self { work_items, block, dynamic_lds: dynamic_shared_bytes, cooperative, arguments }
+    }
+}
+
+/// See [`Module::initializers`].
+pub fn initializers(object: &CodeObject) -> Vec<String> {
+    let kernels = object.kernels().iter().map(|kernel| &kernel.info);
+    kernels.filter(|info| info.kind == KernelKind::Init).map(|info| info.name.clone()).collect()
 }
 
 pub fn not_found(what: &str, name: &str) -> Error {

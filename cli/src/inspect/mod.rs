@@ -2,13 +2,14 @@
 
 mod code_object;
 mod disassembly;
+mod translation;
 
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use lazyhip_rdna::bundle::{self, Bundle, EntryKind, ImageKind};
 use lazyhip_rdna::code_object::{CodeObject, demangle};
 
@@ -20,11 +21,18 @@ pub struct Arguments {
     /// Print the instructions of gfx103x code too
     #[arg(long)]
     disassemble: bool,
+
+    /// Print only the PTX that the gfx103x code is translated to on NVIDIA, as one module
+    #[arg(long, conflicts_with = "disassemble")]
+    ptx: bool,
 }
 
 pub fn inspect(arguments: &Arguments) -> anyhow::Result<()> {
     let mut report = Report { out: BufWriter::new(io::stdout().lock()), arguments, unreadable: 0 };
-    let outcome = read(&arguments.file).and_then(|bytes| report.file(&bytes));
+    let outcome = read(&arguments.file).and_then(|bytes| {
+        let code = device_code(&bytes)?;
+        if arguments.ptx { translation::print(&mut report.out, code) } else { report.file(code) }
+    });
     report.out.flush()?;
     outcome.with_context(|| format!("{:?}", arguments.file))
 }
@@ -33,6 +41,15 @@ fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     // A device or a pipe might never end.
     ensure!(fs::metadata(path)?.is_file(), "not a regular file");
     Ok(fs::read(path)?)
+}
+
+/// The file itself or, in a program or library, the section that holds its bundles.
+fn device_code(bytes: &[u8]) -> anyhow::Result<&[u8]> {
+    if ImageKind::of(bytes).is_some() {
+        return Ok(bytes);
+    }
+    ensure!(bytes.starts_with(&object::elf::ELFMAG), "not an ELF file, an offload bundle or a code object");
+    bundle::fatbin_section(bytes)?.context("no HIP code: there is no .hip_fatbin section")
 }
 
 struct Report<'a, W> {
@@ -45,13 +62,9 @@ struct Report<'a, W> {
 impl<W: Write> Report<'_, W> {
     fn file(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
         match ImageKind::of(bytes) {
-            Some(ImageKind::Bundle) => self.bundles(bytes),
+            Some(ImageKind::Bundle) | None => self.bundles(bytes),
             Some(ImageKind::CodeObject) => Ok(self.code_object(&CodeObject::parse(bytes.to_vec())?)?),
             Some(_) => Ok(self.opaque("nvptx", bytes)?),
-            None if bytes.starts_with(&object::elf::ELFMAG) => self.bundles(
-                bundle::fatbin_section(bytes)?.context("no HIP code: there is no .hip_fatbin section")?,
-            ),
-            None => bail!("not an ELF file, an offload bundle or a code object"),
         }
     }
 

@@ -4,6 +4,7 @@
 
 mod bad_kernels;
 mod pack;
+mod ptxas;
 mod simd;
 
 use std::os::unix::fs::symlink;
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
     let mut trials: Vec<_> = jobs().into_iter().chain(more_random_kernels()).map(right_answers).collect();
     trials.extend(simd::trials());
     trials.extend(bad_kernels::trials());
+    trials.extend(ptxas::trials());
     let needing_tools = |trial: Trial| trial.with_kind("needs ROCm and LLVM").with_ignored_flag(true);
     libtest_mimic::run(&Arguments::from_args(), trials.into_iter().map(needing_tools).collect()).exit_code()
 }

@@ -37,7 +37,7 @@ pub enum Address {
 }
 
 /// How much one lane moves. Narrow loads are extended to a word; narrow stores take its low bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Width {
     U8,
     I8,
@@ -63,7 +63,7 @@ impl Width {
 }
 
 /// The new value in memory, from the `old` one. All occur with `U32` and `U64`; others are named.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AtomicFunction {
     /// `data`.
     Swap,
@@ -93,7 +93,7 @@ pub enum AtomicFunction {
 }
 
 /// What is left of memory ordering in machine code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fence {
     /// The wave's earlier stores are complete: a release of unknown scope. It also comes before each
     /// block barrier, and at the start of functions.

@@ -35,6 +35,9 @@ const MAX_PENDING_WORDS: usize = 1 << 25;
 pub struct Hostcall {
     words: NonNull<AtomicU64>,
     packets: usize,
+    /// The top of the ready stack when it was last served. The stack is never popped, because an atomic
+    /// of the host's and one of a GPU's need not exclude each other. Tags keep its links distinct.
+    served: AtomicU64,
     messages: Mutex<Messages>,
 }
 
@@ -56,7 +59,8 @@ impl Hostcall {
     ///
     /// `memory` is [`size`](Self::size) zeroed bytes, aligned to 64, that outlive the result.
     pub unsafe fn new(memory: NonNull<u8>, device_address: u64, packets: usize) -> Self {
-        let hostcall = Self { words: memory.cast(), packets, messages: Mutex::default() };
+        let hostcall =
+            Self { words: memory.cast(), packets, served: AtomicU64::new(0), messages: Mutex::default() };
         let words = hostcall.words();
         let address = |word: usize| device_address + 8 * word as u64;
         let last = packets as u64 - 1;
@@ -80,16 +84,18 @@ impl Hostcall {
     }
 
     pub fn has_requests(&self) -> bool {
-        self.words()[READY_STACK].load(Relaxed) != 0
+        self.words()[READY_STACK].load(Relaxed) != self.served.load(Relaxed)
     }
 
     /// Answers every packet that is waiting.
     pub fn serve(&self, host: &mut dyn Host) {
         let words = self.words();
         let mut messages = self.messages.lock().unwrap_or_else(PoisonError::into_inner);
-        let packet_of = |link: u64| (link != 0).then_some(link as usize % self.packets);
+        let top = words[READY_STACK].load(Acquire);
+        let served = self.served.swap(top, Relaxed);
+        let packet_of = |link: u64| (link != served).then_some(link as usize % self.packets);
         let next = |&packet: &usize| packet_of(words[HEADERS + packet * HEADER_WORDS].load(Relaxed));
-        let newest = packet_of(words[READY_STACK].swap(0, Acquire));
+        let newest = packet_of(top);
         let waiting: Vec<_> = std::iter::successors(newest, next).take(self.packets).collect();
         for packet in waiting.into_iter().rev() {
             let header = &words[HEADERS + packet * HEADER_WORDS..];

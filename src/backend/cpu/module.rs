@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use lazyhip_rdna::code_object::{Argument, CodeObject, KernelKind};
+use lazyhip_rdna::code_object::CodeObject;
 use lazyhip_rdna::cpu::{self as executor, AddressSpace, Fault, FaultKind};
 
 use super::{BLOCKS_PER_MULTIPROCESSOR, SHARED_BYTES, THREADS_PER_MULTIPROCESSOR};
-use crate::backend::image::not_found;
+use crate::backend::image::{self, not_found};
 use crate::device::{self, KernelTraits, WAVE_LANES};
 use crate::error::{Error, Result, Status};
 
@@ -37,16 +37,7 @@ pub fn report(fault: Fault) -> Error {
 impl device::Module for Module {
     fn kernel(&self, name: &str) -> Result<Arc<dyn device::Kernel>> {
         let code = self.0.kernel(name).ok_or_else(|| not_found("kernel", name))?;
-        let info = code.info();
-        let traits = KernelTraits {
-            name: name.to_owned(),
-            parameters: Some(info.arguments.iter().map(Argument::range).collect()),
-            max_threads: info.max_flat_workgroup_size,
-            static_shared_bytes: info.lds_size,
-            private_bytes: info.scratch_size,
-            registers: info.vgpr_count,
-            uniform_blocks: info.uniform_work_group_size,
-        };
+        let traits = code.info().into();
         Ok(Arc::new(Kernel { code, traits }))
     }
 
@@ -56,8 +47,7 @@ impl device::Module for Module {
     }
 
     fn initializers(&self) -> Vec<String> {
-        let kernels = self.0.object().kernels().iter().map(|kernel| &kernel.info);
-        kernels.filter(|info| info.kind == KernelKind::Init).map(|info| info.name.clone()).collect()
+        image::initializers(self.0.object())
     }
 }
 

@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use lazyhip_rdna::cpu::{self as executor, Dispatch, Step};
+use lazyhip_rdna::cpu::{Dispatch, Step};
 
 use super::module::{Kernel, report};
 use crate::device::{self, Extent, Fill, Launch, Memory, Rows, Transfer};
@@ -39,9 +39,7 @@ struct Grid {
 pub fn launch(launch: Launch) -> Result<Box<dyn Task>> {
     let blocks = launch.block_count();
     let kernel = Arc::clone(&device::own::<Kernel>(&*launch.kernel).code);
-    let Launch { work_items, block, dynamic_shared_bytes: dynamic_lds, cooperative, arguments, .. } = launch;
-    let launch = executor::Launch { work_items, block, dynamic_lds, cooperative, arguments };
-    Ok(Box::new(Grid { dispatch: Dispatch::new(kernel, launch).map_err(report)?, blocks }))
+    Ok(Box::new(Grid { dispatch: Dispatch::new(kernel, launch.into()).map_err(report)?, blocks }))
 }
 
 impl Task for Grid {

@@ -63,7 +63,7 @@ impl Activity {
     pub fn synchronize(&self) -> Result<()> {
         let streams = self.streams.lock().clone();
         // SAFETY: the streams are held.
-        let waited = self.context.enter(|driver| unsafe {
+        let waited = self.context.ask(|driver| unsafe {
             streams.iter().try_for_each(|stream| driver.cuStreamSynchronize(stream.handle))
         });
         self.sweep();

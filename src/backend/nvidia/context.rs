@@ -1,9 +1,10 @@
 //! A GPU's primary context, and the driver objects that live in it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::driver::{Driver, Handle};
-use crate::error::Result;
+use super::translated::Mailbox;
+use crate::error::{Error, Result, Status};
 use crate::os::sync::Mutex;
 use crate::{lifecycle, observe};
 
@@ -14,6 +15,8 @@ pub struct Context {
     handle: Handle,
     /// Spare events, untimed and timed.
     pub spare_events: [Mutex<Vec<Handle>>; 2],
+    /// The first that is alive knows more about a fault than the driver tells.
+    pub mailboxes: Mutex<Vec<Weak<Mailbox>>>,
 }
 
 impl Context {
@@ -22,7 +25,13 @@ impl Context {
         // SAFETY: the only pointer is to a local.
         let retain = || unsafe { driver.cuDevicePrimaryCtxRetain(&mut handle, device) };
         observe::span("start-up", "nvidia: create the context", retain)?;
-        Ok(Self { driver: Arc::clone(driver), device, handle, spare_events: Default::default() })
+        Ok(Self {
+            driver: Arc::clone(driver),
+            device,
+            handle,
+            spare_events: Default::default(),
+            mailboxes: Mutex::default(),
+        })
     }
 
     /// Runs `calls` in this context, and leaves the thread's current one as it was.
@@ -33,6 +42,20 @@ impl Context {
             let result = calls(&self.driver);
             let popped = self.driver.cuCtxPopCurrent_v2(&mut 0);
             result.and_then(|value| popped.map(|()| value))
+        }
+    }
+
+    /// As [`enter`](Self::enter), for the calls by which a program hears that a kernel has failed.
+    pub fn ask<T>(&self, calls: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
+        self.enter(calls).map_err(|error| self.explain(error))
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        let is_fault = matches!(error.status(), Status::IllegalAddress | Status::LaunchFailure);
+        let mailbox = self.mailboxes.lock().iter().find_map(Weak::upgrade);
+        match mailbox {
+            Some(mailbox) if is_fault => mailbox.explain(error),
+            _ => error,
         }
     }
 

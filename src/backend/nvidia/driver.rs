@@ -32,6 +32,7 @@ vendor_functions! {
     Driver of "this NVIDIA driver" {
         cuInit(flags: u32);
         cuGetErrorName(status: i32, name: *mut *const c_char);
+        cuDriverGetVersion(version: *mut i32);
         cuDeviceGetCount(count: *mut i32);
         cuDeviceGet(device: *mut i32, ordinal: i32);
         cuDeviceGetName(name: *mut u8, len: i32, device: i32);
@@ -59,6 +60,11 @@ vendor_functions! {
         cuMemsetD2D8Async(to: Handle, pitch: u64, value: u8, width: u64, height: u64, stream: Handle);
         cuMemsetD2D16Async(to: Handle, pitch: u64, value: u16, width: u64, height: u64, stream: Handle);
         cuMemsetD2D32Async(to: Handle, pitch: u64, value: u32, width: u64, height: u64, stream: Handle);
+        cuLinkCreate_v2(count: u32, options: *const i32, values: *mut u64, linker: *mut Handle);
+        cuLinkAddData_v2(linker: Handle, kind: i32, data: *const u8, size: usize, name: *const c_char, count: u32,
+            options: *mut c_void, values: *mut c_void);
+        cuLinkComplete(linker: Handle, binary: *mut *const u8, size: *mut usize);
+        cuLinkDestroy(linker: Handle);
         cuModuleLoadDataEx(module: *mut Handle, image: *const u8, count: u32, options: *const i32, values: *mut u64);
         cuModuleUnload(module: Handle);
         cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);

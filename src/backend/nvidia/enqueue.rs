@@ -1,9 +1,11 @@
 //! Launches, copies and fills as driver calls, the same whether a stream runs them or captures them.
 
+use std::any::Any;
 use std::ptr;
 
 use super::driver::{Driver, Handle, Memcpy3d, MemcpySide};
 use super::module::Kernel;
+use super::translated;
 use crate::device::{self, Fill, Launch, Rows, Transfer};
 use crate::error::{Result, Status};
 
@@ -18,20 +20,42 @@ const MEMORY_TYPE_UNIFIED: u32 = 4;
 /// # Safety
 /// `stream` is live, and its context current.
 pub unsafe fn launch(driver: &Driver, stream: Handle, launch: &Launch) -> Result<()> {
-    let function = device::own::<Kernel>(&*launch.kernel).function;
-    let ([grid_x, grid_y, grid_z], [x, y, z]) = (launch.blocks(), launch.block);
-    let fits = grid_y.max(grid_z) <= MOST_BLOCKS_ON_Y_OR_Z && z <= MOST_THREADS_ON_Z;
+    if let Some(kernel) = (&*launch.kernel as &dyn Any).downcast_ref::<translated::Kernel>() {
+        // SAFETY: passed on to the caller.
+        return unsafe { kernel.launch(driver, stream, launch) };
+    }
+    let (grid, block) = (launch.blocks(), launch.block);
+    let fits = grid[1].max(grid[2]) <= MOST_BLOCKS_ON_Y_OR_Z && block[2] <= MOST_THREADS_ON_Z;
     Status::InvalidConfiguration
         .unless(fits, "PTX kernels take at most 65535 blocks on y and z, and 64 threads on z")?;
     Status::NotSupported.unless(!launch.has_partial_blocks(), "PTX kernels cannot have partial blocks")?;
+    let Launch { kernel, dynamic_shared_bytes, cooperative, arguments, .. } = launch;
+    let (kernel, shared_bytes, cooperative) = (&**kernel, *dynamic_shared_bytes, *cooperative);
+    // SAFETY: passed on to the caller.
+    unsafe { call(driver, stream, &Call { kernel, grid, block, shared_bytes, cooperative, arguments }) }
+}
 
-    let (shared, arguments, size) =
-        (launch.dynamic_shared_bytes, launch.arguments.as_ptr(), launch.arguments.len());
-    if launch.cooperative {
+/// A launch in CUDA's own terms, of a kernel that the driver has loaded.
+pub struct Call<'a> {
+    pub kernel: &'a dyn device::Kernel,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub cooperative: bool,
+    pub arguments: &'a [u8],
+}
+
+/// # Safety
+/// As for `launch`.
+pub unsafe fn call(driver: &Driver, stream: Handle, call: &Call) -> Result<()> {
+    let function = device::own::<Kernel>(call.kernel).function;
+    let ([grid_x, grid_y, grid_z], [x, y, z]) = (call.grid, call.block);
+    let (shared, arguments, size) = (call.shared_bytes, call.arguments.as_ptr(), call.arguments.len());
+    if call.cooperative {
         // This call takes no buffer. Where the driver cannot say where the parameters lie, only the
-        // embedded kernels come this far, and theirs are eight bytes each.
+        // embedded kernels come this far, whose are eight bytes each, and translated ones, which have one.
         let at = |offset| arguments.wrapping_add(offset);
-        let parameters: Vec<*const u8> = match &launch.kernel.traits().parameters {
+        let parameters: Vec<*const u8> = match &call.kernel.traits().parameters {
             Some(parameters) => parameters.iter().map(|parameter| at(parameter.start)).collect(),
             None => (0..size).step_by(8).map(at).collect(),
         };

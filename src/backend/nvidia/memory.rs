@@ -1,6 +1,7 @@
 //! Device, pinned, managed and registered memory.
 
 use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::context::{Context, Owned};
@@ -8,6 +9,7 @@ use super::driver::Driver;
 use crate::device::{Memory, MemoryKind};
 use crate::error::{Result, Status};
 use crate::lifecycle::CountedBytes;
+use crate::os::memory::Block;
 
 /// Usable from every context, and mapped into the device's address space.
 const PORTABLE_AND_MAPPED: u32 = 1 | 2;
@@ -69,4 +71,29 @@ pub unsafe fn register(context: &Arc<Context>, range: Range<u64>) -> Result<Arc<
     Status::NotSupported
         .unless(seen_by_device == range.start, "this GPU cannot reach host memory at its own address")?;
     Ok(Arc::new(Allocation { memory, _counted: CountedBytes::new(0) }))
+}
+
+/// Zeroed host pages that kernels can reach. Unlike the driver's own, they stay mapped while the process
+/// exits, so a thread may go on reading them.
+pub struct SharedPages {
+    /// First, so that it ends before the pages do.
+    _registration: Arc<dyn Memory>,
+    pages: Block,
+}
+
+impl SharedPages {
+    pub fn new(context: &Arc<Context>, len: usize) -> Result<Self> {
+        let pages = Block::new(len)?;
+        // SAFETY: the pages are kept for longer than the registration.
+        let registration = unsafe { register(context, pages.address()..pages.address() + pages.size())? };
+        Ok(Self { _registration: registration, pages })
+    }
+
+    pub fn address(&self) -> u64 {
+        self.pages.address()
+    }
+
+    pub fn start(&self) -> NonNull<u8> {
+        NonNull::new(self.address() as *mut u8).expect("a mapping is not at zero")
+    }
 }

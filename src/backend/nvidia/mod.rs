@@ -8,6 +8,7 @@ mod graph;
 mod memory;
 mod module;
 mod queue;
+mod translated;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,6 +17,8 @@ use activity::Activity;
 use context::Context;
 use driver::Driver;
 use once_cell::race::OnceBox;
+use translated::Platform;
+pub use translated::check_variables;
 
 use super::image;
 use crate::device::{CompiledGraph, Device, GraphNode, Memory, MemoryKind, Module, Properties, Queue};
@@ -32,6 +35,7 @@ struct Gpu {
     properties: Properties,
     /// A context takes a tenth of a second and hundreds of megabytes, so only a GPU that is used gets one.
     activity: OnceBox<Arc<Activity>>,
+    platform: OnceBox<Arc<Platform>>,
 }
 
 /// Starts the driver and lists its GPUs, of which there is at least one.
@@ -46,7 +50,13 @@ pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
         // SAFETY: the only pointer is to a local.
         unsafe { driver.cuDeviceGet(&mut device, ordinal)? };
         let properties = describe(&driver, device)?;
-        Ok(Arc::new(Gpu { driver: Arc::clone(&driver), device, properties, activity: OnceBox::new() }))
+        Ok(Arc::new(Gpu {
+            driver: Arc::clone(&driver),
+            device,
+            properties,
+            activity: OnceBox::new(),
+            platform: OnceBox::new(),
+        }))
     };
     (0..count).map(open).collect()
 }
@@ -93,6 +103,11 @@ impl Gpu {
             Ok(Box::new(Arc::new(Activity::new(Context::retain(&self.driver, self.device)?))))
         })
     }
+
+    fn platform(&self) -> Result<&Arc<Platform>> {
+        self.platform
+            .get_or_try_init(|| Ok(Box::new(Arc::new(Platform::new(self.activity()?, &self.properties)?))))
+    }
 }
 
 impl Device for Gpu {
@@ -117,7 +132,7 @@ impl Device for Gpu {
         let activity = self.activity()?;
         image::load(
             image,
-            None,
+            Some(&|object| translated::load(self.platform()?, object)),
             Some(&|code| module::load(activity, code, self.properties.shared_bytes_per_block)),
         )
     }
@@ -140,5 +155,6 @@ impl Drop for Gpu {
         if let Some(activity) = self.activity.get() {
             activity.close();
         }
+        self.platform.get().inspect(|platform| platform.close());
     }
 }

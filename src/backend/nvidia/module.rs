@@ -12,7 +12,6 @@ use crate::device::{self, KernelTraits};
 use crate::error::{Error, Result, Status};
 use crate::os::text_in;
 
-const JIT_ERROR_LOG_AND_ITS_SIZE: [i32; 2] = [5, 6];
 // From CUfunction_attribute.
 const MAX_THREADS: i32 = 0;
 const STATIC_SHARED_BYTES: i32 = 1;
@@ -41,6 +40,29 @@ pub struct Kernel {
     traits: KernelTraits,
 }
 
+/// Room for what the driver's compiler has to complain of.
+pub struct JitLog(Vec<u8>);
+
+impl JitLog {
+    /// The error log and its size, from `CUjit_option`.
+    pub const OPTIONS: [i32; 2] = [5, 6];
+
+    pub fn new() -> Self {
+        Self(vec![0; 2048])
+    }
+
+    pub fn values(&mut self) -> [u64; 2] {
+        [self.0.as_mut_ptr() as u64, self.0.len() as u64]
+    }
+
+    pub fn explain(&self, error: Error) -> Error {
+        match text_in(&self.0).trim() {
+            "" => error,
+            log => error.status().because(format!("{error}: {log}")),
+        }
+    }
+}
+
 pub fn load(
     activity: &Arc<Activity>,
     code: &[u8],
@@ -48,8 +70,8 @@ pub fn load(
 ) -> Result<Arc<dyn device::Module>> {
     // PTX must be terminated, and a copy is aligned as ELF must be.
     let image = [code, &[0]].concat();
-    let mut log = vec![0_u8; 2048];
-    let mut values = [log.as_mut_ptr() as u64, log.len() as u64];
+    let mut log = JitLog::new();
+    let mut values = log.values();
     // SAFETY: loads and unloads a module. The image is whole, and each option has its value.
     let module = unsafe {
         let load = |driver: &Driver, module: &mut _| {
@@ -57,16 +79,13 @@ pub fn load(
                 module,
                 image.as_ptr(),
                 2,
-                JIT_ERROR_LOG_AND_ITS_SIZE.as_ptr(),
+                JitLog::OPTIONS.as_ptr(),
                 values.as_mut_ptr(),
             )
         };
         Owned::new(&activity.context, load, Driver::cuModuleUnload)
     };
-    let module = module.map_err(|error| match text_in(&log).trim() {
-        "" => error,
-        log => error.status().because(format!("{error}: {log}")),
-    })?;
+    let module = module.map_err(|error| log.explain(error))?;
     let loaded = Loaded { activity: Arc::clone(activity), module: Arc::new(module), shared_bytes_per_block };
     Ok(Arc::new(Module(Arc::new(loaded))))
 }

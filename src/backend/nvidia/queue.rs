@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use super::context::{Context, Owned};
-use super::driver::Handle;
+use super::driver::{Driver, Handle};
 use super::enqueue;
 use crate::device::{self, Command, HostCall, Marker, Queue, finished};
 use crate::error::{Result, contain_panic};
@@ -34,7 +34,7 @@ impl Queue for Stream {
     unsafe fn submit(&self, command: Command) -> Result<()> {
         let stream = self.0.handle;
         // SAFETY: the stream is held, the caller vouches for the memory, and a boxed call has one owner at a time.
-        self.0.context.enter(|driver| unsafe {
+        let enqueue = |driver: &Driver| unsafe {
             match &command {
                 Command::Launch(launch) => enqueue::launch(driver, stream, launch),
                 Command::Copy(transfer) => enqueue::copy(driver, stream, transfer),
@@ -45,14 +45,17 @@ impl Queue for Stream {
                     enqueued.inspect_err(|_| drop(Box::from_raw(call)))
                 }
             }
-        })
+        };
+        // A launch can fail for reasons of its own, which no earlier fault explains.
+        let context = &self.0.context;
+        if matches!(command, Command::Launch(_)) { context.enter(enqueue) } else { context.ask(enqueue) }
     }
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>> {
         let context = &self.0.context;
         let spare = context.spare_events[usize::from(timed)].lock().pop();
         // SAFETY: the stream is held, and the event is new or spare.
-        context.enter(|driver| unsafe {
+        context.ask(|driver| unsafe {
             let mut handle = spare.unwrap_or(0);
             if spare.is_none() {
                 driver.cuEventCreate(&mut handle, if timed { 0 } else { EVENT_DISABLE_TIMING })?;
@@ -71,12 +74,12 @@ impl Queue for Stream {
 
     fn is_idle(&self) -> Result<bool> {
         // SAFETY: the stream is held.
-        self.0.context.enter(|driver| finished(unsafe { driver.cuStreamQuery(self.0.handle) }))
+        self.0.context.ask(|driver| finished(unsafe { driver.cuStreamQuery(self.0.handle) }))
     }
 
     fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is held.
-        self.0.context.enter(|driver| unsafe { driver.cuStreamSynchronize(self.0.handle) })
+        self.0.context.ask(|driver| unsafe { driver.cuStreamSynchronize(self.0.handle) })
     }
 }
 
@@ -89,12 +92,12 @@ struct Event {
 impl Marker for Event {
     fn is_reached(&self) -> Result<bool> {
         // SAFETY: the event is held.
-        self.context.enter(|driver| finished(unsafe { driver.cuEventQuery(self.handle) }))
+        self.context.ask(|driver| finished(unsafe { driver.cuEventQuery(self.handle) }))
     }
 
     fn synchronize(&self) -> Result<()> {
         // SAFETY: the event is held.
-        self.context.enter(|driver| unsafe { driver.cuEventSynchronize(self.handle) })
+        self.context.ask(|driver| unsafe { driver.cuEventSynchronize(self.handle) })
     }
 
     fn has_passed(&self) -> bool {

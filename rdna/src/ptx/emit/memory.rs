@@ -1,0 +1,300 @@
+//! Loads, stores and atomics, at whatever alignment they turn out to have.
+
+use super::arithmetic::type_name;
+use super::{Writer, put};
+use crate::ops::AtomicFunction::{self, *};
+use crate::ops::{Type, Width};
+use crate::ptx::ir::{Access, Id, Kind, Op, Ordering, Space};
+
+/// The largest displacement that an instruction holds.
+const DISPLACEMENT: i64 = 1 << 23;
+
+/// One access, as the instructions that make it up see it.
+struct Transfer {
+    access: Access,
+    is_load: bool,
+    /// `ld` or `st`, with ordering and space.
+    verb: String,
+    base: String,
+    displacement: i64,
+    /// The kind of `base`.
+    kind: Kind,
+    words: Vec<String>,
+}
+
+impl Writer<'_> {
+    fn guard(&self, flag: Id) -> String {
+        if self.graph.constant(flag) == Some(1) { String::new() } else { format!("@{} ", self.operand(flag)) }
+    }
+
+    fn space(&self, space: Space) -> &'static str {
+        match space {
+            Space::Global if !self.parameters_escape => ".global",
+            Space::Shared => ".shared",
+            Space::Private => ".local",
+            Space::Global | Space::Generic => "",
+        }
+    }
+
+    fn split_address(&mut self, mut address: Id) -> (String, i64) {
+        let mut displacement = 0_i64;
+        while let (Op::Add, &[base, more]) = self.graph.view(address)
+            && let Some(more) = self.graph.constant(more)
+        {
+            let more = if self.graph[base].kind == Kind::Word { (more as i32).into() } else { more as i64 };
+            if !(-DISPLACEMENT..DISPLACEMENT).contains(&displacement.saturating_add(more)) {
+                break;
+            }
+            (address, displacement) = (base, displacement + more);
+        }
+        (self.held(address), displacement)
+    }
+
+    pub(super) fn load(&mut self, id: Id, access: Access) {
+        let words: Vec<_> = (0..access.width.words()).map(|index| self.part(id, index.into())).collect();
+        // Else the assembler would keep the registers' old values alive, all the way back to the start.
+        if !self.guard(self.graph[id].args[0]).is_empty() {
+            words.iter().for_each(|word| put!(self, "mov.b32 {word}, 0"));
+        }
+        self.transfer(id, access, true, words);
+    }
+
+    pub(super) fn store(&mut self, id: Id, access: Access) {
+        let words = self.graph[id].args[2..].iter().map(|&word| self.held(word)).collect();
+        self.transfer(id, access, false, words);
+    }
+
+    fn transfer(&mut self, id: Id, access: Access, is_load: bool, words: Vec<String>) {
+        let (flag, address) = (self.graph[id].args[0], self.graph[id].args[1]);
+        let space = self.space(access.space);
+        let (before, after) = match access.ordering {
+            Ordering::Constant if space == ".global" => ("", ".nc"),
+            Ordering::Volatile if access.space != Space::Private => (".volatile", ""),
+            _ => ("", ""),
+        };
+        let verb = format!("{}{before}{space}{after}", if is_load { "ld" } else { "st" });
+        let ((base, displacement), kind) = (self.split_address(address), self.graph[address].kind);
+        let transfer = Transfer { access, is_load, verb, base, displacement, kind, words };
+
+        let (guard, bytes, proved) = (self.guard(flag), access.width.bytes(), u32::from(access.alignment));
+        let whole = if bytes.is_power_of_two() { bytes } else { 4 };
+        if proved < bytes.min(4) {
+            // Nearly all generic accesses are in unoptimised code, thousands to a kernel, where the time
+            // that counts is the assembler's, and that goes by the branches.
+            if access.space == Space::Generic && bytes <= 4 {
+                return self.without_branches(&transfer, flag, address);
+            }
+            return self.tested(&transfer, flag, address, whole);
+        }
+        let needs_one_piece = access.ordering != Ordering::Constant && access.space != Space::Private;
+        if proved >= whole || access.skewed || !needs_one_piece {
+            return self.pieces(&transfer, &guard, proved);
+        }
+        let [aligned, misaligned] = self.test_alignment(flag, address, whole);
+        self.pieces(&transfer, &format!("@{aligned} "), whole);
+        self.pieces(&transfer, &format!("@{misaligned} "), proved);
+    }
+
+    /// Two flags that divide `flag` between them, by whether `alignment` divides the address.
+    fn test_alignment(&mut self, flag: Id, address: Id, alignment: u32) -> [String; 2] {
+        let (excess, flag) = (self.excess(address, alignment), self.operand(flag));
+        ["eq", "ne"].map(|test| {
+            let outcome = self.temporary(Kind::Flag);
+            put!(self, "setp.{test}.and.u32 {outcome}, {excess}, 0, {flag}");
+            outcome
+        })
+    }
+
+    /// The address modulo a power of two.
+    fn excess(&mut self, address: Id, alignment: u32) -> String {
+        let (excess, whole) = (self.temporary(Kind::Word), self.operand(address));
+        put!(self, "cvt.u32.u{} {excess}, {whole}", self.graph[address].kind.bits());
+        put!(self, "and.b32 {excess}, {excess}, {}", alignment - 1);
+        excess
+    }
+
+    /// The access in as few instructions as `alignment` allows, which is at least a word's or its own.
+    fn pieces(&mut self, transfer: &Transfer, guard: &str, alignment: u32) {
+        let Transfer { verb, base, .. } = transfer;
+        let mut done = 0;
+        while done < transfer.words.len() {
+            let count = (1 << (transfer.words.len() - done).ilog2()).min(alignment.div_ceil(4) as usize);
+            let words = transfer.words[done..][..count].join(", ");
+            let (ty, data) = match transfer.access.width {
+                Width::U8 => ("u8".to_owned(), words),
+                Width::I8 => ("s8".to_owned(), words),
+                Width::U16 => ("u16".to_owned(), words),
+                Width::I16 => ("s16".to_owned(), words),
+                Width::Words(_) if count == 1 => ("b32".to_owned(), words),
+                Width::Words(_) => (format!("v{count}.b32"), format!("{{{words}}}")),
+            };
+            let place = format!("[{base}+{}]", transfer.displacement + 4 * done as i64);
+            let [first, second] = if transfer.is_load { [data, place] } else { [place, data] };
+            put!(self, "{guard}{verb}.{ty} {first}, {second}");
+            done += count;
+        }
+    }
+
+    /// An access of which nothing is known: whole if it is aligned to `whole`, and else the long way.
+    fn tested(&mut self, transfer: &Transfer, flag: Id, address: Id, whole: u32) {
+        let ([aligned, misaligned], done) = (self.test_alignment(flag, address, whole), self.new_label());
+        if transfer.is_load && self.guard(flag).is_empty() {
+            transfer.words.iter().for_each(|word| put!(self, "mov.b32 {word}, 0"));
+        }
+        self.pieces(transfer, &format!("@{aligned} "), whole);
+        put!(self, "@!{misaligned} bra $L{done}");
+        if transfer.is_load {
+            self.load_straddling(transfer, &misaligned, address);
+        } else {
+            self.store_in_steps(transfer, address);
+        }
+        self.place(done);
+    }
+
+    /// An access of at most a word, of which nothing is known.
+    fn without_branches(&mut self, transfer: &Transfer, flag: Id, address: Id) {
+        if transfer.is_load {
+            return self.load_straddling(transfer, &self.operand(flag), address);
+        }
+        let (Transfer { verb, base, displacement, words, .. }, bytes) =
+            (transfer, transfer.access.width.bytes());
+        let ([aligned, misaligned], byte) =
+            (self.test_alignment(flag, address, bytes), self.temporary(Kind::Word));
+        self.pieces(transfer, &format!("@{aligned} "), bytes);
+        for index in 0..i64::from(bytes) {
+            put!(self, "shr.u32 {byte}, {}, {}", words[0], 8 * index);
+            put!(self, "@{misaligned} {verb}.u8 [{base}+{}], {byte}", displacement + index);
+        }
+    }
+
+    /// Loads the aligned words that hold any of the bytes, and shifts them into place.
+    fn load_straddling(&mut self, transfer: &Transfer, flag: &str, address: Id) {
+        let (Transfer { verb, words, kind, .. }, width) = (transfer, transfer.access.width);
+        let (start, excess) = (self.operand(address), self.excess(address, 4));
+        let [first, spill, spills] = [*kind, Kind::Word, Kind::Flag].map(|kind| self.temporary(kind));
+        put!(self, "and.b{} {first}, {start}, -4", kind.bits());
+        for (offset, word) in (0..).step_by(4).zip(words) {
+            put!(self, "@{flag} {verb}.b32 {word}, [{first}+{offset}]");
+        }
+        put!(self, "setp.gt.and.u32 {spills}, {excess}, {}, {flag}", 4 * words.len() as u32 - width.bytes());
+        put!(self, "mov.b32 {spill}, 0");
+        put!(self, "@{spills} {verb}.b32 {spill}, [{first}+{}]", 4 * words.len());
+        put!(self, "shl.b32 {excess}, {excess}, 3");
+        for (word, next) in words.iter().zip(words[1..].iter().chain([&spill])) {
+            put!(self, "shf.r.wrap.b32 {word}, {word}, {next}, {excess}");
+        }
+        if width.bytes() == 2 {
+            put!(self, "bfe.{}32 {1}, {1}, 0, 16", if width == Width::I16 { 's' } else { 'u' }, words[0]);
+        }
+    }
+
+    /// Stores by words if the address allows, and else by bytes, in a loop to keep the code small.
+    fn store_in_steps(&mut self, transfer: &Transfer, address: Id) {
+        let (verb, bytes) = (&transfer.verb, transfer.access.width.bytes());
+        let ([again, done], more) = ([(); 2].map(|()| self.new_label()), self.temporary(Kind::Flag));
+        if bytes > 4 {
+            let excess = self.excess(address, 4);
+            put!(self, "setp.eq.u32 {more}, {excess}, 0");
+            self.pieces(transfer, &format!("@{more} "), 4);
+            put!(self, "@{more} bra $L{done}");
+        }
+        let queue: Vec<_> = transfer.words.iter().map(|_| self.temporary(Kind::Word)).collect();
+        queue.iter().zip(&transfer.words).for_each(|(copy, word)| put!(self, "mov.b32 {copy}, {word}"));
+        let (cursor, left, start) =
+            (self.temporary(transfer.kind), self.temporary(Kind::Word), self.operand(address));
+        put!(self, "mov.b{} {cursor}, {start}", transfer.kind.bits());
+        put!(self, "mov.b32 {left}, {bytes}");
+        self.place(again);
+        put!(self, ".pragma \"nounroll\"");
+        put!(self, "{verb}.u8 [{cursor}], {}", queue[0]);
+        for (index, word) in queue.iter().enumerate() {
+            put!(self, "shf.r.wrap.b32 {word}, {word}, {}, 8", queue.get(index + 1).unwrap_or(word));
+        }
+        put!(self, "add.s{} {cursor}, {cursor}, 1", transfer.kind.bits());
+        put!(self, "sub.s32 {left}, {left}, 1");
+        put!(self, "setp.ne.u32 {more}, {left}, 0");
+        put!(self, "@{more} bra $L{again}");
+        self.place(done);
+    }
+
+    pub(super) fn atomic(&mut self, id: Id, function: AtomicFunction, ty: Type, space: Space) {
+        let &[flag, address, data, extra] = &self.graph[id].args[..] else {
+            unreachable!("an atomic's arguments")
+        };
+        let (old, guard, kind) = (self.part(id, 0), self.guard(flag), self.graph[id].kind);
+        let ((base, displacement), [data, extra]) =
+            (self.split_address(address), [data, extra].map(|arg| self.held(arg)));
+        let (name, size, place) = (type_name(ty), kind.bits(), format!("[{base}+{displacement}]"));
+        let atom = format!(
+            "atom.relaxed.{}{}",
+            if space == Space::Shared { "cta" } else { "sys" },
+            self.space(space)
+        );
+        put!(self, "mov.b{size} {old}, 0");
+        let (operation, operands) = match function {
+            Swap => (format!("exch.b{size}"), data),
+            And => (format!("and.b{size}"), data),
+            Or => (format!("or.b{size}"), data),
+            Xor => (format!("xor.b{size}"), data),
+            Add => (format!("add.{name}"), data),
+            Sub => {
+                let negated = self.temporary(kind);
+                put!(self, "neg.s{size} {negated}, {data}");
+                (format!("add.{name}"), negated)
+            }
+            CompareSwap if !ty.is_float() => (format!("cas.b{size}"), format!("{extra}, {data}")),
+            Min if !ty.is_float() => (format!("min.{name}"), data),
+            Max if !ty.is_float() => (format!("max.{name}"), data),
+            Increment if size == 32 => ("inc.u32".to_owned(), data),
+            Decrement if size == 32 => ("dec.u32".to_owned(), data),
+            _ => {
+                let ([again, done], [seen, new]) =
+                    ([(); 2].map(|()| self.new_label()), [(); 2].map(|()| self.temporary(kind)));
+                let (lost, flag) = (self.temporary(Kind::Flag), self.operand(flag));
+                put!(self, "@!{flag} bra $L{done}");
+                self.place(again);
+                put!(self, "mov.b{size} {seen}, {old}");
+                self.update(function, ty, [&new, &seen, &data, &extra]);
+                put!(self, "{atom}.cas.b{size} {old}, {place}, {seen}, {new}");
+                put!(self, "setp.ne.b{size} {lost}, {old}, {seen}");
+                put!(self, "@{lost} bra $L{again}");
+                return self.place(done);
+            }
+        };
+        put!(self, "{guard}{atom}.{operation} {old}, {place}, {operands}");
+    }
+
+    /// The new value in memory, for the atomics that PTX lacks.
+    fn update(&mut self, function: AtomicFunction, ty: Type, [new, old, data, extra]: [&str; 4]) {
+        let (name, size, flag) = (type_name(ty), 32 * ty.words(), self.temporary(Kind::Flag));
+        match function {
+            Min => put!(self, "min.{name} {new}, {old}, {data}"),
+            Max => put!(self, "max.{name} {new}, {old}, {data}"),
+            SubFrom => put!(self, "sub.{name} {new}, {data}, {old}"),
+            SubSaturating => {
+                put!(self, "max.{name} {new}, {old}, {data}");
+                put!(self, "sub.{name} {new}, {new}, {data}");
+            }
+            MaskOr => {
+                put!(self, "not.b{size} {new}, {data}");
+                put!(self, "and.b{size} {new}, {new}, {old}");
+                put!(self, "or.b{size} {new}, {new}, {extra}");
+            }
+            CompareSwap => {
+                put!(self, "setp.eq.{name} {flag}, {old}, {extra}");
+                put!(self, "selp.b{size} {new}, {data}, {old}, {flag}");
+            }
+            Increment => {
+                put!(self, "setp.ge.{name} {flag}, {old}, {data}");
+                put!(self, "add.{name} {new}, {old}, 1");
+                put!(self, "selp.b{size} {new}, 0, {new}, {flag}");
+            }
+            // Zero wraps round to more than any `data`.
+            Decrement => {
+                put!(self, "sub.{name} {new}, {old}, 1");
+                put!(self, "min.{name} {new}, {new}, {data}");
+            }
+            Swap | Add | Sub | And | Or | Xor => unreachable!("PTX has {function:?}"),
+        }
+    }
+}

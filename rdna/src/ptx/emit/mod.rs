@@ -1,0 +1,364 @@
+//! Writes a graph as a PTX kernel, nearly node for instruction.
+
+mod arithmetic;
+mod memory;
+
+use std::fmt::{Arguments, Write};
+
+use super::ir::{Exit, Graph, Id, Kind, Op, Special};
+use super::{Fault, Layout};
+use crate::ops::{Fence, TWO_OVER_PI};
+
+const ALL_LANES: &str = "0xffffffff";
+const AXES: [char; 3] = ['x', 'y', 'z'];
+/// The most bytes of parameters before PTX 8.1, which needs a driver of CUDA 12.1.
+const SMALL_PARAMETERS: u32 = 4096;
+
+/// Adds one instruction.
+macro_rules! put {
+    ($writer:expr, $($text:tt)*) => { $writer.instruction(format_args!($($text)*)) };
+}
+use put;
+
+/// What a kernel's text needs beside its graph.
+pub struct Frame<'a> {
+    pub name: &'a str,
+    pub layout: Layout,
+    pub private_bytes: u32,
+    pub max_registers: Option<u32>,
+}
+
+/// What comes before the kernels of a module, the largest of whose parameter blocks has this size.
+pub fn preamble(parameter_bytes: u32) -> String {
+    let version = if parameter_bytes > SMALL_PARAMETERS { "8.1" } else { "7.7" };
+    let digits = TWO_OVER_PI.map(|digits| format!("{digits:#x}")).join(", ");
+    format!(
+        ".version {version}\n.target sm_70\n.address_size 64\n\n.extern .shared .align 16 .b8 shared_memory[];\n\
+         .const .align 8 .b64 two_over_pi[{}] = {{{digits}, 0}};\n",
+        TWO_OVER_PI.len() + 1
+    )
+}
+
+struct Writer<'a> {
+    graph: &'a Graph,
+    layout: Layout,
+    text: String,
+    /// For each node, its first register among those of its kind.
+    registers: Vec<u32>,
+    /// How many flags, words and pairs are taken.
+    taken: [u32; 3],
+    labels: u32,
+    /// Whether a global address may point into the parameter block, which only generic accesses reach.
+    parameters_escape: bool,
+    failures: Vec<(u32, Fault, u64)>,
+}
+
+pub fn kernel(graph: &Graph, frame: &Frame) -> String {
+    let mut writer = Writer {
+        graph,
+        layout: frame.layout,
+        text: String::new(),
+        registers: vec![0; graph.nodes.len()],
+        taken: [0; 3],
+        labels: 0,
+        parameters_escape: graph.iter().any(|(_, node)| matches!(node.op, Op::ParameterAddress(_))),
+        failures: Vec::new(),
+    };
+    for (id, node) in graph.iter() {
+        // A phi's second register carries its value along the edge, so that phis can trade values.
+        let count = match node.op {
+            Op::Phi { .. } => 2,
+            Op::Load(access) => access.width.words().into(),
+            _ => u32::from(node.kind != Kind::Nothing && !writer.is_alias(id)),
+        };
+        writer.registers[id.index()] = writer.take(node.kind, count);
+    }
+    (0..graph.blocks.len()).for_each(|block| writer.block(block));
+    writer.write_failures();
+
+    let Writer { text: body, taken: [flags, words, pairs], .. } = writer;
+    let mut text = format!(
+        "\n.visible .entry {}(.param .align 16 .b8 parameters[{}])\n",
+        frame.name,
+        frame.layout.size()
+    );
+    text.extend(frame.max_registers.map(|most| format!(".maxnreg {most}\n")));
+    text += &format!(
+        "{{\n\t.reg .pred %p<{}>;\n\t.reg .b32 %r<{}>;\n\t.reg .b64 %d<{}>;\n",
+        flags + 1,
+        words + 1,
+        pairs + 1
+    );
+    if graph
+        .iter()
+        .any(|(_, node)| matches!(node.op, Op::Special(Special::PrivateBase | Special::PrivateWindow)))
+    {
+        text += &format!("\t.local .align 16 .b8 private_memory[{}];\n", frame.private_bytes.max(16));
+    }
+    text + &body + "}\n"
+}
+
+fn register(kind: Kind, number: u32) -> String {
+    format!("%{}{number}", ['p', 'r', 'd'][bank(kind)])
+}
+
+fn bank(kind: Kind) -> usize {
+    match kind {
+        Kind::Flag => 0,
+        Kind::Pair => 2,
+        _ => 1,
+    }
+}
+
+/// The type of an instruction that only moves bits.
+fn untyped(kind: Kind) -> &'static str {
+    ["pred", "b32", "b64"][bank(kind)]
+}
+
+impl Writer<'_> {
+    fn instruction(&mut self, text: Arguments) {
+        let _ = writeln!(self.text, "\t{text};");
+    }
+
+    fn new_label(&mut self) -> u32 {
+        self.labels += 1;
+        self.labels
+    }
+
+    fn place(&mut self, label: u32) {
+        let _ = writeln!(self.text, "$L{label}:");
+    }
+
+    fn take(&mut self, kind: Kind, count: u32) -> u32 {
+        self.taken[bank(kind)] += count;
+        self.taken[bank(kind)] - count
+    }
+
+    fn temporary(&mut self, kind: Kind) -> String {
+        register(kind, self.take(kind, 1))
+    }
+
+    /// Whether the node has no register or instruction of its own.
+    fn is_alias(&self, id: Id) -> bool {
+        matches!(self.graph[id].op, Op::Word(_) | Op::Constant(Kind::Word | Kind::Pair, _))
+    }
+
+    /// The `index`th register of a node.
+    fn part(&self, id: Id, index: u32) -> String {
+        register(self.graph[id].kind, self.registers[id.index()] + index)
+    }
+
+    fn operand(&self, id: Id) -> String {
+        match self.graph.view(id) {
+            (Op::Constant(Kind::Word | Kind::Pair, bits), _) => {
+                if bits < 10 {
+                    bits.to_string()
+                } else {
+                    format!("{bits:#x}")
+                }
+            }
+            (Op::Word(index), &[load]) => self.part(load, index.into()),
+            _ => self.part(id, 0),
+        }
+    }
+
+    /// An operand for where PTX takes no constant.
+    fn held(&mut self, id: Id) -> String {
+        let (operand, kind) = (self.operand(id), self.graph[id].kind);
+        if operand.starts_with('%') {
+            return operand;
+        }
+        let held = self.temporary(kind);
+        put!(self, "mov.{} {held}, {operand}", untyped(kind));
+        held
+    }
+
+    /// Where a block leads, if all that it does is to lie on an edge.
+    fn bypass(&self, number: usize) -> Option<usize> {
+        let block = &self.graph.blocks[number];
+        let (&[from], &[], Exit::Jump(next)) = (&block.predecessors[..], &block.nodes[..], block.exit) else {
+            return None;
+        };
+        let Exit::Branch { targets, .. } = self.graph.blocks[from].exit else { return None };
+        // Two such edges to one block could not both fill its phis before the branch.
+        let is_second = number == targets[1] && self.graph.blocks[targets[0]].exit == block.exit;
+        (!is_second).then_some(next)
+    }
+
+    fn block(&mut self, number: usize) {
+        if self.bypass(number).is_some() {
+            return;
+        }
+        let block = &self.graph.blocks[number];
+        let _ = writeln!(self.text, "$B{number}:");
+        block.nodes.iter().for_each(|&id| self.node(id));
+        let following = (number + 1..self.graph.blocks.len()).find(|&next| self.bypass(next).is_none());
+        let last = match block.exit {
+            Exit::Jump(next) => {
+                self.fill_phis(number, next);
+                next
+            }
+            Exit::Branch { condition, targets, divergent } => {
+                let mut ways = [(targets[0], "!"), (targets[1], "")].map(|(target, sense)| {
+                    let beyond = self.bypass(target).inspect(|&next| self.fill_phis(target, next));
+                    (beyond.unwrap_or(target), sense)
+                });
+                if Some(ways[0].0) == following {
+                    ways.reverse();
+                }
+                let [(taken, sense), (otherwise, _)] = ways;
+                let (flag, uniform) =
+                    (self.operand(condition), if divergent || block.divergent { "" } else { ".uni" });
+                put!(self, "@{sense}{flag} bra{uniform} $B{taken}");
+                otherwise
+            }
+            Exit::End => return put!(self, "ret"),
+            Exit::Fail(fault, offset) => return self.fail("", fault, offset),
+        };
+        if Some(last) != following {
+            put!(self, "bra.uni $B{last}");
+        }
+    }
+
+    fn fill_phis(&mut self, from: usize, to: usize) {
+        let block = &self.graph.blocks[to];
+        let edge = block.predecessors.iter().position(|&earlier| earlier == from).expect("an edge");
+        for &id in &block.nodes {
+            if let (Op::Phi { kind, .. }, args) = self.graph.view(id) {
+                let (carrier, value) = (self.part(id, 1), self.operand(args[edge]));
+                put!(self, "mov.{} {carrier}, {value}", untyped(kind));
+            }
+        }
+    }
+
+    fn fail(&mut self, guard: &str, fault: Fault, offset: u64) {
+        let label = self.new_label();
+        self.failures.push((label, fault, offset));
+        put!(self, "{guard}bra $L{label}");
+    }
+
+    fn write_failures(&mut self) {
+        if self.failures.is_empty() {
+            return;
+        }
+        let [reason, tag, low, high] = [(); 4].map(|()| self.temporary(Kind::Word));
+        let (record, report) = (self.temporary(Kind::Pair), self.new_label());
+        for (label, fault, offset) in std::mem::take(&mut self.failures) {
+            self.place(label);
+            put!(self, "mov.b32 {reason}, {}", fault as u32);
+            put!(self, "mov.b32 {low}, {:#x}", offset as u32);
+            put!(self, "mov.b32 {high}, {}", offset >> 32);
+            put!(self, "bra $L{report}");
+        }
+        self.place(report);
+        let layout = self.layout;
+        put!(self, "ld.param.b64 {record}, [parameters+{}]", layout.fault_record());
+        put!(self, "ld.param.b32 {tag}, [parameters+{}]", layout.tag());
+        put!(self, "st.volatile.global.v4.b32 [{record}], {{{reason}, {tag}, {low}, {high}}}");
+        put!(self, "membar.sys");
+        put!(self, "trap");
+    }
+
+    fn node(&mut self, id: Id) {
+        if self.is_alias(id) {
+            return;
+        }
+        let node = &self.graph[id];
+        let (to, bits, layout) = (self.part(id, 0), untyped(node.kind), self.layout);
+        let args: Vec<_> = node.args.iter().map(|&arg| self.operand(arg)).collect();
+        match (node.op, &args[..]) {
+            (Op::Constant(_, bit), _) => put!(self, "mov.pred {to}, {bit}"),
+            (Op::Phi { .. }, _) => {
+                let carrier = self.part(id, 1);
+                put!(self, "mov.{bits} {to}, {carrier}");
+            }
+            (Op::Special(special), _) => self.special(&to, special),
+            (Op::Parameter(kind, offset), _) if offset + kind.bits() / 8 > layout.size() => {
+                put!(self, "mov.{bits} {to}, 0")
+            }
+            (Op::Parameter(_, offset), _) => put!(self, "ld.param.{bits} {to}, [parameters+{offset}]"),
+            (Op::ParameterAddress(offset), _) => {
+                put!(self, "mov.u64 {to}, parameters");
+                put!(self, "cvta.param.u64 {to}, {to}");
+                put!(self, "add.s64 {to}, {to}, {offset}");
+            }
+            (Op::ImageAddress(offset), _) => {
+                put!(self, "ld.param.b64 {to}, [parameters+{}]", layout.image());
+                put!(self, "add.s64 {to}, {to}, {offset:#x}");
+            }
+            (Op::Ballot, [flag]) => put!(self, "vote.sync.ballot.b32 {to}, {flag}, {ALL_LANES}"),
+            (Op::Any | Op::Occupied, [flag]) => put!(self, "vote.sync.any.pred {to}, {flag}, {ALL_LANES}"),
+            (Op::ReadLane | Op::Shuffle, [value, lane]) => {
+                put!(self, "shfl.sync.idx.b32 {to}, {value}, {lane}, 31, {ALL_LANES}")
+            }
+            (Op::Load(access), _) => self.load(id, access),
+            (Op::Store(access), _) => self.store(id, access),
+            (Op::Atomic(function, ty, space), _) => self.atomic(id, function, ty, space),
+            (Op::Fence(fence), _) => self.for_the_warp(|this| {
+                put!(this, "membar.{}", if fence == Fence::AcquireBlock { "cta" } else { "sys" });
+            }),
+            (Op::WarpSync, _) => put!(self, "bar.warp.sync {ALL_LANES}"),
+            (Op::Barrier, _) => put!(self, "bar.sync 0"),
+            (Op::GridBarrier, [workspace, others]) => {
+                self.for_the_warp(|this| this.grid_barrier(workspace, others))
+            }
+            (Op::Sleep { nanoseconds }, _) => put!(self, "nanosleep.u32 {nanoseconds}"),
+            (Op::Clock, _) => put!(self, "mov.u64 {to}, %globaltimer"),
+            (Op::FailIf(fault, offset), [flag]) => self.fail(&format!("@{flag} "), fault, offset),
+            _ => self.arithmetic(node, &to, &args),
+        }
+    }
+
+    fn special(&mut self, to: &str, special: Special) {
+        let (name, axis) = match special {
+            Special::Thread(axis) => ("tid", axis),
+            Special::BlockSize(axis) => ("ntid", axis),
+            Special::Block(axis) => ("ctaid", axis),
+            Special::GridSize(axis) => ("nctaid", axis),
+            Special::Lane => return put!(self, "mov.u32 {to}, %laneid"),
+            Special::SharedBase => return put!(self, "mov.u32 {to}, shared_memory"),
+            Special::PrivateBase => return put!(self, "mov.u32 {to}, private_memory"),
+            Special::SharedWindow => return put!(self, "cvta.shared.u64 {to}, shared_memory"),
+            Special::PrivateWindow => return put!(self, "cvta.local.u64 {to}, private_memory"),
+            Special::GridWorkspace => {
+                let [low, high] = [(); 2].map(|()| self.temporary(Kind::Word));
+                put!(self, "mov.b32 {high}, %envreg1");
+                put!(self, "mov.b32 {low}, %envreg2");
+                return put!(self, "mov.b64 {to}, {{{low}, {high}}}");
+            }
+        };
+        put!(self, "mov.u32 {to}, %{name}.{}", AXES[usize::from(axis)]);
+    }
+
+    /// Something that the wave does as one, after all that its lanes did before.
+    fn for_the_warp(&mut self, body: impl FnOnce(&mut Self)) {
+        put!(self, "bar.warp.sync {ALL_LANES}");
+        body(self);
+        put!(self, "bar.warp.sync {ALL_LANES}");
+    }
+
+    /// The barrier of CUDA's cooperative groups, in the word that the driver keeps for it: the arrivals
+    /// add up to 2^31, so the last one flips the top bit and leaves the rest as it was.
+    fn grid_barrier(&mut self, workspace: &str, others: &str) {
+        let [lane, block, other, share, before, now] = [(); 6].map(|()| self.temporary(Kind::Word));
+        let (flag, [wait, done]) = (self.temporary(Kind::Flag), [(); 2].map(|()| self.new_label()));
+        put!(self, "mov.u32 {lane}, %laneid");
+        put!(self, "setp.ne.u32 {flag}, {lane}, 0");
+        put!(self, "@{flag} bra $L{done}");
+        put!(self, "mov.u32 {block}, %ctaid.x");
+        for axis in &AXES[1..] {
+            put!(self, "mov.u32 {other}, %ctaid.{axis}");
+            put!(self, "or.b32 {block}, {block}, {other}");
+        }
+        put!(self, "setp.eq.u32 {flag}, {block}, 0");
+        put!(self, "sub.u32 {share}, 0x80000000, {others}");
+        put!(self, "selp.b32 {share}, {share}, 1, {flag}");
+        put!(self, "atom.release.gpu.add.u32 {before}, [{workspace}+4], {share}");
+        self.place(wait);
+        put!(self, "ld.acquire.gpu.u32 {now}, [{workspace}+4]");
+        put!(self, "xor.b32 {now}, {now}, {before}");
+        put!(self, "setp.ge.s32 {flag}, {now}, 0");
+        put!(self, "@{flag} bra $L{wait}");
+        self.place(done);
+    }
+}

@@ -1,0 +1,195 @@
+//! The form that every stage reads and writes: static single assignment, as one thread sees it.
+//!
+//! Each node is one value in each thread. What was a scalar register is a value that happens to be the
+//! same in all 32 threads of a warp; what was a write under `EXEC` is a [`Op::Select`] between the new
+//! value and the old. Unless a block is marked [`Block::divergent`], a warp runs it with all its threads.
+
+mod builder;
+mod facts;
+mod fold;
+mod graph;
+mod logic;
+mod op;
+mod print;
+mod rewrite;
+
+use std::ops::Index;
+
+pub use builder::Builder;
+pub use graph::{Dominators, reverse_postorder};
+pub use logic::Cone;
+pub use op::{Access, Op, Ordering, Space, Special};
+pub use rewrite::{Rewriter, rewrite};
+
+use super::Fault;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Id(pub u32);
+
+impl Id {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The register that a value needs. Floats are kept as their bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Nothing,
+    Flag,
+    Word,
+    Pair,
+    /// What a load gives; [`Op::Word`] takes it apart.
+    Words,
+}
+
+impl Kind {
+    pub fn of_words(words: u16) -> Self {
+        if words == 2 { Self::Pair } else { Self::Word }
+    }
+
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Flag => 1,
+            Self::Pair => 64,
+            _ => 32,
+        }
+    }
+
+    pub fn ones(self) -> u64 {
+        u64::MAX >> (64 - self.bits())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub op: Op,
+    pub kind: Kind,
+    /// Those of a phi are in the order of its block's predecessors.
+    pub args: Vec<Id>,
+    pub block: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Jump(usize),
+    /// `targets` are for false and for true. Neither has another predecessor. Unless the branch is
+    /// `divergent`, or its block is, a whole warp goes one way.
+    Branch {
+        condition: Id,
+        targets: [usize; 2],
+        divergent: bool,
+    },
+    End,
+    /// With the offset in the image of the instruction at fault.
+    Fail(Fault, u64),
+}
+
+impl Exit {
+    pub fn successors(&self) -> &[usize] {
+        match self {
+            Self::Jump(target) => std::slice::from_ref(target),
+            Self::Branch { targets, .. } => targets,
+            Self::End | Self::Fail(..) => &[],
+        }
+    }
+
+    pub fn condition(&self) -> Option<Id> {
+        match *self {
+            Self::Branch { condition, .. } => Some(condition),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub nodes: Vec<Id>,
+    pub exit: Exit,
+    pub predecessors: Vec<usize>,
+    /// Whether threads come and go here without regard to the rest of their warp.
+    pub divergent: bool,
+}
+
+/// A whole kernel. Blocks are in reverse postorder, so the first is the entry.
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    pub blocks: Vec<Block>,
+}
+
+impl Index<Id> for Graph {
+    type Output = Node;
+
+    fn index(&self, id: Id) -> &Node {
+        &self.nodes[id.index()]
+    }
+}
+
+impl Graph {
+    /// Every node, each after its arguments unless it is a phi.
+    pub fn iter(&self) -> impl Iterator<Item = (Id, &Node)> {
+        self.blocks.iter().flat_map(|block| &block.nodes).map(|&id| (id, &self[id]))
+    }
+
+    /// A node in the shape that patterns match.
+    pub fn view(&self, id: Id) -> (Op, &[Id]) {
+        (self[id].op, &self[id].args)
+    }
+
+    pub fn constant(&self, id: Id) -> Option<u64> {
+        match self[id].op {
+            Op::Constant(_, bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// Adds a node to the end of a block, as it is.
+    pub fn append(&mut self, block: usize, op: Op, args: &[Id]) -> Id {
+        let id = Id(self.nodes.len() as u32);
+        let kind = op.kind(|index| self[args[index]].kind);
+        self.nodes.push(Node { op, kind, args: args.to_vec(), block });
+        self.blocks[block].nodes.push(id);
+        id
+    }
+
+    /// For each node, those that have it as an argument.
+    pub fn users(&self) -> Vec<Vec<Id>> {
+        let mut users = vec![Vec::new(); self.nodes.len()];
+        for (id, node) in self.iter() {
+            node.args.iter().for_each(|arg| users[arg.index()].push(id));
+        }
+        users
+    }
+
+    /// Marks `seeds`, and all that `next` leads to from a marked node.
+    pub fn closure(&self, mut seeds: Vec<Id>, mut next: impl FnMut(Id, &mut Vec<Id>)) -> Vec<bool> {
+        let mut marked = vec![false; self.nodes.len()];
+        while let Some(id) = seeds.pop() {
+            if !std::mem::replace(&mut marked[id.index()], true) {
+                next(id, &mut seeds);
+            }
+        }
+        marked
+    }
+
+    /// For each node, whether all threads of a warp that runs in step have the same value.
+    pub fn uniform(&self) -> Vec<bool> {
+        let users = self.users();
+        // A vector register that was undefined in some lanes has lost its selection, but not its nature.
+        let is_partly_written = |node: &Node| {
+            matches!(node.op, Op::Phi { per_lane: true, .. })
+                && node.args.iter().any(|&arg| matches!(self[arg].op, Op::Undefined(_)))
+        };
+        let sources = self.iter().filter(|(_, node)| node.op.differs_by_lane() || is_partly_written(node));
+        let sources = sources.map(|(id, _)| id);
+        let varying = self.closure(sources.collect(), |id, next| {
+            let inherits = |user: &&Id| match self.view(**user) {
+                (Op::Active, args) => args[1] == id,
+                (op, _) => !op.is_one_for_the_warp(),
+            };
+            next.extend(users[id.index()].iter().filter(inherits));
+        });
+        varying.into_iter().map(|varies| !varies).collect()
+    }
+}

@@ -1,0 +1,191 @@
+//! Copies a graph through a [`Builder`], which is how every stage changes one.
+//!
+//! The copy leaves out unused nodes and needless phis, and folds whatever a stage's changes allow.
+
+use std::ops::{Deref, DerefMut};
+
+use super::{Block, Builder, Graph, Id, Kind, Node, Op};
+
+/// Each round settles the phis of one more level of loops. Stopping early only costs speed.
+const MOST_ROUNDS: usize = 12;
+
+pub struct Rewriter<'a> {
+    old: &'a Graph,
+    builder: Builder,
+    copies: Vec<Option<Id>>,
+    /// For each old node, the one that it always equals: as a rule itself.
+    originals: Vec<Id>,
+    /// Phis that wait for a later block, and how each argument is made from those of which old phis.
+    waiting: Vec<(Id, Op, Vec<Id>)>,
+}
+
+impl Deref for Rewriter<'_> {
+    type Target = Builder;
+
+    fn deref(&self) -> &Builder {
+        &self.builder
+    }
+}
+
+impl DerefMut for Rewriter<'_> {
+    fn deref_mut(&mut self) -> &mut Builder {
+        &mut self.builder
+    }
+}
+
+/// Offers each node that is in use to `replace`, and copies those that it declines. Then simplifies.
+pub fn rewrite(old: &Graph, replace: impl FnMut(&mut Rewriter, Id, &Node) -> Option<Id>) -> Graph {
+    let (mut graph, _) = copy(old, replace);
+    for _ in 0..MOST_ROUNDS {
+        let (next, unsettled) = copy(&graph, |_, _, _| None);
+        let shrank = next.nodes.len() < graph.nodes.len();
+        graph = next;
+        if !shrank && !unsettled {
+            break;
+        }
+    }
+    graph
+}
+
+fn copy(old: &Graph, mut replace: impl FnMut(&mut Rewriter, Id, &Node) -> Option<Id>) -> (Graph, bool) {
+    let originals = originals(old);
+    let roots = old.iter().filter(|(_, node)| node.op.has_effect()).map(|(id, _)| id);
+    let roots = roots.chain(old.blocks.iter().filter_map(|block| block.exit.condition()));
+    let used = old.closure(roots.map(|id| originals[id.index()]).collect(), |id, next| {
+        next.extend(old[id].args.iter().map(|arg| originals[arg.index()]));
+    });
+    let emptied =
+        |block: &Block| Block { nodes: Vec::new(), predecessors: block.predecessors.clone(), ..*block };
+    let builder = Builder::new(old.blocks.iter().map(emptied).collect());
+    let mut new =
+        Rewriter { old, builder, copies: vec![None; old.nodes.len()], originals, waiting: Vec::new() };
+    for (number, block) in old.blocks.iter().enumerate() {
+        new.enter(number);
+        for &id in block.nodes.iter().filter(|id| used[id.index()]) {
+            let node = &old[id];
+            let copy = replace(&mut new, id, node).unwrap_or_else(|| match node.op {
+                Op::Phi { .. } => new.phi(node.op, Op::Copy, &[id]),
+                op => new.apply(op, &node.args),
+            });
+            new.rebind(id, copy);
+        }
+        if let Some(condition) = block.exit.condition() {
+            let flag = new.get(condition);
+            new.branch_on(flag);
+        }
+    }
+    let settled_phis = new.finish_phis();
+    let mut graph = new.builder.graph;
+    let pruned = graph.prune();
+    (graph, settled_phis || pruned)
+}
+
+impl Rewriter<'_> {
+    /// What stands for an old node that has been passed.
+    pub fn get(&self, old: Id) -> Id {
+        self.copies[self.originals[old.index()].index()].expect("a definition before its use")
+    }
+
+    /// Makes `new` stand for `old` from here on.
+    pub fn rebind(&mut self, old: Id, new: Id) {
+        self.copies[old.index()] = Some(new);
+    }
+
+    /// An operation on what stands for old nodes.
+    pub fn apply(&mut self, op: Op, old_args: &[Id]) -> Id {
+        let args: Vec<_> = old_args.iter().map(|&arg| self.get(arg)).collect();
+        self.op(op, &args)
+    }
+
+    /// A new `phi`, whose argument on each edge is `make` of those of the old phis `from`.
+    pub fn phi(&mut self, phi: Op, make: Op, from: &[Id]) -> Id {
+        let block = self.at;
+        if self.graph.blocks[block].predecessors.iter().any(|&earlier| earlier >= block) {
+            let id = self.graph.append(block, phi, &[]);
+            self.waiting.push((id, make, from.to_vec()));
+            return id;
+        }
+        let args = self.incoming(block, make, from);
+        match self.sole_value(block, None, &args) {
+            Some((value, negated)) => self.negated_if(negated, value),
+            None => self.graph.append(block, phi, &args),
+        }
+    }
+
+    fn incoming(&mut self, block: usize, make: Op, from: &[Id]) -> Vec<Id> {
+        let edges = self.old.blocks[block].predecessors.len();
+        let on_edge = |edge: usize| {
+            self.at = self.graph.blocks[block].predecessors[edge];
+            let args: Vec<_> = from.iter().map(|&phi| self.old[phi].args[edge]).collect();
+            self.apply(make, &args)
+        };
+        let args = (0..edges).map(on_edge).collect();
+        self.at = block;
+        args
+    }
+
+    /// An earlier value, perhaps negated, that equals a phi's argument on every edge.
+    fn sole_value(&self, block: usize, phi: Option<Id>, args: &[Id]) -> Option<(Id, bool)> {
+        let edges =
+            || args.iter().zip(&self.old.blocks[block].predecessors).filter(|(arg, _)| Some(**arg) != phi);
+        let first = *edges().next()?.0;
+        if edges().all(|(&arg, _)| arg == first) {
+            return Some((first, false));
+        }
+        if self.graph[first].kind != Kind::Flag {
+            return None;
+        }
+        let parent = self.dominators.parent(block);
+        let fork = self.graph.blocks[parent].exit.condition();
+        let earlier = args.iter().copied().chain(fork);
+        let earlier = earlier.filter(|&flag| self.dominators.dominates(self.graph[flag].block, parent));
+        earlier.flat_map(|flag| [(flag, false), (flag, true)]).find(|&(flag, negated)| {
+            edges().all(|(&arg, &from)| {
+                let known = self.known_in(from, flag).map(|value| u64::from(value != negated));
+                (arg == flag && !negated) || (known.is_some() && known == self.graph.constant(arg))
+            })
+        })
+    }
+
+    /// Fills in the phis of loops, and tells whether any turned out to be needless.
+    fn finish_phis(&mut self) -> bool {
+        let mut needless = false;
+        for (phi, make, from) in std::mem::take(&mut self.waiting) {
+            let block = self.graph[phi].block;
+            let args = self.incoming(block, make, &from);
+            let sole = self.sole_value(block, Some(phi), &args);
+            let node = &mut self.builder.graph.nodes[phi.index()];
+            match sole {
+                Some((value, negated)) => {
+                    (node.op, node.args) = (if negated { Op::Not } else { Op::Copy }, vec![value])
+                }
+                None => node.args = args,
+            }
+            needless |= sole.is_some();
+        }
+        needless
+    }
+}
+
+/// Finds the webs of phis that only pass one value round, by assuming the best until it is refuted.
+fn originals(graph: &Graph) -> Vec<Id> {
+    let themselves = || (0..graph.nodes.len() as u32).map(Id);
+    let phis: Vec<_> = graph.iter().filter(|(_, node)| matches!(node.op, Op::Phi { .. })).collect();
+    let mut guesses: Vec<_> = themselves().map(Some).collect();
+    phis.iter().for_each(|(phi, _)| guesses[phi.index()] = None);
+    for _ in 0..4 * MOST_ROUNDS {
+        let mut changed = false;
+        for &(phi, node) in &phis {
+            let mut values =
+                node.args.iter().filter(|&&arg| arg != phi).filter_map(|arg| guesses[arg.index()]);
+            let mut values = values.by_ref().filter(|&value| value != phi);
+            let guess =
+                values.next().map(|first| if values.all(|value| value == first) { first } else { phi });
+            changed |= std::mem::replace(&mut guesses[phi.index()], guess) != guess;
+        }
+        if !changed {
+            return guesses.into_iter().zip(themselves()).map(|(guess, id)| guess.unwrap_or(id)).collect();
+        }
+    }
+    themselves().collect()
+}

@@ -1,0 +1,220 @@
+//! Loads, stores and atomics.
+
+use super::Lifter;
+use crate::ops::Type::{self, U32};
+use crate::ops::{
+    Address, AtomicFunction, Condition, PRIVATE_APERTURE, Register, SHARED_APERTURE, Value, Width,
+};
+use crate::ptx::Fault;
+use crate::ptx::ir::{Access, Id, Op, Ordering, Space, Special};
+use crate::ptx::link::STACK_POINTERS;
+
+/// The bit of a buffer resource's last word that makes it private memory.
+const PER_LANE_BUFFER: u64 = 1 << 23;
+/// The most that one PTX instruction moves.
+const WIDEST: u16 = 4;
+
+/// Some words of an access, and where they go in the lanes in which `guard` is set.
+struct Part {
+    first_word: u16,
+    width: Width,
+    guard: Id,
+    space: Space,
+    address: Id,
+}
+
+impl Part {
+    fn access(&self, ordering: Ordering) -> Access {
+        Access { space: self.space, width: self.width, ordering, alignment: 1, skewed: false }
+    }
+}
+
+impl Lifter {
+    pub(super) fn fail_if(&mut self, flag: Id, fault: Fault) {
+        self.builder.op(Op::FailIf(fault, self.offset), &[flag]);
+    }
+
+    pub(super) fn load(&mut self, dst: Register, width: Width, address: Address, coherent: bool) {
+        let ordering = match (coherent, dst.is_vector()) {
+            (true, _) => Ordering::Volatile,
+            (false, true) => Ordering::Plain,
+            (false, false) => Ordering::Constant,
+        };
+        let mut words = vec![self.word(0); width.words().into()];
+        for part in self.parts(address, width, dst.is_vector(), true) {
+            let load = self.op(Op::Load(part.access(ordering)), &[part.guard, part.address]);
+            for (index, word) in (0..part.width.words() as u8).zip(&mut words[part.first_word.into()..]) {
+                let loaded = self.op(Op::Word(index), &[load]);
+                *word = self.or(*word, loaded);
+            }
+        }
+        for (index, word) in (0..).zip(words) {
+            let word = if coherent && !dst.is_vector() { self.with_first_lane(word) } else { word };
+            self.write(dst.plus(index), word);
+        }
+    }
+
+    pub(super) fn store(&mut self, source: Register, width: Width, address: Address) {
+        for part in self.parts(address, width, true, true) {
+            let mut args = vec![part.guard, part.address];
+            args.extend(
+                (0..part.width.words()).map(|n| self.read(source.plus(part.first_word + n).into(), 1)),
+            );
+            self.op(Op::Store(part.access(Ordering::Plain)), &args);
+        }
+    }
+
+    pub(super) fn atomic(
+        &mut self,
+        function: AtomicFunction,
+        ty: Type,
+        dst: Option<Register>,
+        address: Address,
+        operands: [Value; 2],
+    ) {
+        let [data, extra] = operands.map(|value| self.read(value, ty.words()));
+        let mut old = self.with(Op::And, data, 0);
+        // As on the hardware, private memory has no atomics.
+        for part in self.parts(address, Width::Words(ty.words() as u8), true, false) {
+            if part.space != Space::Private {
+                old = self.op(Op::Atomic(function, ty, part.space), &[part.guard, part.address, data, extra]);
+            }
+        }
+        dst.into_iter().for_each(|dst| self.write(dst, old));
+    }
+
+    /// Where two parts hold the same word, at most one has its guard set.
+    fn parts(&mut self, address: Address, width: Width, per_lane: bool, divisible: bool) -> Vec<Part> {
+        let guard = if per_lane { self.exec() } else { self.flag(true) };
+        let whole = |space, address| Part { first_word: 0, width, guard, space, address };
+        let part = match address {
+            Address::Global { base, offset, displacement } => {
+                let (base, offset) = (self.read(base, 2), self.read(offset, 1));
+                let sum = self.advance(base, offset);
+                whole(Space::Global, self.displace(sum, displacement))
+            }
+            Address::Flat { pointer, displacement } => {
+                let generic = self.generic(pointer);
+                whole(Space::Generic, self.displace(generic, displacement))
+            }
+            Address::Shared { offset, displacement } => {
+                let terms = [self.op(Op::Special(Special::SharedBase), &[]), self.read(offset, 1)];
+                let sum = self.op(Op::Add, &terms);
+                whole(Space::Shared, self.displace(sum, displacement))
+            }
+            Address::Private { offset, displacement } => {
+                let offset = self.read(offset, 1);
+                whole(Space::Private, self.private(guard, offset, displacement.into()))
+            }
+            Address::Buffer { resource, index, offset, wave_offset, displacement } => {
+                let (last, offset) = (self.raw(resource.plus(3).into()), self.read(offset, 1));
+                let mark = self.with(Op::And, last, PER_LANE_BUFFER);
+                let is_global = self.compare_with(Condition::EQUAL, U32, mark, 0);
+                let is_private = self.not(is_global);
+                let mut parts = Vec::new();
+                if self.graph.constant(is_private) != Some(0) {
+                    let (guard, start) = (self.and(guard, is_private), self.frame(wave_offset));
+                    let checked = if self.graph.constant(offset).is_some() { is_private } else { guard };
+                    let offset = self.op(Op::Add, &[start, offset]);
+                    let address = self.private(checked, offset, displacement.into());
+                    parts = self.split(Part { guard, ..whole(Space::Private, address) }, WIDEST);
+                }
+                if self.graph.constant(is_global) != Some(0) {
+                    let (guard, offset) = (self.and(guard, is_global), self.displace(offset, displacement));
+                    let each = if divisible { 1 } else { WIDEST };
+                    parts.extend(self.in_buffer(
+                        resource,
+                        [index, wave_offset],
+                        Part { guard, ..whole(Space::Global, offset) },
+                        each,
+                    ));
+                }
+                return parts;
+            }
+        };
+        self.split(part, WIDEST)
+    }
+
+    fn split(&mut self, whole: Part, most_words: u16) -> Vec<Part> {
+        let Width::Words(words) = whole.width else { return vec![whole] };
+        let part = |first_word: u16| Part {
+            first_word,
+            width: Width::Words(most_words.min(u16::from(words) - first_word) as u8),
+            address: self.displace(whole.address, 4 * first_word),
+            ..whole
+        };
+        (0..words.into()).step_by(most_words.into()).map(part).collect()
+    }
+
+    fn advance(&mut self, pointer: Id, offset: Id) -> Id {
+        let offset = self.widen(offset);
+        self.op(Op::Add, &[pointer, offset])
+    }
+
+    fn displace(&mut self, address: Id, by: impl Into<i64>) -> Id {
+        self.with(Op::Add, address, by.into() as u64)
+    }
+
+    /// A flat pointer as a generic one: AMD's two apertures become CUDA's two windows.
+    fn generic(&mut self, pointer: Register) -> Id {
+        let pointer = self.read(pointer.into(), 2);
+        let [low, high] = self.halves(pointer);
+        let windows = [(SHARED_APERTURE, Special::SharedWindow), (PRIVATE_APERTURE, Special::PrivateWindow)];
+        windows.into_iter().fold(pointer, |otherwise, (aperture, window)| {
+            let is_inside = self.compare_with(Condition::EQUAL, U32, high, aperture.into());
+            let window = self.op(Op::Special(window), &[]);
+            let inside = self.advance(window, low);
+            self.select(is_inside, inside, otherwise)
+        })
+    }
+
+    /// A wave's offset in its private memory, as one lane's.
+    fn frame(&mut self, wave_offset: Value) -> Id {
+        let bytes = self.raw(wave_offset);
+        let bytes = self.with(Op::ShiftRight { signed: false }, bytes, 5);
+        // The calling convention keeps the stack aligned, which is lost from sight once a callee has saved it.
+        let is_stack = STACK_POINTERS.iter().any(|&pointer| wave_offset == pointer.into());
+        if is_stack { self.with(Op::And, bytes, !3) } else { bytes }
+    }
+
+    /// The displacement is left out of the check, so that one serves a whole frame: see `STACK_MARGIN`.
+    fn private(&mut self, guard: Id, offset: Id, displacement: i64) -> Id {
+        if let Some(limit) = self.stack_limit {
+            let is_outside = self.compare_with(Condition::GREATER, Type::I32, offset, limit.into());
+            let overflows = self.and(guard, is_outside);
+            self.fail_if(overflows, Fault::StackOverflow);
+        }
+        let base = self.op(Op::Special(Special::PrivateBase), &[]);
+        let address = self.op(Op::Add, &[base, offset]);
+        self.displace(address, displacement)
+    }
+
+    /// `access`, whose address is an offset within a record, in range-checked parts of `each` words.
+    fn in_buffer(
+        &mut self,
+        resource: Register,
+        [index, wave_offset]: [Value; 2],
+        access: Part,
+        each: u16,
+    ) -> Vec<Part> {
+        let [low, high, count] = [0, 1, 2].map(|word| self.raw(resource.plus(word).into()));
+        let (high, stride) = (self.field(U32, high, 0, 16), self.field(U32, high, 16, 14));
+        let (index, wave_offset) = (self.read(index, 1), self.raw(wave_offset));
+        let terms =
+            [self.op(Op::Pack, &[low, high]), self.op(Op::MulWide { signed: false }, &[index, stride])];
+        let record = self.op(Op::Add, &terms);
+        let record = self.advance(record, wave_offset);
+        let is_raw = self.compare_with(Condition::EQUAL, U32, stride, 0);
+        let (has_record, bytes) = (self.compare(Condition::LESS, U32, index, count), self.widen(count));
+        let mut parts = self.split(access, each);
+        for part in &mut parts {
+            let start = self.widen(part.address);
+            let end = self.displace(start, part.width.bytes());
+            let fits = self.compare(Condition::LESS_OR_EQUAL, Type::U64, end, bytes);
+            let in_range = self.select(is_raw, fits, has_record);
+            part.guard = self.and(part.guard, in_range);
+            part.address = self.op(Op::Add, &[record, start]);
+        }
+        parts
+    }
+}

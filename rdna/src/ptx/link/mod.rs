@@ -1,0 +1,379 @@
+//! Joins a kernel and all that it can call into one graph of blocks.
+//!
+//! The machine code keeps its own stack, so a call is only a jump. A function is copied for each call
+//! while a budget lasts, which makes its return a jump too. Otherwise (recursion, function pointers, huge
+//! programs) one copy is shared, and its return compares the link register with each place it can go.
+
+mod addresses;
+mod loops;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::ir::reverse_postorder;
+use super::{Fault, Untranslatable};
+use crate::code_object::{CodeObject, Kernel, SymbolKind};
+use crate::launch::{InitialScalar, InitialState};
+use crate::ops::{self, Address, Code, FloatMode, Function, Mode, Op, Register, Routine, Type, Value};
+use addresses::{Findings, Known, PRIVATE_MARK};
+pub use loops::SELECTOR;
+
+/// Where the calling convention keeps the return address.
+const LINK: Register = Register::Scalar(30);
+/// The stack pointer and the frame pointer.
+pub const STACK_POINTERS: [Register; 2] = [Register::Scalar(32), Register::Scalar(33)];
+
+/// The operations that second and later copies of functions may add. The driver's compiler gets through
+/// a few thousand a second.
+const COPY_BUDGET: usize = 2000;
+/// Operations and blocks past which a kernel is refused: the driver would take hours over it.
+pub const LARGEST: usize = 4_000_000;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Exit {
+    Jump(usize),
+    /// `targets` are for when the test fails and for when it holds.
+    Branch {
+        test: Test,
+        targets: [usize; 2],
+    },
+    End,
+    Fail(Fault, u64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Test {
+    NonZero(Register),
+    /// Whether the two words at the register are this number, which stands for a return address.
+    Token(Register, u64),
+    /// Whether they are the address of this offset in the image.
+    Address(Register, u64),
+    /// Whether [`SELECTOR`] holds this.
+    Selector(u64),
+}
+
+pub struct Block {
+    pub ops: Vec<(u64, Op)>,
+    pub exit: Exit,
+}
+
+pub struct Program {
+    /// In reverse postorder. Only a jump leads to a block that has other ways in.
+    pub blocks: Vec<Block>,
+    pub is_recursive: bool,
+}
+
+impl Exit {
+    pub fn successors(&mut self) -> &mut [usize] {
+        match self {
+            Self::Jump(target) => std::slice::from_mut(target),
+            Self::Branch { targets, .. } => targets,
+            Self::End | Self::Fail(..) => &mut [],
+        }
+    }
+}
+
+/// One copy of a routine.
+struct Instance {
+    entry: u64,
+    first_block: usize,
+    caller: Option<usize>,
+    /// The blocks at which its callers go on. Each one's number is its token.
+    resumes: BTreeSet<usize>,
+    /// The instances that it jumps to, which return in its stead.
+    tail_calls: Vec<usize>,
+}
+
+struct Linker<'a> {
+    object: &'a CodeObject,
+    mode: Mode,
+    has_stack: bool,
+    routines: BTreeMap<u64, Rc<(Routine, Findings)>>,
+    instances: Vec<Instance>,
+    shared: BTreeMap<u64, usize>,
+    blocks: Vec<Block>,
+    /// Each block that returns, with its instance and the register that says where to.
+    returns: Vec<(usize, usize, Register)>,
+    size: usize,
+    copied: usize,
+    is_recursive: bool,
+}
+
+pub fn link(object: &CodeObject, kernel: &Kernel, start: &InitialState) -> Result<Program, Untranslatable> {
+    let mut linker = Linker {
+        object,
+        mode: start.mode,
+        has_stack: start.scalars.get(3) == Some(&InitialScalar::Constant(PRIVATE_MARK)),
+        routines: BTreeMap::new(),
+        instances: Vec::new(),
+        shared: BTreeMap::new(),
+        blocks: Vec::new(),
+        returns: Vec::new(),
+        size: 0,
+        copied: 0,
+        is_recursive: false,
+    };
+    // A block may have threads to spare, and a warp that has nothing else ends at once.
+    linker.add(Exit::Branch { test: Test::NonZero(ops::EXEC), targets: [1, 2] });
+    linker.add(Exit::End);
+    linker.instantiate(kernel.entry, None);
+    let mut next = 0;
+    while next < linker.instances.len() {
+        linker.fill(next)?;
+        next += 1;
+    }
+    linker.connect_returns()?;
+    Ok(Program {
+        blocks: loops::with_single_entries(arrange(linker.blocks))?,
+        is_recursive: linker.is_recursive,
+    })
+}
+
+impl Linker<'_> {
+    fn add(&mut self, exit: Exit) -> usize {
+        self.size += 1;
+        self.blocks.push(Block { ops: Vec::new(), exit });
+        self.blocks.len() - 1
+    }
+
+    /// Puts a test in front of a block's exit.
+    fn divert(&mut self, block: usize, test: Test, target: usize) -> Result<(), Untranslatable> {
+        let otherwise = self.add(self.blocks[block].exit);
+        self.blocks[block].exit = Exit::Branch { test, targets: [otherwise, target] };
+        self.check_size()
+    }
+
+    fn check_size(&self) -> Result<(), Untranslatable> {
+        if self.size > LARGEST { Err(Untranslatable::TooLarge) } else { Ok(()) }
+    }
+
+    fn routine(&mut self, entry: u64) -> Rc<(Routine, Findings)> {
+        let Self { object, mode, has_stack, .. } = *self;
+        self.routines
+            .entry(entry)
+            .or_insert_with(|| Rc::new(discover(object, entry, mode, has_stack)))
+            .clone()
+    }
+
+    fn operations(&mut self, entry: u64) -> usize {
+        self.routine(entry).0.blocks.values().map(|block| block.ops.len()).sum()
+    }
+
+    fn instantiate(&mut self, entry: u64, caller: Option<usize>) -> usize {
+        self.size += self.operations(entry);
+        let first_block = self.add(Exit::End);
+        self.instances.push(Instance {
+            entry,
+            first_block,
+            caller,
+            resumes: BTreeSet::new(),
+            tail_calls: Vec::new(),
+        });
+        self.instances.len() - 1
+    }
+
+    /// The instance of the routine at `entry` that `caller` is to use.
+    fn callee(&mut self, entry: u64, caller: usize, may_copy: bool) -> usize {
+        let mut callers = std::iter::successors(Some(caller), |&instance| self.instances[instance].caller);
+        let recurs = callers.any(|instance| self.instances[instance].entry == entry);
+        self.is_recursive |= recurs;
+        if let Some(&instance) = self.shared.get(&entry) {
+            return instance;
+        }
+        let cost = if self.routines.contains_key(&entry) { self.operations(entry) + 1 } else { 0 };
+        let is_copy = may_copy && !recurs && self.copied + cost <= COPY_BUDGET;
+        self.copied += if is_copy { cost } else { 0 };
+        let instance = self.instantiate(entry, Some(caller));
+        if !is_copy {
+            self.shared.insert(entry, instance);
+        }
+        instance
+    }
+
+    /// All that a function pointer can point to. Another kernel may have made it.
+    fn functions(&self) -> BTreeSet<u64> {
+        let named = self.object.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Function);
+        let stored = self.object.relocations().iter().filter(|entry| entry.in_image).map(|entry| entry.value);
+        let mut functions: BTreeSet<_> = named.map(|symbol| symbol.address).chain(stored).collect();
+        functions.retain(|&address| Code::around(self.object, address).is_some());
+        self.object.kernels().iter().for_each(|kernel| _ = functions.remove(&kernel.entry));
+        functions
+    }
+
+    fn fill(&mut self, instance: usize) -> Result<(), Untranslatable> {
+        self.check_size()?;
+        let (routine, findings) = &*self.routine(self.instances[instance].entry);
+        let numbers: BTreeMap<_, _> =
+            routine.blocks.keys().map(|&offset| (offset, self.add(Exit::End))).collect();
+        self.blocks[self.instances[instance].first_block].exit = Exit::Jump(numbers[&routine.entry]);
+        for (offset, block) in &routine.blocks {
+            let (number, at) = (numbers[offset], block.exit_offset);
+            self.blocks[number].ops = with_private_marks(&block.ops, &findings.private);
+            self.blocks[number].exit = match block.exit {
+                ops::Exit::Jump(target) => Exit::Jump(numbers[&target]),
+                ops::Exit::Branch { condition, if_zero, if_nonzero } => Exit::Branch {
+                    test: Test::NonZero(condition),
+                    targets: [numbers[&if_zero], numbers[&if_nonzero]],
+                },
+                ops::Exit::End => Exit::End,
+                ops::Exit::Trap => Exit::Fail(Fault::Trap, at),
+                ops::Exit::Refuse(_) => Exit::Fail(Fault::Instruction, at),
+                ops::Exit::Call { .. } | ops::Exit::Indirect { .. } => Exit::Fail(Fault::Jump, at),
+            };
+            let known = findings.targets.get(offset).copied();
+            match block.exit {
+                ops::Exit::Call { target, resume } => {
+                    let resume = self.add(Exit::Jump(numbers[&resume]));
+                    if let Some((_, last)) = self.blocks[number].ops.last_mut()
+                        && let Op::ImageAddress { dst, .. } = *last
+                    {
+                        *last = set(dst, Type::U64, resume as u64);
+                    }
+                    for callee in self.jump(instance, number, target, known)? {
+                        self.instances[callee].resumes.insert(resume);
+                    }
+                }
+                ops::Exit::Indirect { target } => {
+                    if known != Some(Known::Return) && (known.is_some() || target != LINK) {
+                        let callees = self.jump(instance, number, target, known)?;
+                        self.instances[instance].tail_calls.extend(callees);
+                    }
+                    if !matches!(known, Some(Known::Image(_))) {
+                        self.returns.push((number, instance, target));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Leads `block` to the functions that `target` can hold, and gives their instances.
+    fn jump(
+        &mut self,
+        caller: usize,
+        block: usize,
+        target: Register,
+        known: Option<Known>,
+    ) -> Result<Vec<usize>, Untranslatable> {
+        if let Some(Known::Image(entry)) = known {
+            let callee = self.callee(entry, caller, true);
+            self.blocks[block].exit = Exit::Jump(self.instances[callee].first_block);
+            return Ok(vec![callee]);
+        }
+        let functions = self.functions();
+        let lead_to = |entry| {
+            let callee = self.callee(entry, caller, false);
+            self.divert(block, Test::Address(target, entry), self.instances[callee].first_block)?;
+            Ok(callee)
+        };
+        functions.into_iter().map(lead_to).collect()
+    }
+
+    fn connect_returns(&mut self) -> Result<(), Untranslatable> {
+        let mut pending: Vec<_> = (0..self.instances.len()).collect();
+        while let Some(instance) = pending.pop() {
+            for callee in self.instances[instance].tail_calls.clone() {
+                let mut resumes = self.instances[instance].resumes.clone();
+                if !resumes.is_subset(&self.instances[callee].resumes) {
+                    self.instances[callee].resumes.append(&mut resumes);
+                    pending.push(callee);
+                }
+            }
+        }
+        for (block, instance, target) in std::mem::take(&mut self.returns) {
+            let mut resumes = self.instances[instance].resumes.clone();
+            // With nowhere else to go, the last place needs no test.
+            if matches!(self.blocks[block].exit, Exit::Fail(..))
+                && let Some(last) = resumes.pop_last()
+            {
+                self.blocks[block].exit = Exit::Jump(last);
+            }
+            for resume in resumes {
+                self.divert(block, Test::Token(target, resume as u64), resume)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A routine with the code that its long branches reach, which look like any indirect jump.
+fn discover(object: &CodeObject, entry: u64, mode: Mode, has_stack: bool) -> (Routine, Findings) {
+    let code = Code::around(object, entry).unwrap_or(Code { start: entry, bytes: &[] });
+    let mut routine = Routine::discover(code, entry, mode);
+    let is_indirect =
+        |block: &ops::Block| matches!(block.exit, ops::Exit::Call { .. } | ops::Exit::Indirect { .. });
+    let mut findings = Findings::default();
+    let mut unsettled = routine.blocks.values().any(is_indirect);
+    let extent = unsettled.then(|| object.function_at(entry)).flatten().map_or(0..0, |symbol| symbol.range());
+    while std::mem::take(&mut unsettled) {
+        findings = addresses::follow(object, &routine, has_stack);
+        for (offset, &known) in &findings.targets {
+            if let Known::Image(target) = known
+                && target != entry
+                && extent.contains(&target)
+                && let Some(ops::Block { exit: exit @ ops::Exit::Indirect { .. }, .. }) =
+                    routine.blocks.get_mut(offset)
+            {
+                *exit = ops::Exit::Jump(target);
+                if !routine.blocks.contains_key(&target) {
+                    let mut further = Routine::discover(code, target, mode).blocks;
+                    further.append(&mut routine.blocks);
+                    routine.blocks = further;
+                }
+                unsettled = true;
+            }
+        }
+    }
+    routine.remove_dead_scalars();
+    (routine, findings)
+}
+
+fn buffer_resource(op: &Op) -> Option<Register> {
+    let (Op::Load { address, .. } | Op::Store { address, .. } | Op::Atomic { address, .. }) = *op else {
+        return None;
+    };
+    if let Address::Buffer { resource, .. } = address { Some(resource) } else { None }
+}
+
+/// Restates the resource's last word before each access that is known to be private.
+fn with_private_marks(ops: &[(u64, Op)], private: &BTreeSet<u64>) -> Vec<(u64, Op)> {
+    let marked = |&(at, op): &(u64, Op)| {
+        let resource = buffer_resource(&op).filter(|_| private.contains(&at));
+        let mark = resource.map(|resource| (at, set(resource.plus(3), Type::U32, PRIVATE_MARK.into())));
+        mark.into_iter().chain([(at, op)])
+    };
+    ops.iter().flat_map(marked).collect()
+}
+
+fn set(dst: Register, ty: Type, bits: u64) -> Op {
+    let sources = [Value::Constant(bits), Value::ZERO, Value::ZERO];
+    Op::Compute { function: Function::Move, ty, dst, sources, mode: FloatMode::default() }
+}
+
+/// Gives each way out of a branch a block of its own, and puts the reachable blocks in order.
+fn arrange(mut blocks: Vec<Block>) -> Vec<Block> {
+    let mut ways_in = vec![0; blocks.len()];
+    blocks.iter_mut().flat_map(|block| block.exit.successors()).for_each(|target| ways_in[*target] += 1);
+    for block in 0..blocks.len() {
+        if let Exit::Branch { test, targets } = blocks[block].exit {
+            let targets = targets.map(|target| {
+                if ways_in[target] == 1 {
+                    return target;
+                }
+                blocks.push(Block { ops: Vec::new(), exit: Exit::Jump(target) });
+                blocks.len() - 1
+            });
+            blocks[block].exit = Exit::Branch { test, targets };
+        }
+    }
+    let order = reverse_postorder(blocks.len(), 0, |block| { blocks[block].exit }.successors().to_vec());
+    let mut numbers = vec![0; blocks.len()];
+    order.iter().enumerate().for_each(|(number, &block)| numbers[block] = number);
+    let take = |&block: &usize| {
+        let mut exit = blocks[block].exit;
+        exit.successors().iter_mut().for_each(|target| *target = numbers[*target]);
+        Block { ops: std::mem::take(&mut blocks[block].ops), exit }
+    };
+    order.iter().map(take).collect()
+}

@@ -1,0 +1,180 @@
+//! Translates gfx103x kernels to PTX, NVIDIA's virtual instruction set.
+//!
+//! A wave becomes a warp and a lane a thread. [`translate`] goes through these steps:
+//!
+//! 1. `link` joins the kernel and the functions that it can call into one graph of blocks.
+//! 2. `lift` turns registers into values. The result is right, but every thread mimics the whole wave.
+//! 3. `stages` finds where it need not, and puts back together what AMD's compiler had to take apart.
+//! 4. `emit` writes the text.
+//!
+//! [`parameters`] and [`Geometry`] are the host's side of a launch.
+
+mod emit;
+mod fault;
+mod ir;
+mod lift;
+mod link;
+mod parameters;
+mod stages;
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
+use std::io;
+
+pub use fault::{Fault, FaultRecord};
+pub use parameters::{Environment, FULL_ALIGNMENT, Geometry, Layout, Shape, common_alignment, parameters};
+
+use crate::code_object::{CodeObject, Kernel};
+use crate::launch::{self, InitialState, Unrunnable};
+
+/// Added to the private memory of a kernel whose stack has no bound. The driver sets this much aside for
+/// every thread that the GPU can hold, which comes to gigabytes.
+const DYNAMIC_STACK_BYTES: u32 = 8 << 10;
+/// Beyond a stack that is checked: as far as an instruction's displacement and width can reach.
+const STACK_MARGIN: u32 = 4096 + 16;
+/// CUDA's limits.
+const MOST_PRIVATE_BYTES: u32 = 500 << 10;
+const MOST_PARAMETER_BYTES: u32 = 32764;
+
+/// What a translation is made for. A launch needs one that fits it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Options {
+    pub shape: Shape,
+    /// A power of two that divides each of the [`Translation::pointers`].
+    pub pointer_alignment: u8,
+    /// For each thread.
+    pub max_registers: Option<u32>,
+    /// Whether a warp's threads stay in step even where they seem to have nothing to do with each other.
+    pub lockstep: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            shape: Shape::default(),
+            pointer_alignment: FULL_ALIGNMENT,
+            max_registers: None,
+            lockstep: false,
+        }
+    }
+}
+
+pub struct Translation {
+    /// The kernel's name in the text.
+    pub name: String,
+    /// The kernel, for after a [`preamble`].
+    pub text: String,
+    /// The offsets in the parameter block of the pointers whose alignment is counted on.
+    pub pointers: Vec<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Untranslatable {
+    Unrunnable(Unrunnable),
+    TooLarge,
+    TooManyArguments,
+    TooMuchPrivateMemory,
+}
+
+impl fmt::Display for Untranslatable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unrunnable(reason) => reason.fmt(f),
+            Self::TooLarge => write!(f, "more than {} operations, with all that it can call", link::LARGEST),
+            Self::TooManyArguments => {
+                write!(f, "more arguments than fit in CUDA's {MOST_PARAMETER_BYTES} bytes")
+            }
+            Self::TooMuchPrivateMemory => {
+                write!(f, "more than {MOST_PRIVATE_BYTES} bytes of private memory for each thread")
+            }
+        }
+    }
+}
+
+impl std::error::Error for Untranslatable {}
+
+/// The start of a module that is to hold these kernels.
+pub fn preamble<'a>(kernels: impl IntoIterator<Item = &'a Kernel>) -> String {
+    emit::preamble(kernels.into_iter().map(|kernel| Layout::of(&kernel.info).size()).max().unwrap_or(0))
+}
+
+pub fn translate(
+    object: &CodeObject,
+    kernel: &Kernel,
+    options: &Options,
+) -> Result<Translation, Untranslatable> {
+    translate_watching(object, kernel, options, &mut |_, _| {})
+}
+
+/// Also shows `watch` the name and the outcome of each stage.
+pub fn translate_watching(
+    object: &CodeObject,
+    kernel: &Kernel,
+    options: &Options,
+    watch: &mut dyn FnMut(&str, &dyn fmt::Display),
+) -> Result<Translation, Untranslatable> {
+    launch::check(object, kernel).map_err(Untranslatable::Unrunnable)?;
+    let (layout, start) = (Layout::of(&kernel.info), InitialState::of(&kernel.descriptor));
+    if layout.size() > MOST_PARAMETER_BYTES {
+        return Err(Untranslatable::TooManyArguments);
+    }
+    let program = link::link(object, kernel, &start)?;
+    // Compilers do not always own up to recursion.
+    let is_unbounded = kernel.info.uses_dynamic_stack || program.is_recursive;
+    let spare = if is_unbounded { DYNAMIC_STACK_BYTES } else { 0 };
+    let private_bytes = kernel.descriptor.private_segment_fixed_size.saturating_add(spare);
+    if private_bytes > MOST_PRIVATE_BYTES {
+        return Err(Untranslatable::TooMuchPrivateMemory);
+    }
+    let stack_limit = is_unbounded.then_some(private_bytes);
+
+    let private_bytes = stack_limit.map_or(private_bytes, |limit| limit + STACK_MARGIN);
+
+    let graph = lift::lift(&program, &start, layout, options.shape, stack_limit);
+    watch("lift", &graph);
+    let (graph, pointers) = stages::run(graph, layout, options, watch);
+    let name = identifier(&kernel.info.name);
+    let frame = emit::Frame {
+        name: &name,
+        layout,
+        private_bytes: private_bytes.next_multiple_of(16),
+        max_registers: options.max_registers,
+    };
+    Ok(Translation { text: emit::kernel(&graph, &frame), name, pointers })
+}
+
+/// Writes one module with all of these kernels, and gives those that had to be left out.
+pub fn write_module<'a>(
+    out: &mut dyn io::Write,
+    kernels: &[(&CodeObject, &'a Kernel)],
+    options: &Options,
+) -> io::Result<Vec<(&'a Kernel, Untranslatable)>> {
+    out.write_all(preamble(kernels.iter().map(|&(_, kernel)| kernel)).as_bytes())?;
+    let (mut namesakes, mut refused) = (BTreeMap::new(), Vec::new());
+    for &(object, kernel) in kernels {
+        match translate(object, kernel, options) {
+            Ok(Translation { name, mut text, .. }) => {
+                // Each of a program's source files can have its own kernel of one name.
+                let number = *namesakes.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+                if number > 1 {
+                    text = text.replacen(&name, &format!("{name}$_{number}"), 1);
+                }
+                out.write_all(text.as_bytes())?;
+            }
+            Err(reason) => refused.push((kernel, reason)),
+        }
+    }
+    Ok(refused)
+}
+
+/// A name that PTX takes, and that is no other kernel's and none of ours.
+fn identifier(name: &str) -> String {
+    name.bytes().fold("$_".to_owned(), |mut text, byte| {
+        let _ = if byte.is_ascii_alphanumeric() || byte == b'_' {
+            text.write_char(byte.into())
+        } else {
+            write!(text, "${byte:02x}")
+        };
+        text
+    })
+}

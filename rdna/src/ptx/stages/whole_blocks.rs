@@ -1,0 +1,46 @@
+//! Drops the allowance for a partial last block, in the variant for launches that have none.
+//!
+//! Code object v4 reckons `blockDim` from the dispatch packet, as `min(size, work_items - block * size)`.
+
+use crate::ops::{Function, Type};
+use crate::ptx::Layout;
+use crate::ptx::ir::{Graph, Id, Kind, Op, Special, rewrite};
+
+pub fn use_full_size(graph: &Graph, layout: Layout) -> Graph {
+    // The packet's sizes are three halves from byte 4, and its work-items three words from byte 12.
+    let is_packet_word =
+        |id: Id, offset: u32| graph[id].op == Op::Parameter(Kind::Word, layout.packet() + offset);
+    let size_axis = |size: Id| match graph.view(size) {
+        (Op::And, &[word, mask]) if graph.constant(mask) == Some(0xffff) => match graph.view(word) {
+            (Op::ShiftRight { signed: false }, &[word, by]) if graph.constant(by) == Some(16) => {
+                is_packet_word(word, 4).then_some(1)
+            }
+            _ => [(4, 0), (8, 2)]
+                .into_iter()
+                .find(|&(offset, _)| is_packet_word(word, offset))
+                .map(|(_, axis)| axis),
+        },
+        (Op::ShiftRight { signed: false }, &[word, by]) => {
+            (graph.constant(by) == Some(16) && is_packet_word(word, 4)).then_some(1)
+        }
+        _ => None,
+    };
+    let is_remainder = |remaining: Id, size: Id| {
+        let (Some(axis), (Op::Sub, &[work_items, before])) = (size_axis(size), graph.view(remaining)) else {
+            return false;
+        };
+        let (op, factors) = graph.view(before);
+        is_packet_word(work_items, 12 + 4 * u32::from(axis))
+            && op == Op::Mul
+            && factors.contains(&size)
+            && factors.iter().any(|&factor| graph[factor].op == Op::Special(Special::Block(axis)))
+    };
+    rewrite(graph, |new, _, node| {
+        let (Op::Compute(Function::Min, Type::U32, _), &[a, b]) = (node.op, &node.args[..]) else {
+            return None;
+        };
+        let (_, size) =
+            [(a, b), (b, a)].into_iter().find(|&(remaining, size)| is_remainder(remaining, size))?;
+        Some(new.get(size))
+    })
+}

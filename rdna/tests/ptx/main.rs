@@ -1,0 +1,81 @@
+//! The translator to PTX. `kernel-tests` has ptxas judge its output, and the GPU suite runs it.
+
+#[path = "../executor/llvm.rs"]
+#[allow(dead_code, reason = "only the assembler is used here")]
+mod llvm;
+mod stages;
+
+use lazyhip_rdna::code_object::CodeObject;
+use lazyhip_rdna::ptx::{self, Options, Untranslatable};
+
+/// A kernel `k` with a pointer in `s[0:1]`, words in `s2` and `s3`, the dispatch packet's address in
+/// `s[20:21]`, its block's number in `s22` and its thread's in `v0`.
+fn kernel(body: &str) -> CodeObject {
+    let source = format!(
+        ".text
+         .protected k
+         .globl k
+         .p2align 8
+         .type k,@function
+         k: s_mov_b64 s[20:21], s[0:1]
+         s_mov_b32 s22, s4
+         s_load_dwordx4 s[0:3], s[2:3], 0
+         {body}
+         s_endpgm
+         .rodata
+         .p2align 6
+         .amdhsa_kernel k
+         .amdhsa_user_sgpr_dispatch_ptr 1
+         .amdhsa_user_sgpr_kernarg_segment_ptr 1
+         .amdhsa_wavefront_size32 1
+         .amdhsa_float_denorm_mode_32 3
+         .amdhsa_next_free_vgpr 16
+         .amdhsa_next_free_sgpr 32
+         .end_amdhsa_kernel
+         .amdgpu_metadata
+{{amdhsa.version: [1, 2], amdhsa.kernels: [{{.name: k, .symbol: k.kd, .kernarg_segment_size: 16,
+  .kernarg_segment_align: 8, .group_segment_fixed_size: 256, .private_segment_fixed_size: 0,
+  .wavefront_size: 32, .sgpr_count: 32, .vgpr_count: 16, .max_flat_workgroup_size: 1024}}]}}
+         .end_amdgpu_metadata"
+    );
+    let script = "llvm-mc-19 -triple=amdgcn-amd-amdhsa -mcpu=gfx1030 -filetype=obj input -o k.o
+                  ld.lld-19 -shared k.o -o k.co; cat k.co";
+    CodeObject::parse(llvm::pipeline(script, source.as_bytes())).unwrap()
+}
+
+#[test]
+fn the_embedded_add_counts_on_its_pointers_and_keeps_its_loads_wide() {
+    let object = CodeObject::parse(include_bytes!("../../../kernels/prebuilt/gfx1030.co").to_vec()).unwrap();
+    let translate = |pointer_alignment| {
+        let options = Options { pointer_alignment, ..Options::default() };
+        ptx::translate(&object, object.kernel("lazyhip_add").unwrap(), &options).unwrap()
+    };
+    let (aligned, unaligned) = (translate(16), translate(1));
+    assert_eq!(aligned.pointers, [0, 8, 16]);
+    assert!(aligned.text.contains("ld.global.v4.b32"));
+    assert!(!aligned.text.contains("st.global.u8") && unaligned.text.contains("st.global.u8"));
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
+fn an_unsupported_instruction_is_named() {
+    let object = kernel("image_load v0, v0, s[0:7] dmask:1 dim:SQ_RSRC_IMG_1D");
+    let Err(reason @ Untranslatable::Unrunnable(_)) =
+        ptx::translate(&object, &object.kernels()[0], &Options::default())
+    else {
+        panic!("it was translated");
+    };
+    assert!(reason.to_string().contains("image_load"), "{reason}");
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
+fn kernels_of_one_name_share_a_module() {
+    let (object, mut text) = (kernel(""), Vec::new());
+    assert!(
+        ptx::write_module(&mut text, &[(&object, &object.kernels()[0]); 2], &Options::default())
+            .unwrap()
+            .is_empty()
+    );
+    insta::assert_snapshot!(String::from_utf8(text).unwrap());
+}

@@ -1,0 +1,207 @@
+//! Compiled kernels on disk. Whatever goes wrong here only costs time.
+//!
+//! Processes share the folder without locks: an entry appears whole, by renaming, and is checked when read.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use sha2::{Digest, Sha256};
+
+use crate::error::Result;
+use crate::{config, log, os};
+
+const LIMIT_VARIABLE: &str = "LAZYHIP_CACHE_MB";
+const DEFAULT_MEGABYTES: u64 = 512;
+const EXTENSION: &str = "kernel";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Key([u8; 32]);
+
+impl Key {
+    pub fn of(parts: &[&[u8]]) -> Self {
+        let add = |hash: Sha256, part: &&[u8]| hash.chain_update(part.len().to_le_bytes()).chain_update(part);
+        Self(parts.iter().fold(Sha256::new(), add).finalize().into())
+    }
+
+    /// What an entry starts with. It ties the contents to the name, for the driver trusts what it loads.
+    fn seal(&self, binary: &[u8]) -> [u8; 32] {
+        Self::of(&[&self.0, binary]).0
+    }
+}
+
+pub struct Cache {
+    folder: PathBuf,
+    limit: u64,
+}
+
+impl Cache {
+    /// `None` if it is switched off, or the user has no home.
+    pub fn of_user() -> Result<Option<Self>> {
+        let parse = |text: String| {
+            text.parse().map_err(|_| config::refuse(LIMIT_VARIABLE, &text, "a number of megabytes"))
+        };
+        let megabytes: u64 = config::words(LIMIT_VARIABLE).map_or(Ok(DEFAULT_MEGABYTES), parse)?;
+        let absolute = |name| config::variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let root = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+        let cache = |root: PathBuf| Self {
+            folder: root.join("lazyhip/nvidia"),
+            limit: megabytes.saturating_mul(1 << 20),
+        };
+        Ok(root.filter(|_| megabytes > 0).map(cache))
+    }
+
+    fn path(&self, key: &Key, writer: &str) -> PathBuf {
+        let name: String = key.0.iter().map(|byte| format!("{byte:02x}")).collect();
+        self.folder.join(format!("{name}{writer}.{EXTENSION}"))
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Vec<u8>> {
+        // Without the flag, a pipe in the entry's place would block for ever.
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(self.path(key, "")).ok()?;
+        let mut entry = Vec::new();
+        (&file).take(self.limit).read_to_end(&mut entry).ok()?;
+        let (seal, binary) = entry.split_first_chunk()?;
+        // Its time says when it was last of use.
+        let _ = file.set_modified(SystemTime::now());
+        (*seal == key.seal(binary)).then(|| binary.to_vec())
+    }
+
+    pub fn put(&self, key: &Key, binary: &[u8]) {
+        if let Err(error) = self.write(key, binary).and_then(|()| self.trim()) {
+            log::debug(format_args!("nvidia: the cache in {:?} is of no use: {error}", self.folder));
+        }
+    }
+
+    fn write(&self, key: &Key, binary: &[u8]) -> io::Result<()> {
+        let entry = [&key.seal(binary)[..], binary].concat();
+        if entry.len() as u64 > self.limit.min(largest_file()) {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let draft = self.path(key, &format!("-{}-{:x}", std::process::id(), os::thread::current()));
+        let mut file = File::create_new(&draft)?;
+        let placed = file.write_all(&entry).and_then(|()| fs::rename(&draft, self.path(key, "")));
+        placed.inspect_err(|_| _ = fs::remove_file(&draft))
+    }
+
+    /// Removes the entries that were used longest ago, and in time the drafts of killed processes.
+    fn trim(&self) -> io::Result<()> {
+        let describe = |entry: fs::DirEntry| {
+            let (path, status) = (entry.path(), entry.metadata().ok()?);
+            (path.extension()? == EXTENSION).then_some((status.modified().ok()?, status.len(), path))
+        };
+        let mut entries: Vec<_> = fs::read_dir(&self.folder)?.flatten().filter_map(describe).collect();
+        entries.sort_unstable();
+        let mut total = 0_u64;
+        for (_, size, path) in entries.into_iter().rev() {
+            total = total.saturating_add(size);
+            if total > self.limit {
+                let _ = fs::remove_file(path);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Writing past this would kill the process with `SIGXFSZ`.
+fn largest_file() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the only pointer is to a local.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
+}
+
+#[cfg(test)]
+#[allow(clippy::disallowed_methods, reason = "a test is never unloaded")]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn key(number: u8) -> Key {
+        Key::of(&[&[number]])
+    }
+
+    fn cache(limit: u64) -> (tempfile::TempDir, Cache) {
+        let home = tempfile::tempdir().unwrap();
+        let folder = home.path().join("new/folder");
+        (home, Cache { folder, limit })
+    }
+
+    #[test]
+    fn an_entry_is_found_by_its_own_key_alone() {
+        let (_home, cache) = cache(1000);
+        cache.put(&Key::of(&[b"ab", b"c"]), b"binary");
+        assert_eq!(cache.get(&Key::of(&[b"ab", b"c"])).unwrap(), b"binary");
+        assert_eq!(cache.get(&Key::of(&[b"a", b"bc"])), None);
+    }
+
+    #[test]
+    fn a_damaged_entry_is_a_miss_and_is_replaced() {
+        let (_home, cache) = cache(1000);
+        cache.put(&key(1), b"other");
+        cache.put(&key(0), b"binary");
+        let (path, other) = (cache.path(&key(0), ""), fs::read(cache.path(&key(1), "")).unwrap());
+        let sound = fs::read(&path).unwrap();
+        let flipped = [&sound[..sound.len() - 1], b"Y"].concat();
+        for damaged in [&[][..], &sound[..20], &sound[..sound.len() - 1], &flipped, &other] {
+            fs::write(&path, damaged).unwrap();
+            assert_eq!(cache.get(&key(0)), None);
+        }
+        fs::remove_file(&path).unwrap();
+        assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+        assert_eq!(cache.get(&key(0)), None);
+        cache.put(&key(0), b"binary");
+        assert_eq!(cache.get(&key(0)).unwrap(), b"binary");
+    }
+
+    #[test]
+    fn a_folder_that_cannot_be_written_is_a_miss() {
+        let (home, cache) = cache(1000);
+        fs::write(home.path().join("new"), "a file").unwrap();
+        cache.put(&key(0), b"binary");
+        assert_eq!(cache.get(&key(0)), None);
+    }
+
+    #[test]
+    fn the_entries_used_longest_ago_make_room() {
+        let (_home, cache) = cache(3 * (32 + 100));
+        for number in 0..3 {
+            cache.put(&key(number), &[number; 100]);
+            let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(number.into());
+            File::open(cache.path(&key(number), "")).unwrap().set_modified(long_ago).unwrap();
+        }
+        fs::write(cache.folder.join("notes.txt"), [0; 1000]).unwrap();
+        cache.get(&key(0)).unwrap();
+        cache.put(&key(3), &[3; 100]);
+        cache.put(&key(4), &[4; 1000]);
+        assert_eq!(
+            [0, 1, 2, 3, 4].map(|number| cache.get(&key(number)).is_some()),
+            [true, false, true, true, false]
+        );
+        assert!(cache.folder.join("notes.txt").exists());
+    }
+
+    #[test]
+    fn racers_get_a_whole_entry_or_none_and_stay_within_the_limit() {
+        let (_home, cache) = cache(50_000);
+        let race = || {
+            let hit = |round: &u8| {
+                let number = round % 8;
+                cache.put(&key(number), &[number; 10_000]);
+                cache.get(&key(number)).inspect(|binary| assert_eq!(*binary, [number; 10_000])).is_some()
+            };
+            (0..100).filter(hit).count()
+        };
+        let hits = std::thread::scope(|scope| {
+            [(); 4].map(|()| scope.spawn(race)).map(|racer| racer.join().unwrap())
+        });
+        assert!(hits.iter().sum::<usize>() > 0);
+        let sizes =
+            fs::read_dir(&cache.folder).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len());
+        assert!(sizes.sum::<u64>() <= cache.limit);
+    }
+}

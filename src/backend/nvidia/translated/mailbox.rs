@@ -1,0 +1,135 @@
+//! Host memory for the few things that kernels need beside their parameters, and for their last words.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use lazyhip_rdna::code_object::demangle;
+use lazyhip_rdna::launch::{self, GRID_INFO_BYTES, QUEUE_BYTES};
+use lazyhip_rdna::ptx::FaultRecord;
+
+use crate::backend::nvidia::context::Context;
+use crate::backend::nvidia::memory::SharedPages;
+use crate::error::{Error, Result, Status};
+use crate::log;
+use crate::os::sync::Mutex;
+
+const PAGE_BYTES: usize = 64 << 10;
+/// In the first page: the queue, and then the fault record.
+const FAULT_RECORD: usize = QUEUE_BYTES;
+const RESERVED_BYTES: usize = FAULT_RECORD + size_of::<[u32; 4]>();
+
+pub struct Mailbox {
+    context: Arc<Context>,
+    first_page: Arc<SharedPages>,
+    posts: Mutex<Posts>,
+    /// Each live kernel's name and the offset of its entry, by tag.
+    kernels: Mutex<BTreeMap<u32, (String, u64)>>,
+    last_tag: AtomicU32,
+    last_launched: AtomicU32,
+}
+
+/// A graph may be launched again at any time, so what has been posted stays.
+struct Posts {
+    addresses: BTreeMap<[u8; GRID_INFO_BYTES], u64>,
+    pages: Vec<Arc<SharedPages>>,
+    /// Of the last page.
+    used: usize,
+}
+
+impl Mailbox {
+    /// From now on, the context's faults are explained by it.
+    pub fn new(context: &Arc<Context>) -> Result<Arc<Self>> {
+        let first_page = Arc::new(SharedPages::new(context, PAGE_BYTES)?);
+        // SAFETY: the page is long enough, and nothing else knows it yet.
+        unsafe { first_page.start().cast().write(launch::queue()) };
+        let posts =
+            Posts { addresses: BTreeMap::new(), pages: vec![Arc::clone(&first_page)], used: RESERVED_BYTES };
+        let mailbox = Arc::new(Self {
+            context: Arc::clone(context),
+            first_page,
+            posts: Mutex::new(posts),
+            kernels: Mutex::default(),
+            last_tag: AtomicU32::new(0),
+            last_launched: AtomicU32::new(0),
+        });
+        context.mailboxes.lock().push(Arc::downgrade(&mailbox));
+        Ok(mailbox)
+    }
+
+    pub fn queue(&self) -> u64 {
+        self.first_page.address()
+    }
+
+    pub fn fault_record(&self) -> u64 {
+        self.first_page.address() + FAULT_RECORD as u64
+    }
+
+    /// The address of a copy of `info`. gfx103x code only reads it, so equal grids share one.
+    pub fn post(&self, info: [u8; GRID_INFO_BYTES]) -> Result<u64> {
+        let mut posts = self.posts.lock();
+        if let Some(&address) = posts.addresses.get(&info) {
+            return Ok(address);
+        }
+        if posts.used + info.len() > PAGE_BYTES {
+            posts.pages.push(Arc::new(SharedPages::new(&self.context, PAGE_BYTES)?));
+            posts.used = 0;
+        }
+        let address = posts.pages[posts.pages.len() - 1].address() + posts.used as u64;
+        // SAFETY: these bytes lie within the page, and no kernel has been told of them.
+        unsafe { (address as *mut [u8; GRID_INFO_BYTES]).write(info) };
+        posts.used += info.len();
+        posts.addresses.insert(info, address);
+        Ok(address)
+    }
+
+    /// Gives a kernel its tag.
+    pub fn enrol(&self, name: &str, entry: u64) -> u32 {
+        let tag = self.last_tag.fetch_add(1, Relaxed).wrapping_add(1);
+        self.kernels.lock().insert(tag, (name.to_owned(), entry));
+        tag
+    }
+
+    pub fn forget(&self, tag: u32) {
+        self.kernels.lock().remove(&tag);
+    }
+
+    pub fn note_launch(&self, tag: u32) {
+        self.last_launched.store(tag, Relaxed);
+    }
+
+    /// Adds what is known about a fault of the GPU to the driver's error, and tells it on stderr.
+    pub fn explain(&self, error: Error) -> Error {
+        // SAFETY: the record lies within the page, and is aligned. Only the GPU writes it.
+        let record =
+            FaultRecord::read(unsafe { self.first_page.start().add(FAULT_RECORD).cast().read_volatile() });
+        let tag = record.map_or(self.last_launched.load(Relaxed), |record| record.tag);
+        let kernels = self.kernels.lock();
+        let (name, entry) =
+            kernels.get(&tag).map_or(("(unloaded)".into(), 0), |(name, entry)| (demangle(name), *entry));
+        let (status, problem) = match record {
+            Some(FaultRecord { fault, offset, .. }) => {
+                let distance = offset.wrapping_sub(entry) as i64;
+                let sign = if distance < 0 { '-' } else { '+' };
+                (
+                    Status::LaunchFailure,
+                    format!("kernel {name}: {fault} at {sign}{:#x}", distance.unsigned_abs()),
+                )
+            }
+            None if tag == 0 => return error,
+            None => {
+                let what =
+                    if error.status() == Status::IllegalAddress { "an illegal address" } else { "a fault" };
+                (
+                    error.status(),
+                    format!(
+                        "{what} in kernel {name}, or in one launched before it (LAZYHIP_BACKEND=cpu tells where)"
+                    ),
+                )
+            }
+        };
+        let message = format!("{problem}; this process can use the GPU no more");
+        log::notice(format_args!("{message}"));
+        status.because(message)
+    }
+}

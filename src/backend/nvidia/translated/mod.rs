@@ -1,0 +1,137 @@
+//! gfx103x code objects on an NVIDIA GPU. Loading one copies its data; each kernel is translated to PTX,
+//! and compiled by the driver, when it is first needed.
+
+mod cache;
+mod compiler;
+mod kernel;
+mod mailbox;
+mod services;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use kernel::Kernel;
+use lazyhip_rdna::code_object::CodeObject;
+pub use mailbox::Mailbox;
+use once_cell::race::OnceBox;
+
+use super::activity::Activity;
+use super::driver::{Driver, Handle};
+use super::memory;
+use crate::backend::image::{self, not_found};
+use crate::config;
+use crate::device::{self, Memory, MemoryKind, Properties, WAVE_LANES};
+use crate::error::Result;
+use crate::os::memory::Block;
+use crate::os::sync::Mutex;
+use compiler::Compiler;
+use services::Services;
+
+/// Code objects are linked to be loaded on a page boundary.
+const IMAGE_ALIGNMENT: u64 = 4096;
+
+const LOCKSTEP_VARIABLE: &str = "LAZYHIP_LOCKSTEP";
+
+pub fn check_variables() -> Result<()> {
+    config::switch(LOCKSTEP_VARIABLE)?;
+    cache::Cache::of_user().map(drop)
+}
+
+/// What all of one GPU's translated modules share.
+pub struct Platform {
+    activity: Arc<Activity>,
+    compiler: Compiler,
+    mailbox: Arc<Mailbox>,
+    services: OnceBox<Services>,
+    resident_waves: u32,
+    lockstep: bool,
+}
+
+impl Platform {
+    pub fn new(activity: &Arc<Activity>, properties: &Properties) -> Result<Self> {
+        Ok(Self {
+            activity: Arc::clone(activity),
+            compiler: Compiler::new(activity, properties)?,
+            mailbox: Mailbox::new(&activity.context)?,
+            services: OnceBox::new(),
+            resident_waves: properties.multiprocessors * properties.threads_per_multiprocessor / WAVE_LANES,
+            lockstep: config::switch(LOCKSTEP_VARIABLE)?,
+        })
+    }
+
+    /// Made when a kernel first has an argument for them.
+    fn services(&self) -> Result<&Services> {
+        self.services.get_or_try_init(|| Services::start(&self.activity, self.resident_waves).map(Box::new))
+    }
+
+    /// Joins the thread that serves kernels, once none is running. Modules may be dropped later.
+    pub fn close(&self) {
+        self.services.get().inspect(|services| services.stop());
+    }
+}
+
+/// A code object, and its copy in device memory.
+struct Image {
+    platform: Arc<Platform>,
+    object: CodeObject,
+    memory: Arc<dyn Memory>,
+    address: u64,
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        self.platform.activity.retire(Arc::clone(&self.memory));
+    }
+}
+
+struct Module {
+    image: Arc<Image>,
+    /// By their place in the code object, so that asking twice does not translate twice.
+    kernels: Mutex<BTreeMap<usize, Arc<Kernel>>>,
+}
+
+pub fn load(platform: &Arc<Platform>, object: CodeObject) -> Result<Arc<dyn device::Module>> {
+    let size = object.image_size();
+    let memory =
+        memory::allocate(&platform.activity.context, MemoryKind::Device, size as u64 + IMAGE_ALIGNMENT)?;
+    let address = memory.address().next_multiple_of(IMAGE_ALIGNMENT);
+    let contents = Block::new(size.max(1))?;
+    // SAFETY: the block is fresh, zeroed and long enough, and outlives the copy, which is waited for.
+    unsafe {
+        object.load(std::slice::from_raw_parts_mut(contents.address() as *mut u8, size), address);
+        run_now(&platform.activity, |driver, stream| {
+            driver.cuMemcpyAsync(address, contents.address(), size as u64, stream)
+        })?;
+    }
+    let image = Arc::new(Image { platform: Arc::clone(platform), object, memory, address });
+    Ok(Arc::new(Module { image, kernels: Mutex::default() }))
+}
+
+/// Enqueues something on a stream of its own, behind none of the program's work, and waits for it.
+fn run_now(activity: &Activity, enqueue: impl FnOnce(&Driver, Handle) -> Result<()>) -> Result<()> {
+    let stream = activity.new_stream(0)?;
+    activity.context.enter(|driver| {
+        enqueue(driver, stream.handle)?;
+        // SAFETY: the stream is held.
+        unsafe { driver.cuStreamSynchronize(stream.handle) }
+    })
+}
+
+impl device::Module for Module {
+    fn kernel(&self, name: &str) -> Result<Arc<dyn device::Kernel>> {
+        let index = self.image.object.kernel_index(name).ok_or_else(|| not_found("kernel", name))?;
+        let mut kernels = self.kernels.lock();
+        Ok(kernels.entry(index).or_insert_with(|| Arc::new(Kernel::new(&self.image, index))).clone())
+    }
+
+    fn global(&self, name: &str) -> Result<Range<u64>> {
+        let variable = self.image.object.variable(name).ok_or_else(|| not_found("variable", name))?;
+        let start = self.image.address + variable.address;
+        Ok(start..start + variable.size)
+    }
+
+    fn initializers(&self) -> Vec<String> {
+        image::initializers(&self.image.object)
+    }
+}
