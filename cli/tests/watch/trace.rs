@@ -87,6 +87,7 @@ fn calls_have_their_arguments_and_results() {
         assert_eq!([&copy["to"], &copy["bytes"], &copy["kind"]], [memory, &json!(1000), &json!(1)], "{copy}");
         assert_eq!(arguments("hipModuleGetFunction")["name"], "lazyhip_count_up");
         assert_eq!(arguments("hipStreamSynchronize")["stream"], arguments("hipStreamCreate")["created"]);
+        assert_eq!(arguments("__hipRegisterFunction")["name"], "_Z5countIjEvPT_m");
         for hook in ["__hipRegisterFatBinary", "__hipRegisterFunction", "__hipUnregisterFatBinary"] {
             assert_eq!(trace.named(hook).len(), 1, "{hook}");
         }

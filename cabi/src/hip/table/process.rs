@@ -62,8 +62,8 @@ hip_functions! { nothing;
             // SAFETY: the compiler unregisters the wrapper before its library goes.
             => unsafe { registry::register_binary(wrapper) };
         "4.2" __hipUnregisterFatBinary(binary: Handle) -> () => registry::unregister(binary);
-        "4.2" __hipRegisterFunction(binary: Handle, key: Pointer, host_name: Pointer, name: Pointer) -> ()
-            => register(binary, key, name, SymbolKind::Kernel);
+        "4.2" __hipRegisterFunction(binary: Handle, key: Pointer, host_name: Pointer, name: Text) -> ()
+            => register(binary, key, name.address(), SymbolKind::Kernel);
         "4.2" __hipRegisterVar(binary: Handle, key: Pointer, name: Pointer, same_name: Pointer, external: i32,
                 size: u64, constant: i32) -> ()
             => register(binary, key, name, SymbolKind::Variable { external, size, constant });
