@@ -112,7 +112,8 @@ pub fn jobs() -> Vec<Job> {
     jobs.extend([Job::random(2, CLANG15_O3), Job::random(2, CLANG19_FLAT_SCRATCH)]);
     let mut buffering = CLANG19_O3;
     buffering.flags = &["-O3", "-mprintf-kind=buffered"];
-    jobs.push(Job::program("buffered", buffering));
+    // NVIDIA refuses this kind of printf.
+    jobs.push(Job { travels: false, ..Job::program("buffered", buffering) });
     jobs.push(Job::program("rocprim", CLANG15_O3));
     jobs.push(Job::new(Kind::Program("rocrand", &["-lrocrand"]), CLANG15_O3));
     // The library is over a gigabyte.

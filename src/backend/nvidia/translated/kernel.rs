@@ -65,6 +65,9 @@ impl Kernel {
             log::notice(format_args!("{message}"));
             status.because(message)
         };
+        if self.source().info.hidden(Hidden::PrintfBuffer).is_some() {
+            return Err(refuse(Status::NotSupported, &"build it without -mprintf-kind=buffered"));
+        }
         let start = Instant::now();
         let translation = ptx::translate(&self.image.object, self.source(), &options);
         let translation = translation.map_err(|reason| refuse(Status::LaunchFailure, &reason))?;
