@@ -79,3 +79,19 @@ fn kernels_of_one_name_share_a_module() {
     );
     insta::assert_snapshot!(String::from_utf8(text).unwrap());
 }
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
+fn a_kernel_that_merges_many_masks_is_kept_from_the_optimiser() {
+    let may_optimise = |masks: u32| {
+        let each = |line: &str| (4..4 + masks).map(|n| line.replace('#', &n.to_string())).collect::<String>();
+        let object = kernel(&format!(
+            "v_mov_b32 v1, v0\n {} s_cmp_eq_u32 s2, 0\n s_cbranch_scc1 done\n {} done: {} global_store_dword v0, v1, s[0:1]",
+            each("v_cmp_gt_u32 s#, #, v0\n"),
+            each("v_cmp_eq_u32 s#, #, v0\n"),
+            each("v_cndmask_b32 v1, v1, #, s#\n"),
+        ));
+        ptx::translate(&object, &object.kernels()[0], &Options::default()).unwrap().may_optimise
+    };
+    assert_eq!([6, 7].map(may_optimise), [true, false]);
+}

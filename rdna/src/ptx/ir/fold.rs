@@ -265,7 +265,7 @@ impl Builder {
     fn fold_lanes(&mut self, op: Op, args: &[Id]) -> Option<Id> {
         let first = *args.first()?;
         match (op, self.graph.view(first)) {
-            (Op::LaneBit, (Op::Ballot, &[flag])) => Some(flag),
+            (Op::LaneBit, (Op::Ballot, &[flag]) | (Op::WithFlag, &[_, flag])) => Some(flag),
             (Op::LaneBit, (Op::Constant(_, bits @ (0 | 0xffff_ffff)), _)) => Some(self.flag(bits != 0)),
             (Op::LaneBit, (Op::Undefined(_), _)) => Some(self.op(Op::Undefined(Kind::Flag), &[])),
             (Op::Ballot, (Op::LaneBit, &[word])) if self.graph.constant(word).is_some() => Some(word),

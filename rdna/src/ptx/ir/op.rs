@@ -140,6 +140,8 @@ pub enum Op {
 
     /// The lane mask of a flag.
     Ballot,
+    /// `[word, flag]`: the word, whose [`Op::LaneBit`] is known to be the flag.
+    WithFlag,
     /// This lane's bit of a word.
     LaneBit,
     /// `[word, exec]`: whether a scalar, which may be a lane mask, is other than zero.
@@ -205,6 +207,7 @@ impl Op {
             Special(_)
             | Low
             | High
+            | WithFlag
             | Permute
             | WithCarry { .. }
             | Ballot

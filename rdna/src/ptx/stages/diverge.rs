@@ -31,7 +31,7 @@ pub fn free_threads(graph: &Graph) -> Graph {
 }
 
 /// The values that belong to the wave and not to a lane: the uniform ones, and the flags that a vote puts
-/// together. Those may be the bits of a number that has shared its register with a lane mask.
+/// together. Those may stand for 0 or -1 in a register that a lane mask has shared.
 fn scalars(graph: &Graph) -> Vec<bool> {
     let votes = graph.iter().filter(|(_, node)| matches!(node.op, Op::Ballot | Op::Any));
     let is_voted = graph.closure(votes.map(|(_, node)| node.args[0]).collect(), |id, next| {

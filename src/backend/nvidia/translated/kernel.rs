@@ -72,7 +72,8 @@ impl Kernel {
         let translation = ptx::translate(&self.image.object, self.source(), &options);
         let translation = translation.map_err(|reason| refuse(Status::LaunchFailure, &reason))?;
         let (text, translating) = (ptx::preamble([self.source()]) + &translation.text, start.elapsed());
-        let compiled = self.image.platform.compiler.kernel(&text, &translation.name);
+        let compiled =
+            self.image.platform.compiler.kernel(&text, &translation.name, translation.may_optimise);
         let compiled = compiled.map_err(|error| refuse(error.status(), &error))?;
         log::debug(format_args!(
             "nvidia: {}: {} bytes of PTX in {translating:.0?}, loaded in {:.0?}, for {options:?}",
