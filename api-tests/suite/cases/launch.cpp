@@ -16,6 +16,13 @@ CASE(vectors_are_added) {
     EQUAL(value_of(out + COUNT), 0u);
 }
 
+// NVIDIA takes a bundle's PTX where there is some, and PTX keeps CUDA's limits. Deeper blocks need AMD's code.
+constexpr u32 DEEPEST_PTX_BLOCK = 64;
+
+static hipFunction_t amd_function_of(const char *name) {
+    return function_of(name, load_module("kernels-gfx1030.bundle"));
+}
+
 CASE(threads_know_their_place_on_every_axis) {
     for (auto [grid, block] :
          {std::pair{dim3(2, 3, 4), dim3(5, 3, 2)}, {dim3(2), dim3(1, 1, 100)}, {dim3(1), dim3(10, 10, 10)}}) {
@@ -24,7 +31,9 @@ CASE(threads_know_their_place_on_every_axis) {
             for (u32 y = 0; y < grid.y * block.y; y++)
                 for (u32 x = 0; x < grid.x * block.x; x++) expected.push_back(x + 100 * y + 10000 * z);
         u32 *out = upload(Words(expected.size()));
-        coordinates<<<grid, block>>>(out);
+        void *arguments[] = {&out};
+        if (block.z > DEEPEST_PTX_BLOCK) OK(launch(amd_function_of("coordinates"), grid, block, arguments));
+        else coordinates<<<grid, block>>>(out);
         OK(hipGetLastError());
         EQUAL(download(out, expected.size()), expected);
     }
@@ -139,7 +148,7 @@ CASE(a_bad_chevron_launch_leaves_its_error) {
 }
 
 CASE(the_largest_blocks_and_long_grids_run_every_thread) {
-    hipFunction_t function = function_of("count_threads");
+    hipFunction_t usual = function_of("count_threads"), amd = amd_function_of("count_threads");
     for (auto [grid, block] : {std::pair{dim3(1), dim3(1024)},
                                {dim3(1), dim3(1, 1024)},
                                {dim3(1), dim3(1, 1, 1024)},
@@ -148,7 +157,7 @@ CASE(the_largest_blocks_and_long_grids_run_every_thread) {
                                {dim3(100'000), dim3(1)}}) {
         u32 *counter = device_word();
         void *arguments[] = {&counter};
-        OK(launch(function, grid, block, arguments));
+        OK(launch(block.z > DEEPEST_PTX_BLOCK ? amd : usual, grid, block, arguments));
         EQUAL(value_of(counter), grid.x * grid.y * grid.z * block.x * block.y * block.z);
     }
 }
