@@ -1,15 +1,5 @@
 // Times each kernel of kernels.h and checks its results on the host. Both hipcc and nvcc build this.
 // Prints, for each kernel: its name, whether memory or arithmetic bounds it, and its median microseconds.
-#ifdef __NVCC__
-#define API(name) cuda##name
-#define SHUFFLE_DOWN(value, distance) __shfl_down_sync(~0u, value, distance)
-#define SHUFFLE_UP(value, distance) __shfl_up_sync(~0u, value, distance)
-#else
-#include <hip/hip_runtime.h>
-#define API(name) hip##name
-#define SHUFFLE_DOWN __shfl_down
-#define SHUFFLE_UP __shfl_up
-#endif
 
 #include <algorithm>
 #include <cmath>
@@ -17,12 +7,8 @@
 #include <cstdlib>
 #include <vector>
 
+#include "either_api.h"
 #include "kernels.h"
-
-#define CHECK(call)                                                            \
-  if (int status = API(call)) {                                                \
-    std::fprintf(stderr, "line %d: error %d\n", __LINE__, status), std::exit(1); \
-  }
 
 constexpr int SIDE = 8192, COUNT = SIDE * SIDE, MATRIX = 2048, BODIES = 1 << 17, KEYS = 1 << 24, ROUNDS = 100;
 constexpr int WARM_UPS = 3, SAMPLES = 15, GRID = 4096;

@@ -1,0 +1,89 @@
+// Copies, launches and graphs through a runtime's API. hipcc and nvcc each make a shared library of this.
+
+#include "calls.h"
+
+#include <map>
+
+#include "../kernels/either_api.h"
+#include "turns.h"
+
+constexpr int LAUNCHES = 100;
+
+template <typename T>
+static T* allocate(size_t count) {
+  T* array;
+  CHECK(Malloc(&array, count * sizeof(T)));
+  return array;
+}
+
+// Copies go round a large array, so that none finds its bytes in the host's caches. A word in each page gets a new
+// value first, so that an earlier copy's bytes cannot pass.
+static RoundTrip round_trip(size_t bytes) {
+  constexpr size_t COUNT = LARGEST_COPY / 8, STEP = 4096 / 8 + 1;
+  static std::vector<size_t> source(COUNT, 1), result(COUNT, 2);
+  static size_t *device = allocate<size_t>(COUNT), end = 0, stamp = 0;
+  size_t first = end + bytes / 8 <= COUNT ? end : 0;
+  end = first + bytes / 8, stamp += COUNT;
+  for (size_t i = first; i < end; i += STEP) source[i] = stamp + i;
+  double up = seconds_of([&] {
+    CHECK(Memcpy(device + first, &source[first], bytes, API(MemcpyHostToDevice)));
+    // cudaMemcpy may return while its last piece is on the way.
+    CHECK(StreamSynchronize(nullptr));
+  });
+  double down = seconds_of([&] { CHECK(Memcpy(&result[first], device + first, bytes, API(MemcpyDeviceToHost))); });
+  require(std::equal(source.data() + first, source.data() + end, &result[first]), "a copy is right");
+  return {up, down};
+}
+
+static __global__ void tick(unsigned* count) { ++*count; }
+
+static unsigned* counter() {
+  static unsigned* count = allocate<unsigned>(1);
+  return count;
+}
+
+static API(Stream_t) created_stream() {
+  static API(Stream_t) stream;
+  if (!stream) CHECK(StreamCreate(&stream));
+  return stream;
+}
+
+// The seconds for each of many calls of `launch`, which ticks the counter `ticks` times.
+template <typename Launch>
+static double repeat(API(Stream_t) stream, bool wait_for_each, unsigned ticks, Launch launch) {
+  unsigned count;
+  CHECK(Memset(counter(), 0, sizeof count));
+  CHECK(DeviceSynchronize());
+  double seconds = seconds_of([&] {
+    for (int left = LAUNCHES; left-- > 0;) {
+      launch();
+      if (wait_for_each || left == 0) CHECK(StreamSynchronize(stream));
+    }
+  });
+  CHECK(Memcpy(&count, counter(), sizeof count, API(MemcpyDeviceToHost)));
+  require(count == LAUNCHES * ticks, "every launch has run");
+  return seconds / LAUNCHES;
+}
+
+static double launch(bool on_null_stream, bool wait_for_each) {
+  API(Stream_t) stream = on_null_stream ? nullptr : created_stream();
+  unsigned* count = counter();
+  return repeat(stream, wait_for_each, 1, [&] { tick<<<1, 1, 0, stream>>>(count); });
+}
+
+static double replay(int kernels, bool wait_for_each) {
+  static std::map<int, API(GraphExec_t)> executables;
+  API(Stream_t) stream = created_stream();
+  API(GraphExec_t)& executable = executables[kernels];
+  if (!executable) {
+    API(Graph_t) graph;
+    unsigned* count = counter();
+    CHECK(StreamBeginCapture(stream, API(StreamCaptureModeGlobal)));
+    for (int i = 0; i < kernels; i++) tick<<<1, 1, 0, stream>>>(count);
+    CHECK(StreamEndCapture(stream, &graph));
+    CHECK(GraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+  }
+  return repeat(stream, wait_for_each, kernels, [&] { CHECK(GraphLaunch(executable, stream)); });
+}
+
+extern "C" Calls calls() { return {round_trip, launch, replay}; }

@@ -1,0 +1,95 @@
+// The embedded add and sum beside CUB's, each timed on the host from the call until the result is there.
+
+#include <lazyhip.h>
+
+#include <cub/device/device_reduce.cuh>
+#include <cub/device/device_transform.cuh>
+#include <utility>
+
+#include "turns.h"
+
+constexpr size_t COUNT = size_t{448} << 20, BYTES = 4 * COUNT;
+
+// The second operand of an add is the input from here on, so that the two differ.
+constexpr size_t SHIFT = 64;
+static std::vector<float> input(COUNT + SHIFT), output(COUNT);
+static lazyhip_place places[3];
+static float* arrays[3];
+
+static void add_with_cub(size_t count) {
+  SUCCEED(cub::DeviceTransform::Transform(cuda::std::make_tuple(arrays[0], arrays[1]), arrays[2], count, cuda::std::plus<float>{}));
+}
+
+// Clears the sums too, so that they cannot pass for the next side's.
+static void check_sums(size_t count, const char* what) {
+  bool are_right = true;
+  for (size_t i = 0; i < count; i++) are_right &= std::exchange(output[i], -1) == input[i] + input[i + SHIFT];
+  require(are_right, what);
+}
+
+static void add_on_device() {
+  auto ours = [] { SUCCEED(lazyhip_add_on_device(places[0], places[1], places[2], COUNT)); };
+  auto theirs = [] { add_with_cub(COUNT), SUCCEED(cudaStreamSynchronize(0)); };
+  Medians medians = in_turns(41, [&] { return seconds_of(ours); }, [&] { return seconds_of(theirs); });
+  SUCCEED(lazyhip_buffer_read(places[2], output.data(), BYTES));
+  check_sums(COUNT, "lazyhip's add is right");
+  SUCCEED(cudaMemcpy(output.data(), arrays[2], BYTES, cudaMemcpyDeviceToHost));
+  check_sums(COUNT, "CUB's add is right");
+  medians.print_rate({"add, 448 Mi floats", "`cub::DeviceTransform`", 0.99}, 3 * BYTES);
+}
+
+static void sum_on_device() {
+  uint64_t expected = 0, total = 0, *device_total;
+  for (size_t i = 0; i < COUNT; i++) expected += cuda::std::bit_cast<uint32_t>(input[i]);
+  auto words = reinterpret_cast<const uint32_t*>(arrays[0]);
+  void* scratch;
+  size_t scratch_bytes = 0;
+  SUCCEED(cudaMalloc(&device_total, sizeof total));
+  SUCCEED(cub::DeviceReduce::Sum(nullptr, scratch_bytes, words, device_total, int(COUNT)));
+  SUCCEED(cudaMalloc(&scratch, scratch_bytes));
+  auto ours = [&] {
+    SUCCEED(lazyhip_sum_on_device(places[0], COUNT, &total));
+    require(std::exchange(total, 0) == expected, "lazyhip's sum is right");
+  };
+  auto theirs = [&] {
+    SUCCEED(cub::DeviceReduce::Sum(scratch, scratch_bytes, words, device_total, int(COUNT)));
+    SUCCEED(cudaMemcpy(&total, device_total, sizeof total, cudaMemcpyDeviceToHost));
+    require(std::exchange(total, 0) == expected, "CUB's sum is right");
+  };
+  in_turns(41, [&] { return seconds_of(ours); }, [&] { return seconds_of(theirs); })
+      .print_rate({"grid sum, 448 Mi words", "`cub::DeviceReduce`", 0.99}, BYTES);
+}
+
+// The peer is given its device memory beforehand. lazyhip has to find its own.
+static void add_on_host(size_t count, int rounds) {
+  auto ours = [&] {
+    double seconds = seconds_of([&] { SUCCEED(lazyhip_add(&input[0], &input[SHIFT], output.data(), count)); });
+    return check_sums(count, "lazyhip's add of host arrays is right"), seconds;
+  };
+  auto theirs = [&] {
+    double seconds = seconds_of([&] {
+      SUCCEED(cudaMemcpy(arrays[0], &input[0], 4 * count, cudaMemcpyHostToDevice));
+      SUCCEED(cudaMemcpy(arrays[1], &input[SHIFT], 4 * count, cudaMemcpyHostToDevice));
+      add_with_cub(count);
+      SUCCEED(cudaMemcpy(output.data(), arrays[2], 4 * count, cudaMemcpyDeviceToHost));
+    });
+    return check_sums(count, "CUB's add of host arrays is right"), seconds;
+  };
+  std::string what = "add on host arrays, " + std::to_string(count >> 20) + " Mi floats";
+  in_turns(rounds, ours, theirs).print_rate({what, "copy, CUB, copy", 2.5}, 12 * count);
+}
+
+int main() {
+  for (size_t i = 0; i < input.size(); i++) input[i] = float(unsigned(i) % 100003) * 0.37f;
+  for (int i = 0; i < 3; i++) {
+    const float* contents = &input[i % 2 * SHIFT];
+    SUCCEED(lazyhip_buffer_create(BYTES, &places[i].buffer));
+    SUCCEED(lazyhip_buffer_write(places[i], contents, BYTES));
+    SUCCEED(cudaMalloc(&arrays[i], BYTES));
+    SUCCEED(cudaMemcpy(arrays[i], contents, BYTES, cudaMemcpyHostToDevice));
+  }
+  add_on_device();
+  sum_on_device();
+  add_on_host(16 << 20, 9);
+  add_on_host(COUNT, 3);
+}

@@ -1,0 +1,21 @@
+// One spelling for HIP's runtime and CUDA's.
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+
+#ifdef __NVCC__
+#define API(name) cuda##name
+#define SHUFFLE_DOWN(value, distance) __shfl_down_sync(~0u, value, distance)
+#define SHUFFLE_UP(value, distance) __shfl_up_sync(~0u, value, distance)
+#else
+#include <hip/hip_runtime.h>
+#define API(name) hip##name
+#define SHUFFLE_DOWN __shfl_down
+#define SHUFFLE_UP __shfl_up
+#endif
+
+#define CHECK(call)                                                            \
+  if (int status = API(call)) {                                                \
+    std::fprintf(stderr, "line %d: error %d\n", __LINE__, status), std::exit(1); \
+  }
