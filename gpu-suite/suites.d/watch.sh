@@ -2,8 +2,8 @@
 # The trace, the summary, the checks and the doctor. A trace has one event on each line.
 
 pack() {
-    local c=cli/tests/watch/c flags=(-O0 -w -D_GNU_SOURCE)
-    cc "${flags[@]}" -shared -fPIC -DSTUB -xc $c/hip.h -Wl,-soname,libamdhip64.so.7 -o "$1/stub.so"
+    local c=cli/tests/watch/c flags=(-O0 -w -D_GNU_SOURCE -I test-support/c)
+    cc "${flags[@]}" -shared -fPIC -DSTUB -xc test-support/c/hip.h -Wl,-soname,libamdhip64.so.7 -o "$1/stub.so"
     cc "${flags[@]}" $c/subject.c "$1/stub.so" -pthread -ldl -o "$1/subject"
     rm "$1/stub.so"
     cp kernels/prebuilt/{gfx1030.co,sm_60.ptx} "$1"

@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use crate::{Run, source};
 
-/// The C compiler, with warnings as errors and lazyhip.h on its path.
+/// The C compiler, with warnings as errors and with lazyhip.h and `test-support/c` on its path.
 pub fn c_compiler() -> Command {
     compiler(false)
 }
@@ -22,6 +22,7 @@ fn compiler(cpp: bool) -> Command {
     let mut build = cc::Build::new();
     build.cpp(cpp).target(&target).host(&target).opt_level(1).debug(false).cargo_metadata(false);
     build.warnings(true).extra_warnings(true).warnings_into_errors(true).include(source("cabi/include"));
+    build.include(source("test-support/c"));
     build.get_compiler().to_command()
 }
 

@@ -54,7 +54,7 @@ pub const WHOLE: [Runtime; 2] = [Runtime::Cpu, Runtime::Twin];
 pub const FAKES: [Runtime; 3] = [Runtime::Fake(5), Runtime::Fake(6), Runtime::Fake(7)];
 pub const REAL: [Runtime; 2] = [Runtime::Real(5), Runtime::Real(6)];
 
-fn compiler(file: &str) -> Command {
+fn compiler(file: impl AsRef<Path>) -> Command {
     let mut compiler = c_compiler();
     compiler.args(["-O0", "-D_GNU_SOURCE", "-Wno-unused-parameter", "-xc"]);
     compiler.arg(source("cli/tests/watch/c").join(file)).arg("-xnone");
@@ -67,7 +67,13 @@ pub fn stub(major: u32) -> PathBuf {
     let build = || {
         compile(
             &name,
-            compiler("hip.h").args(["-w", "-shared", "-DSTUB", "-Wl,-soname", &format!("-Wl,{name}")]),
+            compiler(source("test-support/c/hip.h")).args([
+                "-w",
+                "-shared",
+                "-DSTUB",
+                "-Wl,-soname",
+                &format!("-Wl,{name}"),
+            ]),
         )
     };
     BUILT[major as usize].get_or_init(build).clone()

@@ -1,4 +1,4 @@
-// The few HIP functions that the watched programs call, so that they need no ROCm to build.
+// The HIP functions that the test programs call, so that they need no ROCm to build.
 
 #pragma once
 
@@ -30,14 +30,26 @@ DECLARE(int hipMemGetInfo(size_t *free, size_t *total))
 DECLARE(int hipMalloc(handle *memory, size_t size))
 DECLARE(int hipFree(handle memory))
 DECLARE(int hipHostMalloc(handle *memory, size_t size, unsigned flags))
+DECLARE(int hipMallocManaged(handle *memory, size_t size, unsigned flags))
+DECLARE(int hipHostRegister(void *memory, size_t size, unsigned flags))
+DECLARE(int hipHostUnregister(void *memory))
+DECLARE(int hipMallocAsync(handle *memory, size_t size, handle stream))
+DECLARE(int hipFreeAsync(handle memory, handle stream))
+DECLARE(int hipDeviceGetDefaultMemPool(handle *pool, int device))
+DECLARE(int hipMemPoolSetAttribute(handle pool, int attribute, void *value))
 DECLARE(int hipMemcpy(void *to, const void *from, size_t size, int kind))
 DECLARE(int hipMemcpy_spt(void *to, const void *from, size_t size, int kind))
+DECLARE(int hipMemcpyAsync(void *to, const void *from, size_t size, int kind, handle stream))
 DECLARE(int hipMemsetAsync(handle memory, int value, size_t size, handle stream))
 DECLARE(int hipStreamCreate(handle *stream))
+DECLARE(int hipStreamCreateWithFlags(handle *stream, unsigned flags))
+DECLARE(int hipStreamWaitEvent(handle stream, handle event, unsigned flags))
 DECLARE(int hipStreamSynchronize(handle stream))
 DECLARE(int hipStreamDestroy(handle stream))
 DECLARE(int hipLaunchHostFunc(handle stream, void (*function)(void *), void *argument))
 DECLARE(int hipEventCreate(handle *event))
+DECLARE(int hipEventRecord(handle event, handle stream))
+DECLARE(int hipEventElapsedTime(float *milliseconds, handle start, handle stop))
 DECLARE(int hipEventDestroy(handle event))
 DECLARE(int hipModuleLoadData(handle *module, const void *image))
 DECLARE(int hipModuleGetFunction(handle *function, handle module, const char *name))
@@ -48,6 +60,9 @@ DECLARE(int hipLaunchKernel(const void *key, dim3 grid, dim3 block, void **argum
 DECLARE(int hipStreamBeginCapture(handle stream, int mode))
 DECLARE(int hipStreamEndCapture(handle stream, handle *graph))
 DECLARE(int hipGraphCreate(handle *graph, unsigned flags))
+DECLARE(int hipGraphAddEmptyNode(handle *node, handle graph, const handle *after, size_t count))
+DECLARE(int hipGraphAddDependencies(handle graph, const handle *from, const handle *to, size_t count))
+DECLARE(int hipGraphDestroyNode(handle node))
 DECLARE(int hipGraphInstantiateWithFlags(handle *executable, handle graph, unsigned long long flags))
 DECLARE(int hipGraphLaunch(handle executable, handle stream))
 DECLARE(int hipGraphExecDestroy(handle executable))
@@ -60,7 +75,7 @@ DECLARE(void __hipUnregisterFatBinary(handle binary))
 
 enum { TO_DEVICE = 1, TO_HOST = 2 };
 
-#define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), abort()))
+#define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition), abort()))
 
 // Makes a call, and prints its name and status: the program's own account, for a trace to be compared with.
 #define TOLD(function, ...) tell(#function, function(__VA_ARGS__))

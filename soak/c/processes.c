@@ -1,0 +1,78 @@
+// Processes that end, or fork, while their threads are calling.
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "soak.h"
+
+enum { PASSED = 42, SECONDS_TO_HANG = 120 };
+
+// Runs `child` in a new process, and says whether that exited with `PASSED`.
+static bool passes_in_child(void (*child)(long round, long threads), long round, long threads) {
+    int status;
+    pid_t process = fork();
+    REQUIRE(process >= 0);
+    if (process == 0) {
+        alarm(SECONDS_TO_HANG);
+        srand(round);
+        child(round, threads);
+    }
+    REQUIRE(waitpid(process, &status, 0) == process);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == PASSED) return true;
+    if (WIFEXITED(status)) printf("round %ld: exit status %d\n", round, WEXITSTATUS(status));
+    if (WIFSIGNALED(status))
+        printf("round %ld: %s\n", round, WTERMSIG(status) == SIGALRM ? "hung" : strsignal(WTERMSIG(status)));
+    return false;
+}
+
+static void *leave(void *unused) {
+    exiting = true;
+    exit(PASSED);
+}
+
+// One exit in eight comes during the start, and every other one from a thread that is not the first.
+static void exit_under_load(long round, long threads) {
+    struct crew *crew = start_crew(threads, 0, any_chore);
+    if (round % 16 < 2)
+        usleep(rand() % 4000);
+    else
+        await_rounds(crew, 1 + rand() % 32);
+    if (round % 2) leave(NULL);
+    pthread_t thread;
+    REQUIRE(!pthread_create(&thread, NULL, leave, NULL));
+    pthread_join(thread, NULL);
+}
+
+void soak_exits(long exits, long threads) {
+    struct usage before = usage_now();
+    long passed = 0;
+    REPEAT (round, exits) passed += passes_in_child(exit_under_load, round, threads);
+    printf("%ld of %ld exits were clean, in %.1f s\n", passed, exits, usage_since(before).seconds);
+    REQUIRE(passed == exits);
+}
+
+// Every call is refused at once, and the exit handlers run to their end.
+static void live_as_forked(long round, long threads) {
+    enum { NOT_INITIALIZED = 3 };
+    static struct image late;
+    handle memory;
+    uint64_t total;
+    REQUIRE(hipMalloc(&memory, 64) == NOT_INITIALIZED && hipDeviceSynchronize() == NOT_INITIALIZED);
+    REQUIRE(lazyhip_sum(&(uint32_t){1}, 1, &total) == LAZYHIP_ERROR_FORKED);
+    __hipUnregisterFatBinary(register_kernels(&late));
+    exit(PASSED);
+}
+
+void soak_forks(long forks, long threads) {
+    struct usage before = usage_now();
+    struct crew *crew = start_crew(threads, 0, any_chore);
+    long passed = 0;
+    REPEAT (round, forks) {
+        await_rounds(crew, 1);
+        passed += passes_in_child(live_as_forked, round, threads);
+    }
+    long done = finish_crew(crew);
+    printf("%ld of %ld forks were clean, beside %ld chores, in %.1f s\n", passed, forks, done,
+           usage_since(before).seconds);
+    REQUIRE(passed == forks);
+}
