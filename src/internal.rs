@@ -10,7 +10,7 @@ pub use crate::log::{debug, notice};
 pub use crate::observe::{CHECK_FAILED, prepare_trace};
 pub use crate::os::library::shadowed_symbol;
 use crate::os::loader::{self, Departure};
-pub use crate::plugin::raw;
+pub use crate::plugin::{BUNDLE as EMBEDDED_BUNDLE, raw};
 use crate::{backend, lifecycle, plugin};
 
 pub mod amd {

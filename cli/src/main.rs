@@ -1,5 +1,6 @@
 //! The `lazyhip` command.
 
+mod bench;
 mod child;
 mod doctor;
 mod environment;
@@ -26,6 +27,11 @@ enum Command {
     Inspect(inspect::Arguments),
     /// Say which runtimes and devices can be used, why the others cannot, and what to do next
     Doctor(doctor::Arguments),
+    /// Measure what loading, launching and moving data cost on this machine
+    Bench(bench::Arguments),
+    /// One of `bench`'s child processes
+    #[command(hide = true)]
+    Measure { part: String },
     /// One of `doctor`'s child processes
     #[command(hide = true)]
     Probe(doctor::probe::Arguments),
@@ -38,6 +44,8 @@ fn main() -> ExitCode {
         }
         Command::Inspect(arguments) => finish(inspect::inspect(&arguments)),
         Command::Doctor(arguments) => doctor::doctor(&arguments).unwrap_or_else(|error| finish(Err(error))),
+        Command::Bench(arguments) => finish(bench::bench(&arguments)),
+        Command::Measure { part } => finish(bench::serve(&part)),
         Command::Probe(arguments) => {
             doctor::probe::serve(&arguments);
             ExitCode::SUCCESS
