@@ -5,7 +5,7 @@
 //! |---|---|
 //! | nothing | an embedded copy, built with optimisation from the workspace's sources |
 //! | `LAZYHIP_PREBUILT=/path/liblazyhip.so` | an embedded copy of that file |
-//! | `LAZYHIP_INSTALLED=../lib/liblazyhip.so` | that file at run time; a relative path starts at the program's folder |
+//! | `LAZYHIP_INSTALLED=../lib/lazyhip/liblazyhip.so` | that file at run time; a relative path starts at the program's folder |
 
 mod private_folder;
 pub mod stand_in;

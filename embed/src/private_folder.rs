@@ -25,16 +25,25 @@ pub fn candidates() -> Vec<PathBuf> {
 /// Creates the folder if need be, checks it, and gives its path without links.
 pub fn claim(path: &Path) -> io::Result<PathBuf> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-    let own = fs::symlink_metadata(path)?;
-    if !own.is_dir() || own.uid() != user() || own.mode() & 0o077 != 0 {
-        return Err(io::Error::other("not a private folder of this user"));
+    // Links are followed first, since another user might turn one after the checks. The folder itself may not be one.
+    let (above, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    let path = above.canonicalize()?.join(name);
+    check_private(&path, user())?;
+    if path.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte)) {
+        return Err(io::Error::other("LD_PRELOAD cannot hold this path"));
     }
+    if forbids_execution(&path)? {
+        return Err(io::Error::other("mounted noexec"));
+    }
+    Ok(path)
+}
 
-    let path = path.canonicalize()?;
+/// Goes from the root down, so that what has been checked can no longer change.
+fn check_private(path: &Path, user: u32) -> io::Result<()> {
     // In a user namespace, root's folders show under another number.
-    let trusted = [user(), 0, fs::metadata("/")?.uid()];
-    for above in path.ancestors().skip(1) {
-        let folder = fs::metadata(above)?;
+    let trusted = [user, 0, fs::metadata("/")?.uid()];
+    for above in path.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
+        let folder = fs::symlink_metadata(above)?;
         let is_open = folder.mode() & 0o022 != 0 && folder.mode() & libc::S_ISVTX == 0;
         if is_open || !trusted.contains(&folder.uid()) {
             return Err(io::Error::other(format!(
@@ -43,13 +52,11 @@ pub fn claim(path: &Path) -> io::Result<PathBuf> {
             )));
         }
     }
-    if path.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte)) {
-        return Err(io::Error::other("LD_PRELOAD cannot hold this path"));
+    let own = fs::symlink_metadata(path)?;
+    if !own.is_dir() || own.uid() != user || own.mode() & 0o077 != 0 {
+        return Err(io::Error::other("not a private folder of this user"));
     }
-    if forbids_execution(&path)? {
-        return Err(io::Error::other("mounted noexec"));
-    }
-    Ok(path)
+    Ok(())
 }
 
 fn user() -> u32 {

@@ -1,9 +1,10 @@
 //! Staying behind as the program's parent, to hear of a check that failed in any process of the run.
 
 use std::ffi::c_int;
-use std::fs::{self, OpenOptions};
+use std::fs::{self, OpenOptions, Permissions};
 use std::io::Write;
 use std::mem::zeroed;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Child, Command, ExitCode, ExitStatus};
 use std::{io, ptr};
@@ -20,7 +21,8 @@ const JOB_CONTROL: [c_int; 4] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, li
 /// Ends as the program does, except that a failed check turns a success into [`CHECK_FAILED`].
 pub fn supervise(mut command: Command) -> Result<ExitCode, Failure> {
     // With the folder gone, a process that outlives the run cannot create the file again.
-    let folder = tempfile::Builder::new().prefix("lazyhip-").tempdir();
+    let folder =
+        tempfile::Builder::new().prefix("lazyhip-").permissions(Permissions::from_mode(0o700)).tempdir();
     let folder = folder.context("cannot make a temporary folder; set TMPDIR to a writable one")?;
     let verdicts = folder.path().join("verdicts");
     fs::write(&verdicts, "").with_context(|| format!("cannot write {verdicts:?}"))?;

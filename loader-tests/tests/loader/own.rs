@@ -1,6 +1,9 @@
 //! lazyhip itself passes on each backend.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::process::Command;
 
 use lazyhip_loader::fakes::Fake;
@@ -92,11 +95,16 @@ fn it_runs_alone_with_no_home_or_one_that_cannot_be_written() {
 
 #[test]
 fn a_library_is_found_by_a_relative_name_with_spaces_and_accents() {
-    let folder = tempfile::tempdir().unwrap();
-    fs::copy(library(), folder.path().join("mon plug-in préféré.so")).unwrap();
-    let finished =
-        loader().current_dir(&folder).args(["mon plug-in préféré.so", "--scenario", "close"]).run();
-    expect_words(&finished, 0, &["1 passed"]);
+    // The second is in Latin-1.
+    for name in ["mon plug-in préféré".as_bytes(), b"pr\xe9f\xe9r\xe9 2"].map(OsStr::from_bytes) {
+        let folder = tempfile::Builder::new().prefix(name).tempdir().unwrap();
+        let report = Path::new(name).with_extension("xml");
+        fs::copy(library(), folder.path().join(name)).unwrap();
+        let mut loader = loader();
+        loader.current_dir(&folder).env("HOME", folder.path()).arg(name).arg("--junit").arg(&report);
+        expect_words(&loader.args(["--scenario", "dependencies,close,two-copies"]).run(), 0, &["3 passed"]);
+        assert!(fs::read_to_string(folder.path().join(report)).unwrap().contains(r#"tests="3""#));
+    }
 }
 
 #[test]
@@ -105,6 +113,8 @@ fn mistakes_on_the_command_line_are_named() {
     refused(&["/no/such.so"], "cannot find /no/such.so");
     refused(&["/dev/zero"], "is not a file");
     refused(&[source("Cargo.toml").to_str().unwrap()], "not a whole 64-bit ELF shared library");
+    refused(&["--scenaro", "close"], "a similar argument exists: '--scenario'");
+    refused(&["--jsno"], "a similar argument exists: '--json'");
     refused(&["--scenario", "relaod"], "'reload'");
     refused(&["--entry", "lazyload"], "the nearest for --entry are lazyLoad,");
     refused(&["--junit", "/no/such/report.xml"], "cannot create");
