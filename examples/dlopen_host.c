@@ -1,7 +1,7 @@
 // A C host that runs with or without the plugin, and needs nothing of it at link time.
 //
-//   cc -std=c99 -I cabi/include examples/dlopen_host.c -o dlopen_host -ldl
-//   ./dlopen_host target/release/liblazyhip.so
+//   cc dlopen_host.c $(pkg-config --cflags lazyhip) -ldl -o dlopen_host
+//   ./dlopen_host [LIBRARY]
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -33,7 +33,7 @@ int main(int argc, char **argv) {
     float sums[3];
     struct plugin plugin;
 
-    void *library = dlopen(argc > 1 ? argv[1] : "liblazyhip.so", RTLD_LAZY);
+    void *library = dlopen(argc > 1 ? argv[1] : "liblazyhip.so.0", RTLD_LAZY);
     if (!library || !find(library, "lazyhip_add", &plugin.add) ||
         !find(library, "lazyhip_get_counters", &plugin.get_counters) ||
         !find(library, "lazyhip_last_error", &plugin.last_error)) {

@@ -38,7 +38,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match Arguments::parse().command {
+    match lazyhip_program_support::parse_or_write_manuals::<Arguments>().command {
         Command::Run(arguments) => {
             run::run(&arguments).unwrap_or_else(|failure| report(&failure.error, failure.status))
         }
@@ -67,4 +67,10 @@ fn finish(outcome: anyhow::Result<()>) -> ExitCode {
 fn report(error: &anyhow::Error, status: u8) -> ExitCode {
     eprintln!("lazyhip: {error:#}");
     ExitCode::from(status)
+}
+
+#[test]
+fn every_flag_is_kept() {
+    let command = <Arguments as clap::CommandFactory>::command();
+    lazyhip_compatibility::assert_kept("lazyhip", &lazyhip_compatibility::flags(command));
 }

@@ -66,7 +66,7 @@ impl Arguments {
 
 fn main() -> ExitCode {
     lazyhip_loader::inside::run_if_asked();
-    run(&Arguments::parse()).unwrap_or_else(|error| {
+    run(&lazyhip_program_support::parse_or_write_manuals()).unwrap_or_else(|error| {
         if error.downcast_ref().is_none_or(|error: &io::Error| error.kind() != io::ErrorKind::BrokenPipe) {
             eprintln!("lazyhip-loader: {error:#}");
         }
@@ -102,4 +102,10 @@ fn create_report(path: &Path) -> Result<File> {
     let is_binary = path.is_file() && fs::read(path).is_ok_and(|bytes| bytes.starts_with(b"\x7fELF"));
     ensure!(!is_binary, "--junit takes the file to write, and will not overwrite {}", path.display());
     File::create(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+#[test]
+fn every_flag_is_kept() {
+    let command = <Arguments as clap::CommandFactory>::command();
+    lazyhip_compatibility::assert_kept("lazyhip-loader", &lazyhip_compatibility::flags(command));
 }

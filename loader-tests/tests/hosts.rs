@@ -9,9 +9,9 @@ use lazyhip_test_support::{Run, c_compiler, compile, cpp_compiler, library, sour
 use object::read::elf::{Dyn, ElfFile64};
 use object::{LittleEndian, elf};
 
-/// Links the library as an installed one is linked, under its SONAME if it has one.
+/// Links the library as an installed one is linked, under its SONAME.
 fn linked(name: &str, compiler: &mut Command) -> Command {
-    let soname = dynamic_strings(elf::DT_SONAME).pop().unwrap_or_else(|| "liblazyhip.so".into());
+    let soname = dynamic_strings(elf::DT_SONAME).pop().unwrap();
     let installed = lazyhip_embed::unpack_file(&soname, &fs::read(library()).unwrap()).unwrap();
     let mut program = Command::new(compile(name, compiler.arg("-pedantic-errors").arg(&installed)));
     program.env("LD_LIBRARY_PATH", installed.parent().unwrap());
@@ -61,7 +61,7 @@ fn a_misspelt_backend_is_explained_to_the_host() {
 #[test]
 fn the_cpp_example_sums_on_the_device() {
     let mut host =
-        linked("linked_host", cpp_compiler().arg("-std=c++11").arg(source("examples/linked_host.cpp")));
+        linked("linked_host", cpp_compiler().arg("-std=c++11").arg(source("examples/cmake/linked_host.cpp")));
     assert_eq!(host.succeed().stdout, "1 to 1000000: 500000500000\n2 to 4: 9\n");
 }
 

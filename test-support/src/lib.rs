@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "a test is never unloaded")]
 
 mod compile;
+mod exports;
 mod own_process;
 mod run;
 mod twin;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 pub use compile::{c_compiler, compile, cpp_compiler};
+pub use exports::exports;
 pub use own_process::in_own_process;
 pub use run::{Finished, Run};
 pub use twin::{TWIN, Twin};

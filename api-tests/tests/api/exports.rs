@@ -1,26 +1,9 @@
 //! lazyhip's exports and their versions, against the real libraries and the newest headers.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::collections::BTreeSet;
 use std::process::Command;
 
-use lazyhip_test_support::{Run, library, tool};
-
-/// Each exported symbol, with its default version if it has one.
-fn exports(library: &Path) -> BTreeMap<String, Option<String>> {
-    let listing =
-        Command::new("nm").args(["--dynamic", "--defined-only", "--portability"]).arg(library).succeed();
-    // The version nodes themselves are listed as absolute symbols.
-    let rows = listing
-        .stdout
-        .lines()
-        .filter_map(|line| line.split_once(' ').filter(|(_, rest)| !rest.starts_with('A')));
-    rows.map(|(symbol, _)| match symbol.split_once("@@") {
-        Some((name, node)) => (name.into(), Some(node.into())),
-        None => (symbol.into(), None),
-    })
-    .collect()
-}
+use lazyhip_test_support::{Run, exports, library, tool};
 
 #[test]
 fn only_hip_and_lazyhips_own_functions_are_exported() {

@@ -4,6 +4,7 @@ use std::path::{self, Path};
 use std::process::Command;
 
 use anyhow::{Context, ensure};
+use lazyhip_program_support::ldd;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -28,14 +29,11 @@ pub fn examine(path: &Path) -> anyhow::Result<Program> {
         "{path:?}: {}",
         complaint.rsplit(": ").next().unwrap_or_default().trim()
     );
-    let runtimes = String::from_utf8_lossy(&listing.stdout).lines().filter_map(runtime_in).collect();
+    let runtimes = ldd::needs(&String::from_utf8_lossy(&listing.stdout)).filter_map(as_runtime).collect();
     Ok(Program { path: path.display().to_string(), runtimes })
 }
 
-/// A line is `NAME => FILE (ADDRESS)`, `NAME => not found` or, for a preload, `FILE (ADDRESS)`.
-fn runtime_in(line: &str) -> Option<Needed> {
-    let line = line.rsplit_once(" (0x").map_or(line, |(before, _)| before).trim();
-    let (name, file) = line.split_once(" => ").unwrap_or((line, line));
-    let name = name.rsplit('/').next().filter(|name| name.starts_with("libamdhip64"))?;
-    Some(Needed { name: name.into(), file: (file != "not found").then(|| file.into()) })
+fn as_runtime(need: ldd::Need) -> Option<Needed> {
+    let name = need.name.rsplit('/').next().filter(|name| name.starts_with("libamdhip64"))?;
+    Some(Needed { name: name.into(), file: need.file.map(Into::into) })
 }

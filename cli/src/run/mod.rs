@@ -14,7 +14,11 @@ use lazyhip_embed::stand_in::preload_list;
 
 use crate::environment;
 
+const EXIT_STATUS: &str = "The exit status is the program's own, unless a check fails. If the program never started, it \
+    is 2 for a wrong flag or variable, 125 if lazyhip's library cannot be provided, and 126 or 127 as in a shell.";
+
 #[derive(clap::Args)]
+#[command(after_long_help = EXIT_STATUS)]
 pub struct Arguments {
     /// Backends to try, in order [default: amd,nvidia,cpu]
     #[arg(long, env = "LAZYHIP_BACKEND", value_name = "LIST", value_parser = backend_list)]
@@ -22,6 +26,7 @@ pub struct Arguments {
 
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 
     #[command(flatten)]

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use lazyhip_program_support::ldd;
 use lazyhip_test_support::Run;
 
 use crate::elf::SharedObject;
@@ -23,17 +24,14 @@ pub fn run(plugin: &Plugin) -> Result<String> {
     fault::LOAD.unless(listed.code() == Some(0), listed.stderr.trim())?;
 
     let mut stand_in = None;
-    // Each line is `NAME => PATH (ADDRESS)`, `NAME => not found`, or `PATH (ADDRESS)`.
-    for line in listed.stdout.lines() {
-        let line = line.rsplit_once(" (0x").map_or(line, |(line, _)| line).trim_start();
-        let (name, file) = line.split_once(" => ").unwrap_or((line, line));
+    for ldd::Need { name, file } in ldd::needs(&listed.stdout) {
         if is_named(Path::new(name), GPU_RUNTIMES) {
-            let is_lazy = SharedObject::read(Path::new(file)).is_ok_and(|file| file.is_lazyhip());
+            let is_lazy =
+                file.is_some_and(|file| SharedObject::read(file.as_ref()).is_ok_and(|it| it.is_lazyhip()));
             fault::NEEDS_RUNTIME.unless(is_lazy, format_args!("it needs {name} at load"))?;
             stand_in = Some(name);
         } else {
-            fault::LOAD
-                .unless(file != "not found", format_args!("it needs {name}, which cannot be found"))?;
+            fault::LOAD.unless(file.is_some(), format_args!("it needs {name}, which cannot be found"))?;
         }
     }
     Ok(stand_in.map_or_else(

@@ -1,7 +1,7 @@
 // A C++ host that links the library, which is just as lazy, and keeps its data on the device between calls.
 //
-//   c++ -std=c++11 -I cabi/include examples/linked_host.cpp -o linked_host -L target/release -llazyhip
-//   LD_LIBRARY_PATH=target/release ./linked_host
+//   cmake -B build -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build
+//   build/linked_host
 
 #include <cstdint>
 #include <iostream>

@@ -1,0 +1,8 @@
+//! What `lazyhip` and `lazyhip-loader` share.
+
+#![allow(clippy::disallowed_methods, reason = "a program is never unloaded")]
+
+pub mod ldd;
+mod manuals;
+
+pub use manuals::parse_or_write_manuals;
