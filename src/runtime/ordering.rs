@@ -36,15 +36,17 @@ struct Ahead {
 pub(super) struct StreamOrder {
     null_followed: AtomicU64,
     is_ahead: AtomicBool,
+    /// The copies, waits and host functions so far, which an any-order launch may not overtake.
+    obstacles: AtomicU64,
+    /// How many of those have finished, or are before the fence.
+    obstacles_cleared: AtomicU64,
     overtaking: Mutex<Overtaking>,
 }
 
-/// An any-order launch may overtake earlier kernels, but not copies, waits or host functions.
 #[derive(Default)]
 struct Overtaking {
-    /// Just after the latest of those, unless `stale`.
+    /// Between the latest obstacle and the kernels after it.
     fence: Option<Arc<dyn Marker>>,
-    stale: bool,
     side_queues: Vec<Arc<dyn Queue>>,
 }
 
@@ -57,6 +59,24 @@ pub(super) enum Traffic {
     Other,
 }
 
+impl StreamOrder {
+    /// Called once the obstacle is in the queue.
+    fn note_obstacle(&self) {
+        self.obstacles.fetch_add(1, Ordering::AcqRel);
+    }
+
+    /// Called before a kernel goes into the queue, for a later one may want to overtake it.
+    fn raise_fence(&self, queue: &dyn Queue) -> Result<()> {
+        let obstacles = self.obstacles.load(Ordering::Acquire);
+        if obstacles > self.obstacles_cleared.load(Ordering::Acquire) {
+            let mut overtaking = self.overtaking.lock();
+            overtaking.fence = Some(queue.mark(false)?);
+            self.obstacles_cleared.fetch_max(obstacles, Ordering::AcqRel);
+        }
+        Ok(())
+    }
+}
+
 impl Runtime {
     /// Lets `work` submit to the queue that stands for `stream`, in the place that HIP's rules give it.
     pub(super) fn submit<T>(
@@ -65,19 +85,12 @@ impl Runtime {
         traffic: Traffic,
         work: impl FnOnce(&dyn Queue) -> Result<T>,
     ) -> Result<T> {
-        let followed = self.follow_implicitly(stream)?;
-        let mut overtaking = stream.order.overtaking.lock();
-        overtaking.stale |= followed;
-        if overtaking.stale && matches!(traffic, Traffic::Kernel | Traffic::AnyOrderKernel) {
-            overtaking.fence = Some(stream.queue.mark(false)?);
-            overtaking.stale = false;
+        self.follow_implicitly(stream)?;
+        if matches!(traffic, Traffic::Kernel | Traffic::AnyOrderKernel) {
+            stream.order.raise_fence(&*stream.queue)?;
         }
-        let side = (traffic == Traffic::AnyOrderKernel)
-            .then(|| self.side_queue(stream, &mut overtaking))
-            .transpose()?;
+        let side = (traffic == Traffic::AnyOrderKernel).then(|| self.side_queue(stream)).transpose()?;
         // No lock is held while submitting: a copy of pageable memory can block until the stream reaches it.
-        drop(overtaking);
-
         let result = match side {
             None => work(&*stream.queue),
             Some(side) => {
@@ -85,13 +98,14 @@ impl Runtime {
             }
         };
         if traffic == Traffic::Other {
-            stream.order.overtaking.lock().stale = true;
+            stream.order.note_obstacle();
         }
         self.note_submission(stream);
         result
     }
 
-    fn side_queue(&self, stream: &Stream, overtaking: &mut Overtaking) -> Result<Arc<dyn Queue>> {
+    fn side_queue(&self, stream: &Stream) -> Result<Arc<dyn Queue>> {
+        let mut overtaking = stream.order.overtaking.lock();
         if overtaking.side_queues.len() < SIDE_QUEUES {
             overtaking.side_queues.push(self.device(stream.device).queue(stream.priority)?.into());
         } else {
@@ -102,33 +116,36 @@ impl Runtime {
         Ok(side)
     }
 
-    /// Whether the stream had to be made to wait.
-    fn follow_implicitly(&self, stream: &Stream) -> Result<bool> {
+    fn follow_implicitly(&self, stream: &Stream) -> Result<()> {
         let state = &self.devices[stream.device];
         match stream.kind {
-            StreamKind::NonBlocking => Ok(false),
+            StreamKind::NonBlocking => {}
             StreamKind::Blocking => {
                 let submitted = state.order.null_submitted.load(Ordering::Acquire);
                 let followed = stream.order.null_followed.load(Ordering::Acquire);
                 let behind = submitted > followed.max(state.order.null_finished.load(Ordering::Acquire));
                 if behind && let Some(null) = state.null_stream.get() {
                     stream.queue.wait(&null.queue.mark(false)?)?;
+                    stream.order.note_obstacle();
                     stream.order.null_followed.fetch_max(submitted, Ordering::AcqRel);
                 }
-                Ok(behind)
             }
             StreamKind::Null => {
                 // Held until the waits are in, or another thread would find nothing ahead and get in before them.
                 let mut ahead = state.order.ahead.lock();
+                if ahead.streams.is_empty() && ahead.of_destroyed_streams.is_empty() {
+                    return Ok(());
+                }
                 let Ahead { streams, of_destroyed_streams: mut markers } = std::mem::take(&mut *ahead);
                 for other in streams.into_values() {
                     other.order.is_ahead.swap(false, Ordering::AcqRel);
                     markers.push(other.queue.mark(false)?);
                 }
                 markers.iter().try_for_each(|marker| stream.queue.wait(marker))?;
-                Ok(!markers.is_empty())
+                stream.order.note_obstacle();
             }
         }
+        Ok(())
     }
 
     fn note_submission(&self, stream: &Arc<Stream>) {
@@ -150,16 +167,17 @@ impl Runtime {
         stream: &Stream,
         ask: impl FnOnce(&dyn Queue) -> Result<bool>,
     ) -> Result<bool> {
-        if stream.kind != StreamKind::Null {
-            return ask(&*stream.queue);
-        }
-        let order = &self.devices[stream.device].order;
+        let (order, is_null) = (&self.devices[stream.device].order, stream.kind == StreamKind::Null);
         let submitted = order.null_submitted.load(Ordering::Acquire);
-        if self.follow_implicitly(stream)? {
-            stream.order.overtaking.lock().stale = true;
+        if is_null {
+            self.follow_implicitly(stream)?;
         }
+        let obstacles = stream.order.obstacles.load(Ordering::Acquire);
         let idle = ask(&*stream.queue)?;
         if idle {
+            stream.order.obstacles_cleared.fetch_max(obstacles, Ordering::AcqRel);
+        }
+        if idle && is_null {
             order.null_finished.fetch_max(submitted, Ordering::AcqRel);
         }
         Ok(idle)
