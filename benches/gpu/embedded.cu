@@ -9,10 +9,12 @@
 #include "turns.h"
 
 constexpr size_t COUNT = size_t{448} << 20, BYTES = 4 * COUNT;
+// The host holds one part of an array at a time.
+constexpr size_t PARTS = 7, PART = COUNT / PARTS;
 
-// The second operand of an add is the input from here on, so that the two differ.
-constexpr size_t SHIFT = 64;
-static std::vector<float> input(COUNT + SHIFT), output(COUNT);
+// Each part of each operand is the input from another element on.
+static std::vector<float> input(PART + 2 * PARTS * 64), output(PART);
+static const float* operand(int which, size_t part) { return &input[(2 * part + which) * 64]; }
 static lazyhip_place places[3];
 static float* arrays[3];
 
@@ -21,9 +23,10 @@ static void add_with_cub(size_t count) {
 }
 
 // Clears the sums too, so that they cannot pass for the next side's.
-static void check_sums(size_t count, const char* what) {
+static void check_sums(size_t part, size_t count, const char* what) {
+  const float *a = operand(0, part), *b = operand(1, part);
   bool are_right = true;
-  for (size_t i = 0; i < count; i++) are_right &= std::exchange(output[i], -1) == input[i] + input[i + SHIFT];
+  for (size_t i = 0; i < count; i++) are_right &= std::exchange(output[i], -1) == a[i] + b[i];
   require(are_right, what);
 }
 
@@ -31,16 +34,19 @@ static void add_on_device() {
   auto ours = [] { SUCCEED(lazyhip_add_on_device(places[0], places[1], places[2], COUNT)); };
   auto theirs = [] { add_with_cub(COUNT), SUCCEED(cudaStreamSynchronize(0)); };
   Medians medians = in_turns(41, [&] { return seconds_of(ours); }, [&] { return seconds_of(theirs); });
-  SUCCEED(lazyhip_buffer_read(places[2], output.data(), BYTES));
-  check_sums(COUNT, "lazyhip's add is right");
-  SUCCEED(cudaMemcpy(output.data(), arrays[2], BYTES, cudaMemcpyDeviceToHost));
-  check_sums(COUNT, "CUB's add is right");
+  for (size_t part = 0; part < PARTS; part++) {
+    SUCCEED(lazyhip_buffer_read({places[2].buffer, 4 * PART * part}, output.data(), 4 * PART));
+    check_sums(part, PART, "lazyhip's add is right");
+    SUCCEED(cudaMemcpy(output.data(), arrays[2] + PART * part, 4 * PART, cudaMemcpyDeviceToHost));
+    check_sums(part, PART, "CUB's add is right");
+  }
   medians.print_rate({"add, 448 Mi floats", "`cub::DeviceTransform`", 0.99}, 3 * BYTES);
 }
 
 static void sum_on_device() {
   uint64_t expected = 0, total = 0, *device_total;
-  for (size_t i = 0; i < COUNT; i++) expected += cuda::std::bit_cast<uint32_t>(input[i]);
+  for (size_t part = 0; part < PARTS; part++)
+    for (size_t i = 0; i < PART; i++) expected += cuda::std::bit_cast<uint32_t>(operand(0, part)[i]);
   auto words = reinterpret_cast<const uint32_t*>(arrays[0]);
   void* scratch;
   size_t scratch_bytes = 0;
@@ -63,17 +69,17 @@ static void sum_on_device() {
 // The peer is given its device memory beforehand. lazyhip has to find its own.
 static void add_on_host(size_t count, int rounds) {
   auto ours = [&] {
-    double seconds = seconds_of([&] { SUCCEED(lazyhip_add(&input[0], &input[SHIFT], output.data(), count)); });
-    return check_sums(count, "lazyhip's add of host arrays is right"), seconds;
+    double seconds = seconds_of([&] { SUCCEED(lazyhip_add(operand(0, 0), operand(1, 0), output.data(), count)); });
+    return check_sums(0, count, "lazyhip's add of host arrays is right"), seconds;
   };
   auto theirs = [&] {
     double seconds = seconds_of([&] {
-      SUCCEED(cudaMemcpy(arrays[0], &input[0], 4 * count, cudaMemcpyHostToDevice));
-      SUCCEED(cudaMemcpy(arrays[1], &input[SHIFT], 4 * count, cudaMemcpyHostToDevice));
+      SUCCEED(cudaMemcpy(arrays[0], operand(0, 0), 4 * count, cudaMemcpyHostToDevice));
+      SUCCEED(cudaMemcpy(arrays[1], operand(1, 0), 4 * count, cudaMemcpyHostToDevice));
       add_with_cub(count);
       SUCCEED(cudaMemcpy(output.data(), arrays[2], 4 * count, cudaMemcpyDeviceToHost));
     });
-    return check_sums(count, "CUB's add of host arrays is right"), seconds;
+    return check_sums(0, count, "CUB's add of host arrays is right"), seconds;
   };
   std::string what = "add on host arrays, " + std::to_string(count >> 20) + " Mi floats";
   in_turns(rounds, ours, theirs).print_rate({what, "copy, CUB, copy", 2.5}, 12 * count);
@@ -82,14 +88,15 @@ static void add_on_host(size_t count, int rounds) {
 int main() {
   for (size_t i = 0; i < input.size(); i++) input[i] = float(unsigned(i) % 100003) * 0.37f;
   for (int i = 0; i < 3; i++) {
-    const float* contents = &input[i % 2 * SHIFT];
     SUCCEED(lazyhip_buffer_create(BYTES, &places[i].buffer));
-    SUCCEED(lazyhip_buffer_write(places[i], contents, BYTES));
     SUCCEED(cudaMalloc(&arrays[i], BYTES));
-    SUCCEED(cudaMemcpy(arrays[i], contents, BYTES, cudaMemcpyHostToDevice));
+    for (size_t part = 0; part < PARTS && i < 2; part++) {
+      SUCCEED(lazyhip_buffer_write({places[i].buffer, 4 * PART * part}, operand(i, part), 4 * PART));
+      SUCCEED(cudaMemcpy(arrays[i] + PART * part, operand(i, part), 4 * PART, cudaMemcpyHostToDevice));
+    }
   }
   add_on_device();
   sum_on_device();
   add_on_host(16 << 20, 9);
-  add_on_host(COUNT, 3);
+  add_on_host(PART, 5);
 }
