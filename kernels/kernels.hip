@@ -82,7 +82,12 @@ DEVICE void grid_barrier(u32* counter, u32 blocks) {
   block_barrier();
 }
 
+#ifdef __NVPTX__
+// Starting a warp is free there, and the narrower the range that is in flight, the faster memory streams.
+constexpr u32 VECTORS_PER_THREAD = 1;
+#else
 constexpr u32 VECTORS_PER_THREAD = 4;
+#endif
 constexpr u32 WORDS_PER_THREAD = 4 * VECTORS_PER_THREAD;
 
 // The first of this thread's vectors, which lie GROUP apart: each group covers one unbroken range.

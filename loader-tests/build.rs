@@ -53,7 +53,7 @@ fn main() -> Result<()> {
                 .arg(script),
         )?;
     }
-    succeed(&mut fake("libcuda.so.1", "fakes/cuda.c", "sm_90"))?;
+    succeed(fake("libcuda.so.1", "fakes/cuda.c", "sm_90").arg("fakes/cuda_stream.c"))?;
     // Unless the C++ library is there from the start, the sanitizer aborts at a plugin's first exception.
     let sanitized = |libraries: &[&str]| {
         succeed(compile("sanitized_host").args(["-fsanitize=address", "c/sanitized_host.c"]).args(libraries))

@@ -1,11 +1,11 @@
-// A strict libcuda: the calls that run the embedded kernels. See device.h.
+// A strict libcuda: the calls that run the embedded kernels. See device.h, and cuda_stream.c for its streams.
 
 #define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "device.h"
+#include "cuda.h"
 
 enum { NOT_FOUND = 500, DEEPEST = 8 };
 
@@ -13,7 +13,9 @@ static struct { struct object *object; int retains; } primary[MOST_DEVICES];
 static __thread uint64_t context_stack[DEEPEST];
 static __thread int depth;
 
-static int current(void) {
+const unsigned vectors_per_block = 256;
+
+int current(void) {
     REQUIRE(depth > 0, "no context is current");
     return find(CONTEXT, context_stack[depth - 1])->device;
 }
@@ -115,31 +117,7 @@ EXPORT int cuCtxGetCurrent(uint64_t *context) {
     return SUCCESS;
 }
 
-// Streams and memory
-
-EXPORT int cuStreamCreateWithPriority(uint64_t *stream, unsigned flags, int priority) {
-    CALL();
-    REQUIRE(priority <= 0, "no priority is less urgent than 0");
-    return create_stream(current(), flags, stream);
-}
-
-EXPORT int cuStreamSynchronize(uint64_t stream) {
-    CALL();
-    find_on(current(), STREAM, stream);
-    return SUCCESS;
-}
-
-EXPORT int cuStreamQuery(uint64_t stream) {
-    CALL();
-    find_on(current(), STREAM, stream);
-    return SUCCESS;
-}
-
-EXPORT int cuStreamDestroy_v2(uint64_t stream) {
-    RELEASING_CALL();
-    destroy(find_on(current(), STREAM, stream));
-    return injected;
-}
+// Device memory
 
 EXPORT int cuMemGetInfo_v2(size_t *free, size_t *total) {
     CALL();
@@ -155,13 +133,9 @@ EXPORT int cuMemAlloc_v2(uint64_t *address, size_t size) {
 
 EXPORT int cuMemFree_v2(uint64_t address) {
     RELEASING_CALL();
+    run_pending(0);
     destroy(find_on(current(), MEMORY, address));
     return injected;
-}
-
-EXPORT int cuMemcpyAsync(uint64_t to, uint64_t from, size_t size, uint64_t stream) {
-    CALL();
-    return copy(find_on(current(), STREAM, stream), to, from, size);
 }
 
 // Modules and launches
@@ -236,6 +210,7 @@ EXPORT int cuLaunchKernel(uint64_t function, unsigned gx, unsigned gy, unsigned 
         memcpy(arguments, (void *)extra[1], size);
         for (int i = 0; i < MOST_PARAMETERS; i++) pointers[i] = &arguments[i];
     }
+    run_pending(stream);
     struct shape shape = {{gx, gy, gz}, {bx, by, bz}, shared, false};
     return launch(kernel, find_on(current(), STREAM, stream), shape, extra ? pointers : parameters);
 }
@@ -243,6 +218,7 @@ EXPORT int cuLaunchKernel(uint64_t function, unsigned gx, unsigned gy, unsigned 
 EXPORT int cuLaunchCooperativeKernel(uint64_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                                      unsigned bz, unsigned shared, uint64_t stream, uint64_t **parameters) {
     CALL();
+    run_pending(stream);
     struct shape shape = {{gx, gy, gz}, {bx, by, bz}, shared, true};
     return launch(kernel_of(function), find_on(current(), STREAM, stream), shape, parameters);
 }

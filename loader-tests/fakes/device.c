@@ -127,6 +127,8 @@ struct object *create(enum kind kind, int device, uint64_t size) {
     return objects = object;
 }
 
+struct object *newest_object(void) { return objects; }
+
 struct object *find_if_live(enum kind kind, uint64_t handle) {
     struct object *object = objects;
     while (object && !(object->kind == kind && object->handle == handle)) object = object->next;
@@ -134,7 +136,7 @@ struct object *find_if_live(enum kind kind, uint64_t handle) {
 }
 
 struct object *find(enum kind kind, uint64_t handle) {
-    static const char *const names[] = {"allocation", "module", "function", "stream", "fat binary", "context"};
+    static const char *const names[] = {"allocation", "module", "function", "stream", "fat binary", "context", "event", "registration"};
     struct object *object = find_if_live(kind, handle);
     REQUIRE(object, "%#llx is not a live %s", (unsigned long long)handle, names[kind]);
     return object;

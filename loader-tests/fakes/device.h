@@ -42,7 +42,7 @@ uint64_t total_memory(void);
 uint64_t free_memory(int device);
 bool has_cooperative_launch(void);
 
-enum kind { MEMORY, MODULE, FUNCTION, STREAM, FAT_BINARY, CONTEXT };
+enum kind { MEMORY, MODULE, FUNCTION, STREAM, FAT_BINARY, CONTEXT, EVENT, REGISTRATION };
 
 struct object {
     struct object *next;
@@ -61,6 +61,8 @@ struct object {
 };
 
 struct object *create(enum kind, int device, uint64_t size);
+// The head of the list of all that are live.
+struct object *newest_object(void);
 struct object *find(enum kind, uint64_t handle);
 struct object *find_on(int device, enum kind, uint64_t handle);
 struct object *find_if_live(enum kind, uint64_t handle);
@@ -81,6 +83,9 @@ struct shape {
     unsigned grid[3], block[3], shared_bytes;
     bool cooperative;
 };
+
+// What one block covers, in the vendor's build of the kernels.
+extern const unsigned vectors_per_block;
 
 const struct kernel *kernel_named(const char *name);
 int parameter_count(const struct kernel *);

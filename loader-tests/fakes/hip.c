@@ -13,6 +13,8 @@ enum { INVALID_DEVICE = 101, NOT_FOUND = 500 };
 
 typedef struct { unsigned x, y, z; } dim3;
 
+const unsigned vectors_per_block = 1024;
+
 static __thread int current;
 
 // Code objects and bundles

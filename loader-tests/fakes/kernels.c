@@ -5,7 +5,7 @@
 
 #include "device.h"
 
-enum { MOST_THREADS = 256, VECTORS_PER_BLOCK = 1024, GROUP = 32 };
+enum { MOST_THREADS = 256, GROUP = 32 };
 
 struct kernel {
     const char *name;
@@ -21,7 +21,7 @@ static void *array(int device, uint64_t address, uint64_t head, uint64_t vectors
 }
 
 static void require_cover(struct shape shape, uint64_t vectors, uint64_t singles) {
-    uint64_t covered = (uint64_t)shape.grid[0] * VECTORS_PER_BLOCK;
+    uint64_t covered = (uint64_t)shape.grid[0] * vectors_per_block;
     REQUIRE(shape.block[0] == MOST_THREADS, "this kernel needs blocks of %d", MOST_THREADS);
     REQUIRE(covered >= vectors && 4 * covered >= singles, "the grid does not cover the array");
 }

@@ -2,7 +2,7 @@
 
 #include "soak.h"
 
-enum { WORDS = 4096, BYTES = 4 * WORDS, ANY_DIRECTION = 4, THREAD_LOCAL_CAPTURE = 1 };
+enum { WORDS = 1024, BYTES = 4 * WORDS, ANY_DIRECTION = 4, THREAD_LOCAL_CAPTURE = 1 };
 #define PER_THREAD_STREAM ((handle)2)
 
 // HIP makes a wait for the whole device fail while any thread is capturing, so those two take turns.

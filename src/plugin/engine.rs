@@ -34,18 +34,19 @@ pub enum Direction {
     WithinDevice,
 }
 
-/// One device with the embedded kernels loaded. Each call returns when its work is done.
+/// One device with the embedded kernels loaded. Copies and launches run in order, and may return early.
 pub trait Engine: Send + Sync {
     fn free_memory(&self) -> Result<u64>;
     /// `len` is not zero.
     fn allocate(&self, len: u64) -> Result<Arc<dyn Memory>>;
     /// # Safety
-    /// Both ranges are valid, and on the sides that `direction` says.
+    /// Both ranges are valid, and on the sides that `direction` says, until `wait` returns.
     unsafe fn copy(&self, to: u64, from: u64, len: u64, direction: Direction) -> Result<()>;
     /// How many blocks of `threads` one multiprocessor holds at once.
     fn resident_blocks(&self, kernel: Embedded, threads: u32) -> Result<u32>;
     /// Every parameter of an embedded kernel takes eight bytes.
-    fn run(&self, kernel: Embedded, blocks: u32, threads: u32, arguments: &[u64]) -> Result<()>;
+    fn launch(&self, kernel: Embedded, blocks: u32, threads: u32, arguments: &[u64]) -> Result<()>;
+    fn wait(&self) -> Result<()>;
 }
 
 /// An engine, and all the devices of its backend.

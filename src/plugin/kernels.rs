@@ -2,13 +2,20 @@
 
 use std::ffi::CStr;
 
+use crate::backend::Backend;
+
 pub static BUNDLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.bundle"));
 
 /// The block size of every kernel but the sum, and the sum's largest.
 pub const THREADS: u32 = 256;
-pub const VECTORS_PER_BLOCK: u64 = THREADS as u64 * 4;
 /// The vectors that one thread of the sum loads at a time.
 pub const SUM_VECTORS_PER_THREAD: u64 = 8;
+
+/// The blocks with which a kernel other than the sum covers this many vectors.
+pub fn blocks_for(vectors: u64, backend: Backend) -> u32 {
+    let per_thread = if backend == Backend::Nvidia { 1 } else { 4 };
+    vectors.div_ceil(u64::from(THREADS) * per_thread) as u32
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Embedded {

@@ -222,11 +222,8 @@ impl Engine for OnAmd {
             Direction::ToHost => 2,
             Direction::WithinDevice => 3,
         };
-        // SAFETY: the caller's ranges outlive this call, which waits for the copy.
-        self.context.enter(|api| unsafe {
-            api.hipMemcpyAsync(to, from, len, kind, self.stream)?;
-            api.hipStreamSynchronize(self.stream)
-        })
+        // SAFETY: passed on to the caller.
+        self.context.enter(|api| unsafe { api.hipMemcpyAsync(to, from, len, kind, self.stream) })
     }
 
     fn resident_blocks(&self, kernel: Embedded, threads: u32) -> Result<u32> {
@@ -245,7 +242,7 @@ impl Engine for OnAmd {
         Ok(blocks.max(0) as u32)
     }
 
-    fn run(&self, kernel: Embedded, blocks: u32, threads: u32, arguments: &[u64]) -> Result<()> {
+    fn launch(&self, kernel: Embedded, blocks: u32, threads: u32, arguments: &[u64]) -> Result<()> {
         let pointers: Vec<*const c_void> =
             arguments.iter().map(|argument| ptr::from_ref(argument).cast()).collect();
         let (function, parameters, stream) =
@@ -276,9 +273,13 @@ impl Engine for OnAmd {
                 (Program::Registered { .. }, true) => {
                     api.hipLaunchCooperativeKernel(function, grid, block, parameters, 0, stream)
                 }
-            }?;
-            api.hipStreamSynchronize(stream)
+            }
         })
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the stream is this engine's.
+        self.context.enter(|api| unsafe { api.hipStreamSynchronize(self.stream) })
     }
 }
 

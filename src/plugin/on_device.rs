@@ -68,16 +68,15 @@ impl Engine for OnDevice {
 
     unsafe fn copy(&self, to: u64, from: u64, len: u64, _: Direction) -> Result<()> {
         let transfer = Transfer { to: Rows::at(to), from: Rows::at(from), extent: Extent::linear(len) };
-        // SAFETY: the caller's ranges outlive this call, which waits for the copy.
-        unsafe { self.queue.submit(Command::Copy(transfer))? };
-        self.queue.synchronize()
+        // SAFETY: passed on to the caller.
+        unsafe { self.queue.submit(Command::Copy(transfer)) }
     }
 
     fn resident_blocks(&self, kernel: Embedded, threads: u32) -> Result<u32> {
         self.kernels[kernel as usize].resident_blocks(threads, 0)
     }
 
-    fn run(&self, kernel: Embedded, blocks: u32, threads: u32, arguments: &[u64]) -> Result<()> {
+    fn launch(&self, kernel: Embedded, blocks: u32, threads: u32, arguments: &[u64]) -> Result<()> {
         let launch = Launch {
             kernel: Arc::clone(&self.kernels[kernel as usize]),
             work_items: [blocks * threads, 1, 1],
@@ -87,7 +86,10 @@ impl Engine for OnDevice {
             arguments: arguments.iter().flat_map(|argument| argument.to_le_bytes()).collect(),
         };
         // SAFETY: a launch names no host memory.
-        unsafe { self.queue.submit(Command::Launch(launch))? };
+        unsafe { self.queue.submit(Command::Launch(launch)) }
+    }
+
+    fn wait(&self) -> Result<()> {
         self.queue.synchronize()
     }
 }

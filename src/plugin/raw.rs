@@ -4,6 +4,7 @@ use super::buffer::{self, Buffer, Place};
 use super::engine::Direction;
 use super::session;
 use crate::error::{Result, Status};
+use crate::os::memory::is_unreadable;
 
 /// Host arrays go through the device this many elements at a time, so that any length fits.
 const PIECE: usize = 16 << 20;
@@ -24,6 +25,9 @@ fn refuse_bad_array<T>(start: *const T, len: u64) -> Result<u64> {
     Status::InvalidValue.unless(len == 0 || !start.is_null(), "an array is null")?;
     Status::InvalidValue
         .unless((start as u64).checked_add(len).is_some(), "an array runs past the end of memory")?;
+    // Asking the kernel would be a noticeable part of a short call.
+    let is_mapped = len <= 1 << 20 || !is_unreadable(start as u64, len);
+    Status::InvalidValue.unless(is_mapped, "an array is shorter than its count, or is not in host memory")?;
     Ok(start as u64)
 }
 

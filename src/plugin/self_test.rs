@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::engine::{DeviceInfo, Direction};
+use super::kernels::{THREADS, blocks_for};
 use super::session::Session;
 use crate::device::Memory;
 use crate::error::{Error, Result, Status};
@@ -101,7 +102,7 @@ pub fn self_test(sum_words: u64) -> Result<Report> {
     let session = super::session("lazyhip_self_test")?;
     let _turn = TURNSTILE.enter();
 
-    let add = Part::of(super::kernels::THREADS, |part| check_add(&session, part));
+    let add = Part::of(THREADS, |part| check_add(&session, part));
     let words = counted_words(&session, sum_words / 4 * 4);
     let sums = SUM_BLOCK_SIZES.map(|threads| {
         Part::of(threads, |part| {
@@ -137,7 +138,7 @@ fn check_add(session: &Session, part: &mut Part) -> Result<Option<String>> {
     session.add(device_a.address(), device_b.address(), device_sums.address(), ADD_ELEMENTS)?;
     part.time = began.elapsed();
     (part.elements, part.bytes) = (ADD_ELEMENTS, 3 * len);
-    part.blocks = (ADD_ELEMENTS / 4).div_ceil(super::kernels::VECTORS_PER_BLOCK) as u32;
+    part.blocks = blocks_for(ADD_ELEMENTS / 4, session.device.backend);
 
     // SAFETY: the vector and the allocation both have `len` bytes.
     unsafe { session.copy(sums.as_mut_ptr() as u64, device_sums.address(), len, Direction::ToHost)? };

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::buffer::{Place, stale};
 use super::engine::{DeviceInfo, Direction, Engine};
-use super::kernels::{Embedded, SUM_VECTORS_PER_THREAD, Split, THREADS, VECTORS_PER_BLOCK};
+use super::kernels::{Embedded, SUM_VECTORS_PER_THREAD, Split, THREADS, blocks_for};
 use super::{on_amd, on_device};
 use crate::backend::{self, Backend, amd, cpu, nvidia};
 use crate::device::Memory;
@@ -15,7 +15,7 @@ use crate::os::sync::Mutex;
 use crate::{hip, lifecycle};
 
 /// Keeps every launch within the 2^32 work-items that AMD allows on an axis.
-const MOST_ELEMENTS_PER_LAUNCH: u64 = 1 << 34;
+const MOST_ELEMENTS_PER_LAUNCH: u64 = 1 << 33;
 const MOST_BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
 /// The sum's scratch memory: the barrier's counter, the total, then an element for each block.
 const SCRATCH_TOTAL: u64 = 128;
@@ -74,11 +74,17 @@ impl Session {
         self.engine.allocate(len.max(1))
     }
 
+    /// Waits for what `submit` gives the engine, even if it fails halfway: the caller then releases the memory.
+    fn complete(&self, submit: impl FnOnce(&dyn Engine) -> Result<()>) -> Result<()> {
+        submit(&*self.engine).and(self.engine.wait())
+    }
+
     /// # Safety
-    /// As for [`Engine::copy`].
+    /// Both ranges are valid, and on the sides that `direction` says.
     pub unsafe fn copy(&self, to: u64, from: u64, len: u64, direction: Direction) -> Result<()> {
         // SAFETY: passed on to the caller.
-        if len == 0 { Ok(()) } else { unsafe { self.engine.copy(to, from, len, direction) } }
+        let copy = |engine: &dyn Engine| unsafe { engine.copy(to, from, len, direction) };
+        if len == 0 { Ok(()) } else { self.complete(copy) }
     }
 
     /// Creates a buffer, and gives it a number that no other has had or will have.
@@ -117,6 +123,12 @@ impl Session {
         Ok(Held { address: memory.address(), _memory: Some(memory) })
     }
 
+    fn cover(&self, kernel: Embedded, vectors: u64, arguments: &[u64]) -> Result<()> {
+        self.complete(|engine| {
+            engine.launch(kernel, blocks_for(vectors, self.device.backend), THREADS, arguments)
+        })
+    }
+
     /// Adds `count` floats at device addresses that the caller holds.
     pub fn add(&self, a: u64, b: u64, out: u64, count: u64) -> Result<()> {
         let (a, b, sums) = (self.aligned(a, count)?, self.aligned(b, count)?, self.aligned(out, count)?);
@@ -124,8 +136,11 @@ impl Session {
             let [a, b, sums] = [&a, &b, &sums].map(|array| array.address + 4 * first);
             let Split { head, vectors, singles } =
                 Split::of(&[a, b, sums], MOST_ELEMENTS_PER_LAUNCH.min(count - first));
-            let blocks = vectors.max(singles.div_ceil(4)).div_ceil(VECTORS_PER_BLOCK);
-            self.engine.run(Embedded::Add, blocks as u32, THREADS, &[a, b, sums, head, vectors, singles])?;
+            self.cover(
+                Embedded::Add,
+                vectors.max(singles.div_ceil(4)),
+                &[a, b, sums, head, vectors, singles],
+            )?;
         }
         if sums.address != out {
             // SAFETY: both are device ranges of `count` words.
@@ -136,13 +151,7 @@ impl Session {
 
     /// Gives each of `count` words its index. The address is aligned, and the count a multiple of four below 2^32.
     pub fn count_up(&self, words: u64, count: u64) -> Result<()> {
-        let vectors = count / 4;
-        self.engine.run(
-            Embedded::CountUp,
-            vectors.div_ceil(VECTORS_PER_BLOCK) as u32,
-            THREADS,
-            &[words, vectors],
-        )
+        self.cover(Embedded::CountUp, count / 4, &[words, count / 4])
     }
 
     /// Sums `count` words at a device address that the caller holds, with no more blocks than have work.
@@ -172,11 +181,13 @@ impl Session {
         let Split { head, vectors, singles } = Split::of(&[words], count);
         let arguments =
             [words, head, vectors, singles, partials, counter, total, blocks.into(), threads.into()];
-        // A failure leaves the counter in any state, so the scratch is then dropped, not kept.
-        self.engine.run(Embedded::Sum, blocks, threads, &arguments)?;
         let mut sum = 0_u64;
-        // SAFETY: eight bytes of the scratch memory, to a local of that size.
-        unsafe { self.copy(&raw mut sum as u64, total, 8, Direction::ToHost)? };
+        // A failure leaves the counter in any state, so the scratch is then dropped, not kept.
+        self.complete(|engine| {
+            engine.launch(Embedded::Sum, blocks, threads, &arguments)?;
+            // SAFETY: eight bytes of the scratch memory, to a local of that size.
+            unsafe { engine.copy(&raw mut sum as u64, total, 8, Direction::ToHost) }
+        })?;
         self.idle_scratch.lock().push(scratch);
         Ok(sum)
     }

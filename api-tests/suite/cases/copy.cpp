@@ -19,6 +19,56 @@ CASE(every_direction_copies_odd_sizes_at_odd_offsets) {
     }
 }
 
+// Long enough to be staged on NVIDIA, and to go round the slabs.
+constexpr size_t LONG_WORDS = (15 << 20) + 1;
+
+CASE(long_pageable_copies_stop_at_their_ends) {
+    Words words = counting(LONG_WORDS);
+    const Byte *source = (Byte *)words.data() + 1;
+    for (size_t size : {size_t{8 << 20}, size_t{(32 << 20) + 1}, 4 * LONG_WORDS - 1}) {
+        Byte *device = upload(Bytes(size + 6, 7));
+        Bytes expected(size + 16, 9), result = expected;
+        std::fill_n(&expected[5], size + 6, 7);
+        std::copy_n(source, size, &expected[8]);
+        OK(hipMemcpy(device + 3, source, size, hipMemcpyHostToDevice));
+        OK(hipMemcpy(&result[5], device, size + 6, hipMemcpyDeviceToHost));
+        CHECK(result == expected);
+    }
+}
+
+CASE(long_pageable_copies_keep_their_place_in_the_stream) {
+    hipStream_t stream = new_stream();
+    Words source = counting(LONG_WORDS), result(LONG_WORDS);
+    u32 *device = upload(result);
+    Gate before_upload(stream);
+    OK(hipLaunchHostFunc(stream, append_nine, source.data()));
+    before_upload.blocks([&] { OK(hipMemcpy(device, source.data(), 4 * LONG_WORDS, hipMemcpyDefault)); });
+    Gate before_download(stream);
+    append(device, 2, stream);
+    before_download.blocks(
+        [&] { OK(hipMemcpyAsync(result.data(), device, 4 * LONG_WORDS, hipMemcpyDefault, stream)); });
+    source[0] = 192;
+    EQUAL(result, source);
+}
+
+CASE(long_pageable_copies_run_on_many_threads_beside_a_stream_that_is_held_up) {
+    Gate gate(new_stream(hipStreamNonBlocking));
+    std::vector<std::thread> threads;
+    for (u32 first = 0; first < 5; first++) {
+        threads.emplace_back([first] {
+            hipStream_t stream = new_stream();
+            Words source = counting(LONG_WORDS / 2, first), result(source.size());
+            u32 *device;
+            OK(hipMalloc(&device, 4 * source.size()));
+            OK(hipMemcpyAsync(device, source.data(), 4 * source.size(), hipMemcpyDefault, stream));
+            OK(hipMemcpyAsync(result.data(), device, 4 * source.size(), hipMemcpyDefault, stream));
+            EQUAL(result, source);
+        });
+    }
+    for (std::thread &thread : threads) thread.join();
+    gate.open();
+}
+
 CASE(driver_style_and_peer_copies_form_a_chain) {
     Words source = counting(50), result(50);
     u32 *a = upload(result), *b = upload(result), *c = upload(result), *pinned = pinned_words(50);

@@ -11,7 +11,7 @@ use lazyhip_loader::scenarios::fail_each_call;
 use crate::{Variables, assert_mentions, case};
 
 #[track_caller]
-fn on_driver(variables: Variables, body: impl FnOnce(&Opened, &Api, &Control)) {
+pub fn on_driver(variables: Variables, body: impl FnOnce(&Opened, &Api, &Control)) {
     let path = Fake::cuda().unpack().unwrap();
     let chosen: Variables = &[("LAZYHIP_BACKEND", &"nvidia"), ("LD_LIBRARY_PATH", &path.with_file_name(""))];
     case("", &[chosen, variables].concat(), |opened, api| body(opened, api, &Control::open(&path).unwrap()));

@@ -4,6 +4,7 @@ mod amd;
 mod cuda;
 mod real;
 mod search;
+mod staging;
 
 use std::ffi::OsStr;
 use std::process::Command;

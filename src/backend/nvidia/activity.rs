@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::context::{Context, Owned};
 use super::driver::Driver;
+use super::staging::Staging;
 use crate::device::finished;
 use crate::error::Result;
 use crate::lifecycle;
@@ -16,6 +17,7 @@ pub const STREAM_NON_BLOCKING: u32 = 1;
 
 pub struct Activity {
     pub context: Arc<Context>,
+    pub staging: Staging,
     /// Those that only this list holds have been dropped, and are destroyed once idle.
     streams: Mutex<Vec<Arc<Owned>>>,
     retired: Mutex<Vec<Box<dyn Send>>>,
@@ -23,7 +25,12 @@ pub struct Activity {
 
 impl Activity {
     pub fn new(context: Context) -> Self {
-        Self { context: Arc::new(context), streams: Mutex::default(), retired: Mutex::default() }
+        Self {
+            context: Arc::new(context),
+            staging: Staging::default(),
+            streams: Mutex::default(),
+            retired: Mutex::default(),
+        }
     }
 
     pub fn new_stream(&self, priority: i32) -> Result<Arc<Owned>> {
@@ -75,6 +82,7 @@ impl Activity {
         if lifecycle::vendors_are_alive() {
             let _ = self.synchronize();
         }
+        self.staging.close();
         self.streams.take();
         self.sweep();
     }

@@ -8,6 +8,8 @@ use crate::os::library::{Library, vendor_functions};
 /// A context, stream, event, module, function, graph or address of the driver's.
 pub type Handle = u64;
 
+pub const EVENT_DISABLE_TIMING: u32 = 2;
+
 /// `CUDA_MEMCPY3D`.
 #[repr(C)]
 pub struct Memcpy3d {
@@ -52,6 +54,7 @@ vendor_functions! {
         cuMemHostRegister_v2(address: Handle, size: u64, flags: u32);
         cuMemHostGetDevicePointer_v2(device: *mut Handle, host: Handle, flags: u32);
         cuMemHostUnregister(address: Handle);
+        cuPointerGetAttributes(count: u32, attributes: *const i32, values: *const *mut c_void, address: Handle);
         cuMemcpyAsync(to: Handle, from: Handle, size: u64, stream: Handle);
         cuMemcpy3DAsync_v2(copy: *const Memcpy3d, stream: Handle);
         cuMemsetD8Async(to: Handle, value: u8, count: u64, stream: Handle);

@@ -31,7 +31,7 @@ pub struct Graph {
 
 impl CompiledGraph for Graph {
     unsafe fn submit_to(&self, queue: &dyn Queue) -> Result<()> {
-        let stream = &device::own::<Stream>(queue).0;
+        let stream = &device::own::<Stream>(queue).stream;
         // SAFETY: the stream and the graph are held, and the caller vouches for the memory.
         stream
             .context

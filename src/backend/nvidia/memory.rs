@@ -84,6 +84,9 @@ pub struct SharedPages {
 impl SharedPages {
     pub fn new(context: &Arc<Context>, len: usize) -> Result<Self> {
         let pages = Block::new(len)?;
+        // Before Linux 5.9, the first write after a fork would move a page, and the GPU would keep the old one.
+        // SAFETY: advice on our own mapping, which a forked child never touches.
+        unsafe { libc::madvise(pages.address() as *mut _, pages.size() as usize, libc::MADV_DONTFORK) };
         // SAFETY: the pages are kept for longer than the registration.
         let registration = unsafe { register(context, pages.address()..pages.address() + pages.size())? };
         Ok(Self { _registration: registration, pages })

@@ -8,6 +8,7 @@ mod graph;
 mod memory;
 mod module;
 mod queue;
+mod staging;
 mod translated;
 
 use std::ops::Range;
@@ -138,7 +139,7 @@ impl Device for Gpu {
     }
 
     fn queue(&self, priority: i32) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(queue::Stream(self.activity()?.new_stream(priority)?)))
+        Ok(Box::new(queue::Stream::new(self.activity()?, priority)?))
     }
 
     fn synchronize(&self) -> Result<()> {

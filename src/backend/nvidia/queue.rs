@@ -3,15 +3,23 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
+use super::activity::Activity;
 use super::context::{Context, Owned};
-use super::driver::{Driver, Handle};
+use super::driver::{Driver, EVENT_DISABLE_TIMING, Handle};
 use super::enqueue;
 use crate::device::{self, Command, HostCall, Marker, Queue, finished};
 use crate::error::{Result, contain_panic};
 
-const EVENT_DISABLE_TIMING: u32 = 2;
+pub struct Stream {
+    pub stream: Arc<Owned>,
+    activity: Arc<Activity>,
+}
 
-pub struct Stream(pub Arc<Owned>);
+impl Stream {
+    pub fn new(activity: &Arc<Activity>, priority: i32) -> Result<Self> {
+        Ok(Self { stream: activity.new_stream(priority)?, activity: Arc::clone(activity) })
+    }
+}
 
 /// Runs the [`HostCall`] that `call` points to.
 pub unsafe extern "C" fn run_host_call(call: *mut c_void) {
@@ -32,12 +40,12 @@ unsafe extern "C" fn run_and_drop_host_call(call: *mut c_void) {
 
 impl Queue for Stream {
     unsafe fn submit(&self, command: Command) -> Result<()> {
-        let stream = self.0.handle;
+        let (context, stream) = (&self.stream.context, self.stream.handle);
         // SAFETY: the stream is held, the caller vouches for the memory, and a boxed call has one owner at a time.
         let enqueue = |driver: &Driver| unsafe {
             match &command {
                 Command::Launch(launch) => enqueue::launch(driver, stream, launch),
-                Command::Copy(transfer) => enqueue::copy(driver, stream, transfer),
+                Command::Copy(transfer) => self.activity.staging.copy(context, driver, stream, transfer),
                 Command::Fill(fill) => enqueue::fill(driver, stream, fill),
                 Command::Call(call) => {
                     let call = Box::into_raw(Box::new(Arc::clone(call)));
@@ -47,12 +55,11 @@ impl Queue for Stream {
             }
         };
         // A launch can fail for reasons of its own, which no earlier fault explains.
-        let context = &self.0.context;
         if matches!(command, Command::Launch(_)) { context.enter(enqueue) } else { context.ask(enqueue) }
     }
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>> {
-        let context = &self.0.context;
+        let context = &self.stream.context;
         let spare = context.spare_events[usize::from(timed)].lock().pop();
         // SAFETY: the stream is held, and the event is new or spare.
         context.ask(|driver| unsafe {
@@ -61,7 +68,7 @@ impl Queue for Stream {
                 driver.cuEventCreate(&mut handle, if timed { 0 } else { EVENT_DISABLE_TIMING })?;
             }
             let event = Event { context: Arc::clone(context), handle, timed };
-            driver.cuEventRecord(handle, self.0.handle)?;
+            driver.cuEventRecord(handle, self.stream.handle)?;
             Ok(Arc::new(event) as Arc<dyn Marker>)
         })
     }
@@ -69,17 +76,17 @@ impl Queue for Stream {
     fn wait(&self, marker: &Arc<dyn Marker>) -> Result<()> {
         let event = device::own::<Event>(&**marker).handle;
         // SAFETY: the stream and the event are held.
-        self.0.context.enter(|driver| unsafe { driver.cuStreamWaitEvent(self.0.handle, event, 0) })
+        self.stream.context.enter(|driver| unsafe { driver.cuStreamWaitEvent(self.stream.handle, event, 0) })
     }
 
     fn is_idle(&self) -> Result<bool> {
         // SAFETY: the stream is held.
-        self.0.context.ask(|driver| finished(unsafe { driver.cuStreamQuery(self.0.handle) }))
+        self.stream.context.ask(|driver| finished(unsafe { driver.cuStreamQuery(self.stream.handle) }))
     }
 
     fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is held.
-        self.0.context.ask(|driver| unsafe { driver.cuStreamSynchronize(self.0.handle) })
+        self.stream.context.ask(|driver| unsafe { driver.cuStreamSynchronize(self.stream.handle) })
     }
 }
 

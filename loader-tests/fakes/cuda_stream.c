@@ -1,0 +1,184 @@
+// The fake libcuda's streams, events and pinned memory. Work runs as late as CUDA allows: only when something
+// waits for it. So whoever touches a buffer too early gets wrong bytes every time.
+
+#include <stdlib.h>
+
+#include "cuda.h"
+
+enum { HOST_MEMORY = 1, DEVICE_MEMORY = 2, MEMORY_TYPE = 2, MOST_PENDING = 256 };
+
+// A copy, a call of a host function, or a wait for another stream.
+static struct work {
+    uint64_t stream, number;
+    uint64_t to, from, size;
+    void (*function)(void *), *argument;
+    uint64_t awaited_stream, awaited_number;
+} pending[MOST_PENDING];
+static int pending_count;
+static uint64_t last_number, pinned_bytes, pageable_bytes;
+
+// An event's contents: it is reached with the work of its stream up to this number.
+struct point {
+    uint64_t stream, number;
+};
+
+static int enqueue(uint64_t stream, struct work work) {
+    REQUIRE(pending_count < MOST_PENDING, "nobody waits for the work");
+    work.stream = find_on(current(), STREAM, stream)->handle;
+    work.number = ++last_number;
+    pending[pending_count++] = work;
+    return SUCCESS;
+}
+
+static void run_until(struct point end) {
+    for (int index = 0; index < pending_count; index++) {
+        struct work work = pending[index];
+        if ((end.stream && work.stream != end.stream) || work.number > end.number) continue;
+        for (pending_count--; index < pending_count; index++) pending[index] = pending[index + 1];
+        if (work.size) copy(find(STREAM, work.stream), work.to, work.from, work.size);
+        if (work.function) work.function(work.argument);
+        if (work.awaited_stream) run_until((struct point){work.awaited_stream, work.awaited_number});
+        index = -1;
+    }
+}
+
+void run_pending(uint64_t stream) { run_until((struct point){stream, UINT64_MAX}); }
+
+// Streams
+
+EXPORT int cuStreamCreateWithPriority(uint64_t *stream, unsigned flags, int priority) {
+    CALL();
+    REQUIRE(priority <= 0, "no priority is less urgent than 0");
+    return create_stream(current(), flags, stream);
+}
+
+// A stream that reports a failure has nothing left to run.
+EXPORT int cuStreamSynchronize(uint64_t stream) {
+    RELEASING_CALL();
+    run_pending(find_on(current(), STREAM, stream)->handle);
+    return injected;
+}
+
+EXPORT int cuStreamQuery(uint64_t stream) {
+    CALL();
+    run_pending(find_on(current(), STREAM, stream)->handle);
+    return SUCCESS;
+}
+
+EXPORT int cuStreamDestroy_v2(uint64_t stream) {
+    RELEASING_CALL();
+    run_pending(stream);
+    destroy(find_on(current(), STREAM, stream));
+    return injected;
+}
+
+EXPORT int cuLaunchHostFunc(uint64_t stream, void (*function)(void *), void *argument) {
+    CALL();
+    return enqueue(stream, (struct work){.function = function, .argument = argument});
+}
+
+// Events
+
+static struct point *point_of(uint64_t event) { return (struct point *)find_on(current(), EVENT, event)->bytes; }
+
+EXPORT int cuEventCreate(uint64_t *event, unsigned flags) {
+    CALL();
+    REQUIRE(flags == 0 || flags == 2, "an event is timed or it is not");
+    *event = create(EVENT, current(), sizeof(struct point))->handle;
+    *point_of(*event) = (struct point){0, 0};
+    return SUCCESS;
+}
+
+EXPORT int cuEventDestroy_v2(uint64_t event) {
+    RELEASING_CALL();
+    destroy(find_on(current(), EVENT, event));
+    return injected;
+}
+
+EXPORT int cuEventRecord(uint64_t event, uint64_t stream) {
+    CALL();
+    *point_of(event) = (struct point){find_on(current(), STREAM, stream)->handle, last_number};
+    return SUCCESS;
+}
+
+EXPORT int cuEventSynchronize(uint64_t event) {
+    CALL();
+    run_until(*point_of(event));
+    return SUCCESS;
+}
+
+EXPORT int cuStreamWaitEvent(uint64_t stream, uint64_t event, unsigned flags) {
+    CALL();
+    REQUIRE(flags == 0, "there are no flags outside a capture");
+    return enqueue(stream, (struct work){.awaited_stream = point_of(event)->stream, .awaited_number = point_of(event)->number});
+}
+
+// Pinned memory and copies
+
+// A registration's contents.
+struct range {
+    uint64_t start, size;
+};
+
+static struct object *registration_at(uint64_t address) {
+    for (struct object *object = newest_object(); object; object = object->next) {
+        const struct range *range = (const struct range *)object->bytes;
+        if (object->kind == REGISTRATION && address - range->start < range->size) return object;
+    }
+    return NULL;
+}
+
+EXPORT int cuMemHostRegister_v2(uint64_t start, size_t size, unsigned flags) {
+    CALL();
+    REQUIRE(flags == 3 && !registration_at(start), "memory is pinned once, as portable and mapped");
+    *(struct range *)create(REGISTRATION, current(), sizeof(struct range))->bytes = (struct range){start, size};
+    pinned_bytes += size;
+    return SUCCESS;
+}
+
+EXPORT int cuMemHostGetDevicePointer_v2(uint64_t *device, uint64_t host, unsigned flags) {
+    CALL();
+    REQUIRE(flags == 0 && registration_at(host), "the memory is not pinned");
+    *device = host;
+    return SUCCESS;
+}
+
+EXPORT int cuMemHostUnregister(uint64_t start) {
+    RELEASING_CALL();
+    struct object *registration = registration_at(start);
+    REQUIRE(registration, "the memory is not pinned");
+    for (const struct work *work = pending; work < pending + pending_count; work++)
+        REQUIRE(registration_at(work->to) != registration && registration_at(work->from) != registration, "it is being copied");
+    pinned_bytes -= ((const struct range *)registration->bytes)->size;
+    destroy(registration);
+    return injected;
+}
+
+static unsigned memory_type(uint64_t address) {
+    return is_device_address(address) ? DEVICE_MEMORY : registration_at(address) ? HOST_MEMORY : 0;
+}
+
+EXPORT int cuPointerGetAttributes(unsigned count, const int *attributes, unsigned **values, uint64_t address) {
+    CALL();
+    REQUIRE(count == 1 && attributes[0] == MEMORY_TYPE, "only the memory type is known");
+    *values[0] = memory_type(address);
+    return SUCCESS;
+}
+
+EXPORT int cuMemcpyAsync(uint64_t to, uint64_t from, size_t size, uint64_t stream) {
+    CALL();
+    REQUIRE(registration_at(to) == registration_at(to + size - 1) && registration_at(from) == registration_at(from + size - 1),
+            "a copy runs past the end of pinned memory");
+    enqueue(stream, (struct work){.to = to, .from = from, .size = size});
+    if (memory_type(to) && memory_type(from)) return SUCCESS;
+    pageable_bytes += size;
+    run_pending(stream);
+    return SUCCESS;
+}
+
+// For the tests, which call these while the driver is idle.
+
+EXPORT uint64_t fake_pinned_bytes(void) { return pinned_bytes; }
+
+// What has been copied to and from pageable memory so far.
+EXPORT uint64_t fake_pageable_bytes(void) { return pageable_bytes; }

@@ -1,0 +1,143 @@
+//! A `memcpy` on several threads: one core moves a fraction of what PCIe carries.
+//!
+//! The helpers call neither the driver nor the loader, so they can start under a constructor and be joined under a
+//! destructor. The caller copies too, and does all of it if no helper turns up.
+
+use std::cell::UnsafeCell;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::thread::{available_parallelism, yield_now};
+use std::time::{Duration, Instant};
+
+use crate::os::sync::{Condvar, Mutex};
+use crate::os::thread::Thread;
+
+/// With the caller. More were no faster.
+const MOST_THREADS: usize = 8;
+/// What a thread takes at a time.
+pub const PIECE: usize = 256 << 10;
+/// How long a helper stays awake for the next job. It covers the wait for one slab's transfer.
+const LINGER: Duration = Duration::from_micros(300);
+
+#[derive(Clone, Copy, Default)]
+pub struct Job {
+    pub to: u64,
+    pub from: u64,
+    pub len: usize,
+    /// Whether to write past the caches, which spares reading the destination into them.
+    pub streaming: bool,
+}
+
+pub struct Crew {
+    board: Arc<Board>,
+    _helpers: Vec<Thread>,
+}
+
+#[derive(Default)]
+struct Board {
+    /// It stays as it is while any of its pieces is unfinished.
+    job: UnsafeCell<Job>,
+    unclaimed: AtomicUsize,
+    unfinished: AtomicUsize,
+    is_closed: Mutex<bool>,
+    posted: Condvar,
+}
+
+// SAFETY: the job is written only while no piece is unfinished, and read only by a thread that has claimed one.
+unsafe impl Sync for Board {}
+
+impl Crew {
+    pub fn new() -> Self {
+        let board = Arc::<Board>::default();
+        let threads = available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+        let hire = |_| {
+            let board = Arc::clone(&board);
+            Thread::spawn(c"lazyhip-copy", move || board.help()).ok()
+        };
+        Self { _helpers: (1..threads).map_while(hire).collect(), board }
+    }
+
+    /// # Safety
+    /// The job's two ranges are valid, and apart.
+    pub unsafe fn copy(&mut self, job: Job) {
+        let (board, pieces) = (&*self.board, job.len.div_ceil(PIECE));
+        // SAFETY: the job before has no piece left, or that call would not have returned.
+        unsafe { *board.job.get() = job };
+        board.unfinished.store(pieces, Relaxed);
+        board.unclaimed.store(pieces, Release);
+        // A helper that found no piece holds the lock until it is asleep.
+        drop(board.is_closed.lock());
+        board.posted.notify_all();
+        while board.copy_a_piece() {}
+        while board.unfinished.load(Acquire) > 0 {
+            yield_now();
+        }
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        *self.board.is_closed.lock() = true;
+        self.board.posted.notify_all();
+    }
+}
+
+impl Board {
+    /// Whether there was one left.
+    fn copy_a_piece(&self) -> bool {
+        let Ok(left) = self.unclaimed.fetch_update(Acquire, Relaxed, |left| left.checked_sub(1)) else {
+            return false;
+        };
+        // SAFETY: the claim keeps the job as it is, and its caller waiting. No other thread has this piece.
+        unsafe {
+            let job = *self.job.get();
+            let offset = (job.len.div_ceil(PIECE) - left) * PIECE;
+            let (to, from) = ((job.to as *mut u8).add(offset), (job.from as *const u8).add(offset));
+            let len = PIECE.min(job.len - offset);
+            if job.streaming { stream(from, to, len) } else { ptr::copy_nonoverlapping(from, to, len) }
+        }
+        self.unfinished.fetch_sub(1, Release);
+        true
+    }
+
+    fn help(&self) {
+        loop {
+            let mut last_busy = Instant::now();
+            while last_busy.elapsed() < LINGER {
+                if self.copy_a_piece() { last_busy = Instant::now() } else { yield_now() }
+            }
+            let mut is_closed = self.is_closed.lock();
+            if !*is_closed && self.unclaimed.load(Relaxed) == 0 {
+                is_closed = self.posted.wait(is_closed);
+            }
+            if *is_closed {
+                return;
+            }
+        }
+    }
+}
+
+/// `copy_nonoverlapping` by stores that pass the caches. libc uses those only for far longer copies than a piece.
+#[cfg(target_arch = "x86_64")]
+unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
+    use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+    const LINE: usize = 64;
+    let head = to.align_offset(LINE).min(len);
+    let tail = len - (len - head) % LINE;
+    // SAFETY: the three parts make up the caller's range, and the middle one is aligned. The fence orders its
+    // stores before whatever tells that they are done.
+    unsafe {
+        ptr::copy_nonoverlapping(from, to, head);
+        for line in (head..tail).step_by(LINE) {
+            let (from, to) = (from.add(line).cast::<__m128i>(), to.add(line).cast::<__m128i>());
+            (0..LINE / 16).for_each(|part| _mm_stream_si128(to.add(part), _mm_loadu_si128(from.add(part))));
+        }
+        _mm_sfence();
+        ptr::copy_nonoverlapping(from.add(tail), to.add(tail), len - tail);
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+use ptr::copy_nonoverlapping as stream;
