@@ -76,6 +76,12 @@ inline hipFunction_t function_of(const char *name, hipModule_t module = load_mod
     return function;
 }
 
+inline hipError_t launch(hipFunction_t function, dim3 grid, dim3 block, void **arguments = nullptr,
+                         void **extra = nullptr, unsigned shared = 0, hipStream_t stream = nullptr) {
+    return hipModuleLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, stream,
+                                 arguments, extra);
+}
+
 inline int attribute(hipDeviceAttribute_t which) {
     int value;
     OK(hipDeviceGetAttribute(&value, which, 0));

@@ -27,6 +27,10 @@ inline hipGraphNode_t add_empty(hipGraph_t graph, Nodes after = {}) {
     return add_node(hipGraphAddEmptyNode, graph, after);
 }
 
+inline hipMemsetParams word_fill(u32 *words, u32 value, size_t count) {
+    return {.dst = words, .elementSize = 4, .height = 1, .value = value, .width = count};
+}
+
 // The parameters of a node that appends a digit to a word.
 struct Append {
     Append(u32 *word, u32 digit) : word(word), digit(digit) {}

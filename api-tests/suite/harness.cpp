@@ -53,6 +53,12 @@ Case::Case(const char *file, const char *name, void (*body)(), std::initializer_
     }
 }
 
+std::string backend() {
+    const char *setting = getenv("LAZYHIP_BACKEND");
+    CHECK(setting);
+    return setting;
+}
+
 int abi_major() {
     const char *setting = getenv("LAZYHIP_ABI");
     return setting ? atoi(setting) : HIP_VERSION_MAJOR;

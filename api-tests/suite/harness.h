@@ -20,6 +20,9 @@ struct Case {
 #define CASE(name) CASE_WITH(name, "")
 #define CASE_FOR_EACH_ABI(name) CASE_WITH(name, "LAZYHIP_ABI=5", "LAZYHIP_ABI=6", "LAZYHIP_ABI=7")
 
+// The backend that this run is of.
+std::string backend();
+
 // The HIP major version whose rules this case runs under.
 int abi_major();
 

@@ -32,7 +32,7 @@ CASE(captured_work_runs_only_when_launched) {
     EQUAL(status_of(stream), hipStreamCaptureStatusActive);
     OK(hipMemsetAsync(word, 0, 4, stream));
     append(word, 1, stream);
-    OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr));
+    OK(launch(function, 1, 1, arguments, nullptr, 0, stream));
     OK(hipMemcpyAsync(result, word, 4, hipMemcpyDeviceToHost, stream));
     OK(hipLaunchHostFunc(stream, append_nine, result));
     hipGraph_t graph = end_capture(stream);

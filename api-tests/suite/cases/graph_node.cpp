@@ -1,10 +1,6 @@
 // Each kind of node: what it does, and how its parameters are read and changed.
 #include "graphs.h"
 
-static hipMemsetParams word_fill(u32 *words, u32 value, size_t count) {
-    return {.dst = words, .elementSize = 4, .height = 1, .value = value, .width = count};
-}
-
 CASE(copies_fills_and_kernels_form_a_pipeline) {
     u32 count = 1000, *host = pinned_words(count), *a = upload(Words(count)), *b = upload(Words(count)),
         *sum = upload(Words(count));

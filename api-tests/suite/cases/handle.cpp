@@ -59,7 +59,7 @@ CASE(modules_and_their_functions) {
     REFUSED(hipModuleUnload(nullptr));
     int value;
     for (hipFunction_t function : bad_handles(orphan, load_module())) {
-        REFUSED(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
+        REFUSED(launch(function, 1, 1));
         REFUSED(hipFuncGetAttribute(&value, HIP_FUNC_ATTRIBUTE_NUM_REGS, function));
         REFUSED(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&value, function, 32, 0));
     }
@@ -94,7 +94,7 @@ CASE(graphs_nodes_and_instances) {
 CASE(an_instance_is_refused_once_its_memory_is_freed) {
     hipGraph_t graph = new_graph();
     u32 *word = device_word();
-    hipMemsetParams fill = {.dst = word, .elementSize = 4, .height = 1, .value = 1, .width = 1};
+    hipMemsetParams fill = word_fill(word, 1, 1);
     add_node(hipGraphAddMemsetNode, graph, {}, &fill);
     hipGraphExec_t exec = instantiate(graph);
     OK(hipFree(word));

@@ -2,12 +2,6 @@
 
 #include "fixtures.h"
 
-static hipError_t launch(hipFunction_t function, dim3 grid, dim3 block, void **arguments = nullptr,
-                         void **extra = nullptr, unsigned shared = 0, hipStream_t stream = nullptr) {
-    return hipModuleLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, stream,
-                                 arguments, extra);
-}
-
 CASE(vectors_are_added) {
     constexpr u32 COUNT = 100'003;
     u32 *out = upload(Words(COUNT + 1));
@@ -16,7 +10,8 @@ CASE(vectors_are_added) {
     EQUAL(value_of(out + COUNT), 0u);
 }
 
-// NVIDIA takes a bundle's PTX where there is some, and PTX keeps CUDA's limits. Deeper blocks need AMD's code.
+// NVIDIA takes a bundle's PTX where there is some, and PTX keeps CUDA's limits. Deeper blocks need AMD's
+// code.
 constexpr u32 DEEPEST_PTX_BLOCK = 64;
 
 static hipFunction_t amd_function_of(const char *name) {
@@ -32,8 +27,10 @@ CASE(threads_know_their_place_on_every_axis) {
                 for (u32 x = 0; x < grid.x * block.x; x++) expected.push_back(x + 100 * y + 10000 * z);
         u32 *out = upload(Words(expected.size()));
         void *arguments[] = {&out};
-        if (block.z > DEEPEST_PTX_BLOCK) OK(launch(amd_function_of("coordinates"), grid, block, arguments));
-        else coordinates<<<grid, block>>>(out);
+        if (block.z > DEEPEST_PTX_BLOCK)
+            OK(launch(amd_function_of("coordinates"), grid, block, arguments));
+        else
+            coordinates<<<grid, block>>>(out);
         OK(hipGetLastError());
         EQUAL(download(out, expected.size()), expected);
     }

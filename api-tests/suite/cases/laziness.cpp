@@ -9,15 +9,18 @@ extern "C" void __hipRegisterFunction(void **module, const void *key, const char
                                       unsigned, void *, void *, void *, void *, int *);
 extern "C" void __hipUnregisterFatBinary(void **module);
 
+static lazyhip_counters counters_in(void *library) {
+    lazyhip_counters all;
+    auto get = reinterpret_cast<decltype(&lazyhip_get_counters)>(dlsym(library, "lazyhip_get_counters"));
+    EQUAL(get(&all, sizeof all), LAZYHIP_OK);
+    return all;
+}
+
 // Behind `amd`, modules are loaded and counted by the copy of lazyhip that plays the vendor.
 static lazyhip_counters counters() {
     const char *vendor = getenv("LAZYHIP_RUNTIME");
     void *library = vendor ? dlopen(vendor, RTLD_NOW | RTLD_NOLOAD) : nullptr;
-    auto get =
-        (decltype(&lazyhip_get_counters))dlsym(library ? library : RTLD_DEFAULT, "lazyhip_get_counters");
-    lazyhip_counters all;
-    EQUAL(get(&all, sizeof all), LAZYHIP_OK);
-    return all;
+    return counters_in(library ? library : RTLD_DEFAULT);
 }
 
 static void check_dormant() {
@@ -37,20 +40,18 @@ CASE(plugins_come_and_go_with_nothing_started) {
 CASE(a_managed_variable_starts_only_amd) {
     Plugin plugin("managed.so");
     EQUAL(*plugin.call<u32 *>("total_on_host"), 40u);
-    if (getenv("LAZYHIP_BACKEND") != std::string("amd")) return check_dormant();
-    lazyhip_counters own;
-    OWN(lazyhip_get_counters)(&own, sizeof own);
+    if (backend() != "amd") return check_dormant();
+    lazyhip_counters own = counters_in(RTLD_DEFAULT);
     EQUAL(std::string(own.started_by), "__hipRegisterManagedVar");
 }
 
 CASE(the_first_call_starts_the_named_backend) {
     void *memory;
     OK(hipMalloc(&memory, 4));
-    lazyhip_counters own;
-    OWN(lazyhip_get_counters)(&own, sizeof own);
+    lazyhip_counters own = counters_in(RTLD_DEFAULT);
     EQUAL(own.starts, 1u);
     EQUAL(std::string(own.started_by), "hipMalloc");
-    std::string named = getenv("LAZYHIP_BACKEND");
+    std::string named = backend();
     lazyhip_verdict verdict;
     OWN(lazyhip_get_verdict)(named == "amd"   ? LAZYHIP_BACKEND_AMD
                              : named == "cpu" ? LAZYHIP_BACKEND_CPU

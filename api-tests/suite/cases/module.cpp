@@ -8,8 +8,7 @@
 static void check_runs(hipModule_t module) {
     u32 *counter = device_word();
     void *arguments[] = {&counter};
-    OK(hipModuleLaunchKernel(function_of("count_threads", module), 3, 1, 1, 5, 1, 1, 0, nullptr, arguments,
-                             nullptr));
+    OK(launch(function_of("count_threads", module), 3, 5, arguments));
     EQUAL(value_of(counter), 15u);
     OK(hipModuleUnload(module));
 }
@@ -70,8 +69,7 @@ CASE_WITH(bare_code_objects_load, "IMAGE=kernels.co", "IMAGE=kernels-v5.co", "IM
 CASE_WITH(nvidia_images_load_only_on_nvidia, "IMAGE=kernels.ptx", "IMAGE=kernels.cubin") {
     hipModule_t module;
     std::string image = read_file(beside_suite(getenv("IMAGE")));
-    if (std::string(getenv("LAZYHIP_BACKEND")) != "nvidia")
-        return REFUSED(hipModuleLoadData(&module, image.c_str()));
+    if (backend() != "nvidia") return REFUSED(hipModuleLoadData(&module, image.c_str()));
     lazyhip_device device;
     EQUAL(OWN(lazyhip_get_device)(0, &device, sizeof device), LAZYHIP_OK);
     bool suits = getenv("IMAGE") == std::string("kernels.ptx") || device.target == std::string("sm_90");
@@ -122,8 +120,7 @@ CASE(each_load_has_its_own_globals) {
         OK(hipModuleGetGlobal(&address, &size, module, "table"));
         return download(static_cast<u32 *>(address), size / 4);
     };
-    OK(hipModuleLaunchKernel(function_of("scale_table", first), 1, 1, 1, 4, 1, 1, 0, nullptr, nullptr,
-                             nullptr));
+    OK(launch(function_of("scale_table", first), 1, 4));
     EQUAL(table(first), Words{3, 6, 9, 12});
     EQUAL(table(second), Words{1, 2, 3, 4});
     size_t size;
@@ -154,7 +151,7 @@ CASE(a_registered_kernel_has_a_function_handle) {
     u32 *counter = device_word();
     void *arguments[] = {&counter};
     OK(hipGetFuncBySymbol(&function, (void *)count_threads));
-    OK(hipModuleLaunchKernel(function, 2, 1, 1, 2, 1, 1, 0, nullptr, arguments, nullptr));
+    OK(launch(function, 2, 2, arguments));
     EQUAL(value_of(counter), 4u);
     EQUAL(std::string(hipKernelNameRef(function)), "count_threads");
 }
@@ -164,8 +161,7 @@ CASE(queued_launches_survive_the_unloading_of_their_module) {
     u32 *counter = device_word();
     void *arguments[] = {&counter};
     hipFunction_t function = function_of("count_threads", module);
-    for (int i = 0; i < 100; i++)
-        OK(hipModuleLaunchKernel(function, 10, 1, 1, 64, 1, 1, 0, nullptr, arguments, nullptr));
+    for (int i = 0; i < 100; i++) OK(launch(function, 10, 64, arguments));
     OK(hipModuleUnload(module));
     EQUAL(value_of(counter), 64'000u);
 }
