@@ -3,7 +3,7 @@
 //! Registering only takes notes. The names and bundles that they point to belong to the registering
 //! library, and are first read when a kernel or variable is used, or when AMD's runtime is chosen.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
 use std::ptr;
@@ -73,8 +73,8 @@ enum Listener {
 struct Registry {
     /// Handles rise, so this is in the order of registration.
     binaries: BTreeMap<Handle, Arc<Binary>>,
-    /// Built at the first look-up after a change, which most programs that link a large library never make.
-    by_key: Option<HashMap<u64, (Handle, Symbol)>>,
+    /// By key and binary. Built at the first look-up, which most programs that link a large library never make.
+    by_key: Option<BTreeMap<(u64, Handle), Symbol>>,
     listener: Listener,
 }
 
@@ -138,7 +138,7 @@ pub unsafe fn register_symbol(binary: Handle, symbol: Symbol) -> Result<()> {
 
     registry = REGISTRY.lock();
     if let Some(by_key) = &mut registry.by_key {
-        by_key.entry(symbol.key).or_insert((binary.handle, symbol));
+        by_key.insert((symbol.key, binary.handle), symbol);
     }
     let listener = registry.listener.clone();
     drop(registry);
@@ -162,17 +162,22 @@ pub fn unregister(handle: Handle) -> Result<()> {
     }
     let mut registry = REGISTRY.lock();
     let Some(binary) = registry.binaries.remove(&handle) else { return Ok(()) };
-    registry.by_key = None;
     let listener = registry.listener.clone();
     drop(registry);
 
     let mut notes = binary.notes.lock();
     notes.unregistered = true;
-    let replayed = notes.replayed;
+    let (replayed, symbols) = (notes.replayed, std::mem::take(&mut notes.symbols));
     drop(notes);
+    let keys = || symbols.iter().map(|symbol| symbol.key);
+    if let Some(by_key) = &mut REGISTRY.lock().by_key {
+        keys().for_each(|key| _ = by_key.remove(&(key, handle)));
+    }
     match listener {
         Listener::Nobody => {}
-        Listener::Own(runtime) => runtime.upgrade().iter().for_each(|runtime| runtime.forget_binary(handle)),
+        Listener::Own(runtime) => {
+            runtime.upgrade().iter().for_each(|runtime| runtime.forget_binary(handle, keys()))
+        }
         Listener::Amd(receiver) if lifecycle::vendors_are_alive() => receiver.unregister(replayed),
         Listener::Amd(_) => {}
     }
@@ -184,16 +189,14 @@ pub fn find(key: u64) -> Option<(Arc<Binary>, Symbol)> {
     let mut registry = REGISTRY.lock();
     let Registry { binaries, by_key, .. } = &mut *registry;
     let by_key = by_key.get_or_insert_with(|| {
-        let mut by_key = HashMap::new();
-        for binary in binaries.values().rev() {
-            by_key.extend(
-                binary.notes.lock().symbols.iter().map(|symbol| (symbol.key, (binary.handle, *symbol))),
-            );
+        let mut all = Vec::new();
+        for (&handle, binary) in &*binaries {
+            all.extend(binary.notes.lock().symbols.iter().map(|symbol| ((symbol.key, handle), *symbol)));
         }
-        by_key
+        all.into_iter().collect()
     });
-    let (binary, symbol) = by_key.get(&key)?;
-    Some((Arc::clone(binaries.get(binary)?), *symbol))
+    let mut namesakes = by_key.range((key, 0)..=(key, Handle::MAX));
+    namesakes.find_map(|((_, binary), symbol)| Some((Arc::clone(binaries.get(binary)?), *symbol)))
 }
 
 pub(super) fn forward_to(receiver: Receiver) {
@@ -221,7 +224,7 @@ pub(super) fn clear() {
 pub(crate) fn clear_if_empty() {
     let mut registry = REGISTRY.lock();
     if registry.binaries.is_empty() {
-        registry.binaries = BTreeMap::new();
+        (registry.binaries, registry.by_key) = (BTreeMap::new(), None);
     }
 }
 

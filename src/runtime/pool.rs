@@ -100,6 +100,11 @@ impl Pool {
     pub fn trim_to(&self, keep: u64) {
         let mut books = self.books.lock();
         let mut held = books.figures[PoolFigure::Reserved as usize];
+        // Every wait for a stream comes here, and must not pay for each block that the pool may keep.
+        let smallest = books.spares.first_key_value().map(|(&(size, _), _)| size);
+        if smallest.is_none_or(|size| held.saturating_sub(size) < keep) {
+            return;
+        }
         let released: Vec<_> = (books.spares.extract_if(.., |&(size, _), spare| {
             let release = held.saturating_sub(size) >= keep && spare.freed.has_passed();
             held -= if release { size } else { 0 };

@@ -1,6 +1,6 @@
 //! Registered fat binaries on the devices: each is loaded when one of its kernels or variables is first used.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub(super) struct Registered {
     /// By the binary and the device.
     modules: Mutex<BTreeMap<(Handle, usize), Arc<LoadedModule>>>,
     /// The binary and the address of each managed variable.
-    managed: Mutex<Vec<(Handle, u64)>>,
+    managed: Mutex<BTreeSet<(Handle, u64)>>,
 }
 
 /// A managed variable's pages, within the devices' reach.
@@ -151,14 +151,18 @@ impl Runtime {
                 0,
                 Owner::Code(binary),
             ));
-            self.registered.managed.lock().push((binary, start));
+            self.registered.managed.lock().insert((binary, start));
         }
         Ok(())
     }
 
-    pub(crate) fn forget_binary(&self, binary: Handle) {
-        let kernels: Vec<_> =
-            self.registered.kernels.write().extract_if(.., |_, (owner, _)| *owner == binary).collect();
+    /// `keys` are those of its symbols.
+    pub(crate) fn forget_binary(&self, binary: Handle, keys: impl Iterator<Item = u64>) {
+        let (mut known, mut kernels) = (self.registered.kernels.write(), Vec::new());
+        for key in keys {
+            kernels.extend(known.extract_if((key, 0)..=(key, usize::MAX), |_, (owner, _)| *owner == binary));
+        }
+        drop(known);
         let modules: Vec<_> = self
             .registered
             .modules
@@ -166,7 +170,7 @@ impl Runtime {
             .extract_if((binary, 0)..=(binary, usize::MAX), |_, _| true)
             .collect();
         let managed: Vec<_> =
-            self.registered.managed.lock().extract_if(.., |(owner, _)| *owner == binary).collect();
+            self.registered.managed.lock().extract_if((binary, 0)..=(binary, u64::MAX), |_| true).collect();
         drop(kernels);
         for (_, module) in modules {
             let _ = self.unload_module(module.handle);

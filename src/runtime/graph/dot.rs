@@ -26,7 +26,13 @@ fn write_nodes(
         let (title, details) = describe(&node.operation);
         let details = if verbose && !details.is_empty() { format!("\\n{details}") } else { String::new() };
         lines.push(format!("{indent}node_{handle:x} [label=\"{}{details}\"];", quote(&title)));
-        lines.extend(node.dependents.iter().map(|to| format!("{indent}node_{handle:x} -> node_{to:x};")));
+        lines.extend(
+            store
+                .edges
+                .dependents(handle)
+                .iter()
+                .map(|to| format!("{indent}node_{handle:x} -> node_{to:x};")),
+        );
         if let Operation::Child(child) = node.operation {
             lines.push(format!("{indent}subgraph cluster_{child:x} {{"));
             lines.push(format!("{indent}  label=\"graph_{child:x}\";"));

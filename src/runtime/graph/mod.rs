@@ -1,6 +1,7 @@
 //! Graphs: building them and asking about them.
 
 mod dot;
+mod edges;
 mod executable;
 mod plan;
 mod store;
@@ -86,25 +87,25 @@ impl Runtime {
 
     pub fn roots(&self, graph: Handle) -> Result<Vec<Handle>> {
         let graphs = self.graphs.lock();
-        let is_root = |node: &Handle| graphs.node(*node).is_ok_and(|node| node.dependencies.is_empty());
+        let is_root = |node: &Handle| graphs.edges.dependencies(*node).is_empty();
         Ok(graphs.graph(graph)?.nodes.iter().copied().filter(is_root).collect())
     }
 
     /// Where each edge starts, and where each ends.
     pub fn edges(&self, graph: Handle) -> Result<(Vec<Handle>, Vec<Handle>)> {
         let graphs = self.graphs.lock();
-        let from = |&node: &Handle| {
-            graphs.node(node).into_iter().flat_map(|from| &from.dependents).map(move |&to| (node, to))
-        };
+        let from = |&node: &Handle| graphs.edges.dependents(node).into_iter().map(move |to| (node, to));
         Ok(graphs.graph(graph)?.nodes.iter().flat_map(from).unzip())
     }
 
     pub fn dependencies(&self, node: Handle) -> Result<Vec<Handle>> {
-        Ok(self.graphs.lock().node(node)?.dependencies.clone())
+        let graphs = self.graphs.lock();
+        graphs.node(node).map(|_| graphs.edges.dependencies(node))
     }
 
     pub fn dependents(&self, node: Handle) -> Result<Vec<Handle>> {
-        Ok(self.graphs.lock().node(node)?.dependents.clone())
+        let graphs = self.graphs.lock();
+        graphs.node(node).map(|_| graphs.edges.dependents(node))
     }
 
     pub fn node_parameters(&self, node: Handle) -> Result<Parameters> {

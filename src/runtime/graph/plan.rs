@@ -45,7 +45,7 @@ impl Plan {
                 Self::default()
             };
             let mut dependencies: Vec<usize> =
-                node.dependencies.iter().map(|earlier| plan.positions[earlier]).collect();
+                store.edges.dependencies(handle).iter().map(|earlier| plan.positions[earlier]).collect();
             dependencies.sort_unstable();
             plan.positions.insert(handle, plan.steps.len());
             plan.steps.push(Step {

@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::edges::Edges;
 use crate::error::{Error, Result, Status};
 use crate::runtime::{Handle, Operation, new_handle};
 
 /// Cloning and instantiating recurse this deep on the caller's stack.
-pub const MOST_NESTING: usize = 64;
+const MOST_NESTING: usize = 64;
+/// Each adding of a graph to itself doubles it.
+const MOST_CHILD_NODES: usize = 1 << 18;
 
 pub struct Node {
     pub graph: Handle,
     pub operation: Operation,
-    /// In the order that the edges were added.
-    pub dependencies: Vec<Handle>,
-    pub dependents: Vec<Handle>,
     /// What the latest reading of a kernel node's parameters points to.
     pub argument_pointers: Vec<u64>,
 }
@@ -32,6 +32,7 @@ pub struct Graph {
 pub struct Store {
     graphs: BTreeMap<Handle, Graph>,
     nodes: BTreeMap<Handle, Node>,
+    pub edges: Edges,
 }
 
 fn invalid(message: &'static str) -> Error {
@@ -77,10 +78,27 @@ impl Store {
         self.check_members(graph, dependencies)?;
         let distinct = dependencies.iter().collect::<BTreeSet<_>>().len() == dependencies.len();
         Status::InvalidValue.unless(distinct, "a dependency is listed twice")?;
+        if let Operation::Child(child) = operation {
+            let fits = self.size_with_children(child)? <= MOST_CHILD_NODES;
+            Status::InvalidValue.unless(fits, "a child graph has more than 262,144 nodes")?;
+        }
         let operation = self.own_copy(operation, 1)?;
         let handle = self.insert(graph, operation);
-        dependencies.iter().for_each(|&dependency| self.link(dependency, handle));
+        dependencies.iter().for_each(|&dependency| self.edges.add(dependency, handle));
         Ok(handle)
+    }
+
+    fn size_with_children(&self, graph: Handle) -> Result<usize> {
+        let (mut uncounted, mut size) = (vec![graph], 0);
+        while let Some(graph) = uncounted.pop() {
+            for node in &self.graph(graph)?.nodes {
+                size += 1;
+                if let Operation::Child(child) = self.nodes[node].operation {
+                    uncounted.push(child);
+                }
+            }
+        }
+        Ok(size)
     }
 
     fn own_copy(&mut self, operation: Operation, depth: usize) -> Result<Operation> {
@@ -92,26 +110,10 @@ impl Store {
 
     fn insert(&mut self, graph: Handle, operation: Operation) -> Handle {
         let handle = new_handle();
-        let node = Node {
-            graph,
-            operation,
-            dependencies: Vec::new(),
-            dependents: Vec::new(),
-            argument_pointers: Vec::new(),
-        };
+        let node = Node { graph, operation, argument_pointers: Vec::new() };
         self.nodes.insert(handle, node);
         self.graphs.entry(graph).and_modify(|graph| _ = graph.nodes.insert(handle));
         handle
-    }
-
-    fn link(&mut self, from: Handle, to: Handle) {
-        self.nodes.entry(from).and_modify(|node| node.dependents.push(to));
-        self.nodes.entry(to).and_modify(|node| node.dependencies.push(from));
-    }
-
-    fn unlink(&mut self, from: Handle, to: Handle) {
-        self.nodes.entry(from).and_modify(|node| node.dependents.retain(|&dependent| dependent != to));
-        self.nodes.entry(to).and_modify(|node| node.dependencies.retain(|&dependency| dependency != from));
     }
 
     /// Adds all the edges or none, or removes all or none. A cycle is found when the graph is instantiated.
@@ -122,19 +124,20 @@ impl Store {
         let mut seen = BTreeSet::new();
         for (from, to) in edges() {
             Status::InvalidValue.unless(from != to, "a node cannot depend on itself")?;
-            let changes = self.nodes[&to].dependencies.contains(&from) != present && seen.insert((from, to));
+            let changes = self.edges.contains(from, to) != present && seen.insert((from, to));
             Status::InvalidValue
                 .unless(changes, if present { "the edge exists already" } else { "no such edge" })?;
         }
-        edges().for_each(|(from, to)| if present { self.link(from, to) } else { self.unlink(from, to) });
+        edges().for_each(
+            |(from, to)| if present { self.edges.add(from, to) } else { self.edges.remove(from, to) },
+        );
         Ok(())
     }
 
     /// Gives what the node did, and any child's nodes, for the caller to drop outside the lock.
     pub fn remove_node(&mut self, handle: Handle) -> Result<Vec<Node>> {
         let node = self.nodes.remove(&handle).ok_or_else(|| invalid("no such node"))?;
-        node.dependencies.iter().for_each(|&from| self.unlink(from, handle));
-        node.dependents.iter().for_each(|&to| self.unlink(handle, to));
+        self.edges.isolate(handle);
         self.graphs.entry(node.graph).and_modify(|graph| _ = graph.nodes.remove(&handle));
         let mut removed =
             if let Operation::Child(child) = node.operation { self.remove_graph(child) } else { Vec::new() };
@@ -147,6 +150,7 @@ impl Store {
         let (mut doomed, mut removed) = (vec![handle], Vec::new());
         while let Some(handle) = doomed.pop() {
             for node in self.graphs.remove(&handle).into_iter().flat_map(|graph| graph.nodes) {
+                self.edges.isolate(node);
                 let node = self.nodes.remove(&node).expect("a graph's nodes exist");
                 if let Operation::Child(child) = node.operation {
                     doomed.push(child);
@@ -169,8 +173,8 @@ impl Store {
             counterparts.insert(node, self.insert(clone, operation));
         }
         for node in originals {
-            for dependency in self.nodes[&node].dependencies.clone() {
-                self.link(counterparts[&dependency], counterparts[&node]);
+            for dependency in self.edges.dependencies(node) {
+                self.edges.add(counterparts[&dependency], counterparts[&node]);
             }
         }
         self.graphs.entry(clone).and_modify(|graph| graph.counterparts = counterparts);
@@ -181,15 +185,15 @@ impl Store {
     pub fn in_order(&self, graph: Handle) -> Result<Vec<Handle>> {
         let nodes = &self.graph(graph)?.nodes;
         let mut unmet: BTreeMap<Handle, usize> =
-            nodes.iter().map(|node| (*node, self.nodes[node].dependencies.len())).collect();
+            nodes.iter().map(|node| (*node, self.edges.dependencies(*node).len())).collect();
         let mut ready: BTreeSet<Handle> =
             unmet.iter().filter(|(_, count)| **count == 0).map(|(node, _)| *node).collect();
         let mut order = Vec::with_capacity(nodes.len());
         while let Some(node) = ready.pop_first() {
             order.push(node);
-            for dependent in &self.nodes[&node].dependents {
-                if *unmet.entry(*dependent).and_modify(|count| *count -= 1).or_default() == 0 {
-                    ready.insert(*dependent);
+            for dependent in self.edges.dependents(node) {
+                if *unmet.entry(dependent).and_modify(|count| *count -= 1).or_default() == 0 {
+                    ready.insert(dependent);
                 }
             }
         }
@@ -202,7 +206,7 @@ impl Store {
         let (mut found, mut unvisited) = (BTreeSet::new(), nodes.to_vec());
         while let Some(node) = unvisited.pop() {
             if found.insert(node) {
-                unvisited.extend(self.nodes.get(&node).iter().flat_map(|node| &node.dependencies));
+                unvisited.extend(self.edges.dependencies(node));
             }
         }
         found
