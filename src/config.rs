@@ -1,6 +1,7 @@
 //! The environment variables. They are read at each start, never at load.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use crate::backend::Backend;
 use crate::error::{Error, Result, Status};
@@ -11,6 +12,17 @@ pub fn variable(name: &str) -> Option<OsString> {
         return None;
     }
     std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// A variable that names a folder to take code from. One that would depend on the current directory is ignored.
+pub fn folder(name: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(variable(name)?);
+    if path.is_relative() {
+        crate::log::notice(format_args!(
+            "{name} holds {path:?}, which is ignored: it must be an absolute path"
+        ));
+    }
+    path.is_absolute().then_some(path)
 }
 
 /// A variable that holds words, in lower case and without the spaces or quotes around them.

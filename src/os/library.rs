@@ -6,17 +6,26 @@ use std::ptr::NonNull;
 
 use libloading::os::unix;
 
-use super::loader;
+use super::{loader, search};
 
 /// A library that may still be closed again, by dropping it.
 pub struct Library(unix::Library);
 
 impl Library {
-    /// Opens `name` with these `dlopen` flags, or gives the loader's reason.
+    /// Opens `name` with these `dlopen` flags, or gives the loader's reason. A name without a slash is searched
+    /// for, but never in the current directory.
     ///
     /// Never call this with a lock held: a constructor on another thread may be waiting for that lock
     /// while it holds the loader's.
     pub fn open(name: &OsStr, flags: c_int) -> Result<Self, String> {
+        let Some(files) = search::files_for(name) else { return Self::dlopen(name, flags) };
+        let absent =
+            || format!("{}: cannot open shared object file: No such file or directory", name.display());
+        let loaded = Self::dlopen(name, flags | libc::RTLD_NOLOAD).map_err(|_| absent());
+        files.iter().fold(loaded, |opened, file| opened.or_else(|_| Self::dlopen(file.as_os_str(), flags)))
+    }
+
+    fn dlopen(name: &OsStr, flags: c_int) -> Result<Self, String> {
         // SAFETY: runs the constructors of a library that the user installed or named.
         let opened = unsafe { unix::Library::open(Some(name), flags) };
         opened

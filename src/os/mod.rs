@@ -3,6 +3,7 @@
 pub mod library;
 pub mod loader;
 pub mod memory;
+mod search;
 pub mod sync;
 pub mod thread;
 

@@ -105,14 +105,14 @@ pub fn candidates(major: Option<u32>) -> Vec<PathBuf> {
 
 /// `ROCM_PATH`, `HIP_PATH`, `/opt/rocm`, then `/opt/rocm*` from the newest down.
 fn installations() -> impl Iterator<Item = PathBuf> {
-    let named = ["ROCM_PATH", "HIP_PATH"].into_iter().filter_map(config::variable);
+    let named = ["ROCM_PATH", "HIP_PATH"].into_iter().filter_map(config::folder);
     let entries = std::fs::read_dir("/opt").into_iter().flatten().flatten();
     let mut standard: Vec<String> =
         entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
     standard.retain(|name| name.starts_with("rocm"));
     standard.sort_by_key(|name| (name != "rocm", Reverse(numbers_in(name))));
     let standard = standard.into_iter().map(|name| Path::new("/opt").join(name));
-    named.filter_map(|root| std::path::absolute(root).ok()).chain(standard)
+    named.chain(standard)
 }
 
 fn numbers_in(name: &str) -> Vec<u32> {
