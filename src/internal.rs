@@ -10,6 +10,7 @@ pub use crate::log::{debug, notice};
 pub use crate::observe::{CHECK_FAILED, prepare_trace};
 pub use crate::os::library::shadowed_symbol;
 use crate::os::loader::{self, Departure};
+pub use crate::os::memory::is_unreadable;
 pub use crate::plugin::{BUNDLE as EMBEDDED_BUNDLE, raw};
 use crate::{backend, lifecycle, plugin};
 

@@ -2,6 +2,8 @@
 
 mod hip;
 mod plugin;
+#[cfg(test)]
+mod sweep;
 
 use lazyhip_core::internal;
 

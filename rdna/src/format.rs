@@ -9,8 +9,10 @@ use object::elf::FileHeader64;
 ///
 /// Nesting needs no number: a compressed bundle holds one plain bundle, and no reader recurses.
 pub mod limit {
-    /// One image as stored, and one bundle once decompressed.
+    /// One image as stored, one bundle once decompressed, and all the bundles of a module together.
     pub const IMAGE_BYTES: u64 = 4 << 30;
+    /// How far back zstd data may refer, which is the most that clang makes it.
+    pub const ZSTD_WINDOW_BYTES: u64 = 128 << 20;
     /// Entries of one bundle.
     pub const BUNDLE_ENTRIES: u64 = 4096;
     /// The id of one bundle entry.
@@ -23,6 +25,8 @@ pub mod limit {
     pub const TABLE_ROWS: u64 = 4 << 20;
     /// All symbol names of one code object together.
     pub const NAME_BYTES: u64 = 512 << 20;
+    /// One name, or one `printf` format.
+    pub const TEXT_BYTES: u64 = 1 << 20;
     /// The arguments of one kernel.
     pub const KERNARG_BYTES: u64 = 1 << 20;
 }
@@ -90,6 +94,21 @@ pub(crate) fn within(limit: u64, size: u64, what: &'static str) -> Result<usize>
 /// Where `size` bytes from `start` of an image end.
 pub(crate) fn image_end(start: u64, size: u64) -> Result<usize> {
     within(limit::IMAGE_BYTES, start.saturating_add(size), "bytes in the image")
+}
+
+/// A copy whose length the input decides. `to_vec` would abort the process when memory runs out.
+pub fn owned(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut copy = Vec::new();
+    // The spare byte lets a caller terminate it.
+    copy.try_reserve_exact(bytes.len() + 1)?;
+    copy.extend_from_slice(bytes);
+    Ok(copy)
+}
+
+/// The same for a name or a format, in which any byte that is not UTF-8 is replaced.
+pub(crate) fn owned_text(bytes: &[u8]) -> Result<String> {
+    within(limit::TEXT_BYTES, bytes.len() as u64, "bytes in one name")?;
+    Ok(String::from_utf8(owned(bytes)?).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned()))
 }
 
 /// Appends to a table whose length the input decides.

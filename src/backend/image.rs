@@ -1,22 +1,28 @@
 //! From an image, in any of its containers, to the code in it that a device can load.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use lazyhip_rdna::bundle::{self, EntryKind, ImageKind};
 use lazyhip_rdna::code_object::{Argument, CodeObject, KernelInfo, KernelKind};
-use lazyhip_rdna::format::FormatError;
+use lazyhip_rdna::format::{FormatError, limit};
 
 use crate::device::{Kernel, KernelTraits, Launch, Module};
 use crate::error::{Error, Result, Status};
 use crate::log;
+
+/// The most targets that a message lists.
+const MOST_NAMED: usize = 64;
 
 type AmdLoader<'a> = &'a dyn Fn(CodeObject) -> Result<Arc<dyn Module>>;
 type NvidiaLoader<'a> = &'a dyn Fn(&[u8]) -> Result<Arc<dyn Module>>;
 
 impl From<FormatError> for Error {
     fn from(error: FormatError) -> Self {
-        Status::InvalidImage.because(error.to_string())
+        let status =
+            if error == FormatError::OutOfMemory { Status::OutOfMemory } else { Status::InvalidImage };
+        status.because(error.to_string())
     }
 }
 
@@ -37,30 +43,27 @@ pub fn load(
     match ImageKind::of(image).ok_or(FormatError::Unrecognised)? {
         ImageKind::Bundle => {}
         ImageKind::CodeObject => {
-            let object = CodeObject::parse(image.to_vec())?;
+            let object = CodeObject::copy_of(image)?;
             let load = gfx103x.filter(|_| object.target().is_gfx103x());
             return load.ok_or_else(|| no_code(&[object.target().to_string()]))?(object);
         }
         _ => return nvptx.ok_or_else(|| no_code(&["NVIDIA GPUs".to_owned()]))?(image),
     }
 
-    let (mut parts, mut found) = (Vec::new(), Vec::new());
-    for bundle in bundle::bundles(image) {
+    let (mut parts, mut found) = (Vec::new(), BTreeSet::new());
+    for bundle in bundle::bundles_within(image, limit::IMAGE_BYTES) {
         let bundle = bundle?;
         if let Some((load, entry)) = nvptx.zip(bundle.nvptx_code()) {
             parts.push(load(entry.bytes)?);
         } else if let Some((load, entry)) = gfx103x.zip(bundle.gfx103x_code()) {
-            parts.push(load(CodeObject::parse(entry.bytes.to_vec())?)?);
+            parts.push(load(CodeObject::copy_of(entry.bytes)?)?);
         } else {
-            found.extend(
-                bundle.entries().filter(|entry| entry.kind != EntryKind::Host).map(|entry| entry.to_string()),
-            );
+            let foreign = bundle.entries().filter(|entry| entry.kind != EntryKind::Host);
+            found.extend(foreign.take(MOST_NAMED.saturating_sub(found.len())).map(|entry| entry.to_string()));
         }
     }
-    found.sort();
-    found.dedup();
     match parts.len() {
-        0 => Err(no_code(&found)),
+        0 => Err(no_code(&Vec::from_iter(found))),
         1 => Ok(parts.remove(0)),
         _ => Ok(Arc::new(Concatenation(parts))),
     }

@@ -53,8 +53,27 @@ impl Drop for Block {
     }
 }
 
-/// Whether the kernel says that reading the first or last of `len` bytes would fault.
+/// Whether the kernel says that reading `len` bytes would fault: at either end or, in a long range, in a hole between.
 pub fn is_unreadable(start: u64, len: u64) -> bool {
+    // Beside reading this much, a second system call costs nothing.
+    const LONG: u64 = 1 << 20;
+    has_unreadable_end(start, len) || len > LONG && has_hole(start, len)
+}
+
+fn has_hole(start: u64, len: u64) -> bool {
+    let into_page = start % PAGE as u64;
+    // SAFETY: this advice changes no contents, and is true of memory that is about to be used.
+    let advised = unsafe {
+        libc::madvise(
+            (start - into_page) as *mut _,
+            len.saturating_add(into_page) as usize,
+            libc::MADV_WILLNEED,
+        )
+    };
+    advised < 0 && io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM)
+}
+
+fn has_unreadable_end(start: u64, len: u64) -> bool {
     let ends = [start, start.saturating_add(len.saturating_sub(1))];
     let remote = ends.map(|address| libc::iovec { iov_base: address as *mut _, iov_len: 1 });
     let mut bytes = [0_u8; 2];

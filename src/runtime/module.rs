@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
+use std::io::Read;
 use std::ops::Range;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
@@ -61,19 +62,40 @@ impl Memory for Variable {
 /// The image stays valid and unchanged for `'a`.
 pub unsafe fn image_at<'a>(start: u64) -> Result<&'a [u8]> {
     // Damaged headers can claim any length. Checking where they point catches most before they fault.
-    let mut checked_pages = 0;
+    let mut checked_to = start;
     let mut prefix = |len: usize| {
-        let pages = start.checked_add(len as u64)?.div_ceil(PAGE as u64);
-        if pages > checked_pages && is_unreadable(start, len as u64) {
-            return None;
+        let end = start.checked_add(len as u64)?;
+        if end > checked_to {
+            checked_to = end
+                .checked_next_multiple_of(PAGE as u64)
+                .filter(|_| !is_unreadable(checked_to, end - checked_to))?;
         }
-        checked_pages = checked_pages.max(pages);
         // SAFETY: the reader asks only for what the headers so far say is part of the image.
         Some(unsafe { slice::from_raw_parts(start as *const u8, len) })
     };
     Status::InvalidValue.unless(start != 0, "the image is null")?;
     let (_, len) = bundle::measure(&mut prefix)?;
     prefix(len).ok_or_else(|| Status::InvalidImage.because("the image runs into unmapped memory"))
+}
+
+fn read_image_file(path: &Path) -> Result<Vec<u8>> {
+    let unreadable = |error: io::Error| {
+        let status = if error.kind() == io::ErrorKind::OutOfMemory {
+            Status::OutOfMemory
+        } else {
+            Status::FileNotFound
+        };
+        status.because(format!("{path:?}: {error}"))
+    };
+    let file = fs::File::open(path).map_err(unreadable)?;
+    let stated = file.metadata().map_err(unreadable)?;
+    let endless = stated.file_type().is_char_device() || stated.len() > limit::IMAGE_BYTES;
+    Status::InvalidImage.unless(!endless, "the file is larger than the 4 GiB that a module may be")?;
+    let mut image = Vec::new();
+    image.try_reserve_exact(stated.len() as usize).map_err(|error| unreadable(error.into()))?;
+    // A pipe states no size.
+    file.take(limit::IMAGE_BYTES).read_to_end(&mut image).map_err(unreadable)?;
+    Ok(image)
 }
 
 impl Runtime {
@@ -124,12 +146,7 @@ impl Runtime {
 
     pub fn load_module_file(&self, path: &Path) -> Result<Handle> {
         Status::InvalidValue.unless(!path.as_os_str().is_empty(), "the file name is empty")?;
-        let unreadable =
-            |error: io::Error| Status::FileNotFound.because(format!("{}: {error}", path.display()));
-        let file = fs::metadata(path).map_err(unreadable)?;
-        let endless = file.file_type().is_char_device() || file.len() > limit::IMAGE_BYTES;
-        Status::InvalidImage.unless(!endless, "the file is larger than any module may be")?;
-        let image = fs::read(path).map_err(unreadable)?;
+        let image = read_image_file(path)?;
         let if_empty = if self.abi.major >= 7 { Status::InvalidImage } else { Status::InvalidValue };
         if_empty.unless(!image.is_empty(), "the file is empty")?;
         self.load_module(&image)

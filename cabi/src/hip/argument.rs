@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use lazyhip_core::Result;
-use lazyhip_core::internal::Status;
+use lazyhip_core::internal::{Status, is_unreadable};
 
 /// An address that is not dereferenced here.
 pub type Pointer = u64;
@@ -25,6 +25,18 @@ pub fn require(holds: bool, message: &'static str) -> Result<()> {
 
 fn refuse_null(is_null: bool) -> Result<()> {
     require(!is_null, "a pointer is null")
+}
+
+/// Catches most counts that were never initialised, or that went below zero.
+fn refuse_impossible_array<T>(start: *const T, count: u64) -> Result<()> {
+    const MOST_ELEMENTS: u64 = 1 << 24;
+    const TRUSTED_BYTES: u64 = 4096;
+    require(count <= MOST_ELEMENTS, "an array has more than 2^24 elements")?;
+    let bytes = count * size_of::<T>() as u64;
+    require(
+        bytes <= TRUSTED_BYTES || !is_unreadable(start as u64, bytes),
+        "an array runs into unmapped memory",
+    )
 }
 
 #[repr(transparent)]
@@ -50,11 +62,15 @@ impl<T: Copy> In<T> {
 
     /// An empty array may be null.
     pub fn array(self, count: u64) -> Result<Vec<T>> {
-        const MOST_ELEMENTS: u64 = 1 << 24;
         refuse_null(self.0.is_null() && count > 0)?;
-        require(count <= MOST_ELEMENTS, "an array has more than 2^24 elements")?;
+        refuse_impossible_array(self.0, count)?;
+        let mut array = Vec::new();
+        array
+            .try_reserve_exact(count as usize)
+            .map_err(|_| Status::OutOfMemory.because("no room to copy an array"))?;
         // SAFETY: see the module's comment.
-        Ok((0..count as usize).map(|index| unsafe { self.0.add(index).read_unaligned() }).collect())
+        array.extend((0..count as usize).map(|index| unsafe { self.0.add(index).read_unaligned() }));
+        Ok(array)
     }
 }
 
@@ -133,6 +149,7 @@ pub fn list<const N: usize>(arrays: [Out<u64>; N], count: Out<u64>, items: [Vec<
         return count.set(len);
     }
     refuse_null(arrays.iter().any(|array| array.is_null()))?;
+    arrays.iter().try_for_each(|array| refuse_impossible_array(array.0, room))?;
     for (array, items) in arrays.into_iter().zip(items) {
         for (index, item) in items.into_iter().chain(std::iter::repeat(0)).take(room as usize).enumerate() {
             Out(array.0.wrapping_add(index)).set(item)?;

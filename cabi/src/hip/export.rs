@@ -10,6 +10,9 @@ pub struct Row {
     pub node: &'static str,
     #[cfg(test)]
     pub implemented: bool,
+    /// Calls the export with drawn arguments, and gives the status if it has one.
+    #[cfg(test)]
+    pub call: fn(&mut crate::sweep::Draw) -> i32,
 }
 
 /// Declares HIP functions, in groups by their [`Need`](super::dispatch::Need).
@@ -82,6 +85,12 @@ macro_rules! hip_functions {
                     }
                 }
 
+                #[cfg(test)]
+                pub fn call(_draw: &mut $crate::sweep::Draw) -> i32 {
+                    let answer = forward(export as *mut _, $(_draw.argument(stringify!($parameter), stringify!($type))),*);
+                    (&answer as &dyn std::any::Any).downcast_ref::<dispatch::Code>().map_or(0, |code| code.0)
+                }
+
                 fn forward(function: *mut c_void, $($parameter: $type),*) -> Answer {
                     type Signature = unsafe extern "C" fn($($type),*) -> Answer;
                     // SAFETY: the runtime's function of this name has this row's signature, and the arguments are C's.
@@ -100,6 +109,8 @@ macro_rules! hip_functions {
                 node: $node,
                 #[cfg(test)]
                 implemented: !concat!($(stringify!($body))?).is_empty(),
+                #[cfg(test)]
+                call: $name::call,
             });)*)*
         }
     };

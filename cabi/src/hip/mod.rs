@@ -22,3 +22,5 @@ mod properties;
 mod table;
 
 pub use observed::check_variable;
+#[cfg(test)]
+pub use {export::Row, table::TOPICS};

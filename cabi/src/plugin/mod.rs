@@ -7,6 +7,11 @@ mod lifecycle;
 mod self_test;
 mod status;
 
+#[cfg(test)]
+pub mod exports {
+    pub use super::{compute::*, lifecycle::*, self_test::*, status::*};
+}
+
 use lazyhip_core::Result;
 use lazyhip_core::internal::Status;
 

@@ -45,7 +45,8 @@ struct Header {
 }
 
 impl Header {
-    fn read<'a>(prefix: impl Prefix<'a>) -> Result<Self> {
+    /// `room` is the most that it may hold once decompressed.
+    fn read<'a>(prefix: impl Prefix<'a>, room: u64) -> Result<Self> {
         let mut cursor = Cursor::new(prefix, MAGIC.len(), "the compressed bundle's header");
         let (version, method) = (cursor.u16()?, cursor.u16()?);
         let method = match method {
@@ -68,7 +69,7 @@ impl Header {
         Ok(Self {
             compression: Compression { version, method },
             stored_size,
-            plain_size: within(limit::IMAGE_BYTES, plain_size, "bytes once decompressed")?,
+            plain_size: within(room.min(limit::IMAGE_BYTES), plain_size, "bytes once decompressed")?,
             data_start: cursor.position,
         })
     }
@@ -94,10 +95,15 @@ struct Output {
 }
 
 impl Output {
-    fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        if bytes.len() > self.stated_size - self.bytes.len() {
+    fn expect_room(&self, size: usize) -> Result<()> {
+        if size > self.stated_size {
             return Err(malformed("the compressed data holds more than its header states"));
         }
+        Ok(())
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.expect_room(self.bytes.len() + bytes.len())?;
         self.bytes.try_reserve(bytes.len())?;
         self.bytes.extend_from_slice(bytes);
         Ok(())
@@ -139,10 +145,17 @@ impl<'a, P: Prefix<'a>> io::Read for Cursor<P> {
 
 fn decode_zstd(mut input: impl io::Read, output: &mut Output) -> Result<()> {
     let damaged = |error| malformed(format_args!("the zstd data is damaged: {error}"));
+    // The decoder panics if it cannot grow its window, which it does by copying into the next power of two.
+    let window = output.stated_size.min(limit::ZSTD_WINDOW_BYTES as usize) + 2 * STEP;
+    std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(window.next_power_of_two() / 2 * 3)?;
     let mut decoder = FrameDecoder::new();
+    decoder.set_max_window_size(limit::ZSTD_WINDOW_BYTES);
     decoder.init(&mut input).map_err(damaged)?;
-    let mut buffer = vec![0; STEP];
+    let (mut buffer, mut decoded_at_least) = (vec![0; STEP], 0);
     while !decoder.is_finished() {
+        // It gives nothing up until its window is full, so `append` alone would notice too late.
+        output.expect_room(decoded_at_least)?;
+        decoded_at_least += STEP;
         decoder.decode_blocks(&mut input, BlockDecodingStrategy::UptoBytes(STEP)).map_err(damaged)?;
         while let size @ 1.. = io::Read::read(&mut decoder, &mut buffer).map_err(malformed)? {
             output.append(&buffer[..size])?;
@@ -157,14 +170,14 @@ pub(super) struct Expanded {
     pub stored_size: usize,
 }
 
-pub(super) fn expand(bytes: &[u8]) -> Result<Expanded> {
-    let header = Header::read(|n| bytes.get(..n))?;
+pub(super) fn expand(bytes: &[u8], room: u64) -> Result<Expanded> {
+    let header = Header::read(|n| bytes.get(..n), room)?;
     let bytes = bytes.get(..header.stored_size.unwrap_or(bytes.len())).ok_or(FormatError::Truncated(DATA))?;
     let (plain, end) = header.decode(|n| bytes.get(..n), Some(bytes.len()))?;
     Ok(Expanded { plain, compression: header.compression, stored_size: header.stored_size.unwrap_or(end) })
 }
 
 pub(super) fn stored_size<'a>(mut prefix: impl Prefix<'a>) -> Result<usize> {
-    let header = Header::read(&mut prefix)?;
+    let header = Header::read(&mut prefix, limit::IMAGE_BYTES)?;
     header.stored_size.map_or_else(|| Ok(header.decode(prefix, None)?.1), Ok)
 }

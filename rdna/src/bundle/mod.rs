@@ -73,8 +73,12 @@ pub struct Bundle<'a> {
 impl<'a> Bundle<'a> {
     /// Reads the bundle that `bytes` starts with. Anything may follow it.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        Self::parse_within(bytes, u64::MAX)
+    }
+
+    fn parse_within(bytes: &'a [u8], room: u64) -> Result<Self> {
         let (plain, compression, compressed_size) = if bytes.starts_with(compressed::MAGIC) {
-            let expanded = compressed::expand(bytes)?;
+            let expanded = compressed::expand(bytes, room)?;
             if !expanded.plain.starts_with(table::MAGIC) {
                 return Err(malformed("the compressed data is not a plain bundle"));
             }
@@ -135,10 +139,18 @@ impl<'a> Bundle<'a> {
 }
 
 /// Each bundle of a run of them with zeros between, as a linker leaves them. Stops after an error.
-pub fn bundles(mut bytes: &[u8]) -> impl Iterator<Item = Result<Bundle<'_>>> {
+pub fn bundles(bytes: &[u8]) -> impl Iterator<Item = Result<Bundle<'_>>> {
+    bundles_within(bytes, u64::MAX)
+}
+
+/// As [`bundles`], but refuses one that would take them all past `room` bytes once decompressed.
+pub fn bundles_within(mut bytes: &[u8], mut room: u64) -> impl Iterator<Item = Result<Bundle<'_>>> {
     std::iter::from_fn(move || {
         bytes = &bytes[bytes.iter().position(|&byte| byte != 0)?..];
-        let bundle = Bundle::parse(bytes);
+        let bundle = Bundle::parse_within(bytes, room);
+        if let Ok(Bundle { plain: Cow::Owned(plain), .. }) = &bundle {
+            room -= plain.len() as u64;
+        }
         bytes = bundle.as_ref().map_or(&[], |bundle| &bytes[bundle.stored_size..]);
         Some(bundle)
     })

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rmp::{Marker, decode};
 
-use crate::format::{FormatError, Result, limit, malformed, push_row, within};
+use crate::format::{FormatError, Result, limit, malformed, owned_text, push_row, within};
 
 /// An argument that the runtime fills in. An axis is 0 for x, 1 for y and 2 for z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,10 +155,9 @@ impl Metadata {
             "amdhsa.kernels" => {
                 reader.array(|reader| push_row(&mut self.kernels, reader.kernel()?, "kernels"))
             }
-            "amdhsa.printf" => reader.array(|reader| {
-                let format = String::from_utf8_lossy(reader.bytes()?).into_owned();
-                push_row(&mut self.printf_formats, format, "printf formats")
-            }),
+            "amdhsa.printf" => {
+                reader.array(|reader| push_row(&mut self.printf_formats, reader.string()?, "printf formats"))
+            }
             _ => reader.skip(),
         })
     }
@@ -175,8 +174,8 @@ impl<'a> Reader<'a> {
         let mut kernel = KernelInfo::default();
         self.map(|reader, key| {
             match key {
-                ".name" => kernel.name = reader.text()?.to_owned(),
-                ".symbol" => kernel.symbol = reader.text()?.to_owned(),
+                ".name" => kernel.name = reader.string()?,
+                ".symbol" => kernel.symbol = reader.string()?,
                 ".kind" => {
                     kernel.kind = match reader.text()? {
                         "init" => KernelKind::Init,
@@ -206,6 +205,10 @@ impl<'a> Reader<'a> {
             }
             Ok(())
         })?;
+        // Else one byte of input would be a whole kernel's worth of memory.
+        if kernel.name.is_empty() || kernel.symbol.is_empty() {
+            return Err(malformed("a kernel lacks its name or its symbol"));
+        }
         let size = within(limit::KERNARG_BYTES, kernel.kernarg_size.into(), "bytes of kernel arguments")?;
         if kernel.arguments.iter().chain(&kernel.hidden_arguments).any(|argument| argument.range().end > size)
         {
@@ -218,7 +221,7 @@ impl<'a> Reader<'a> {
         let (mut name, mut offset, mut size, mut kind) = (None, None, None, None);
         self.map(|reader, key| {
             match key {
-                ".name" => name = Some(reader.text()?.to_owned()),
+                ".name" => name = Some(reader.string()?),
                 ".offset" => offset = Some(reader.number()?),
                 ".size" => size = Some(reader.number()?),
                 ".value_kind" => kind = Some(ArgumentKind::named(reader.text()?)),
@@ -256,6 +259,10 @@ impl<'a> Reader<'a> {
 
     fn text(&mut self) -> Result<&'a str> {
         str::from_utf8(self.bytes()?).map_err(expected("a UTF-8 string"))
+    }
+
+    fn string(&mut self) -> Result<String> {
+        owned_text(self.bytes()?)
     }
 
     fn number(&mut self) -> Result<u32> {

@@ -19,7 +19,7 @@ pub use relocation::{Relocation, RelocationKind};
 pub use symbol::{Symbol, SymbolKind};
 
 use crate::bundle::ImageKind;
-use crate::format::{ElfHeader, FormatError, Result, limit, malformed, push_row, within};
+use crate::format::{ElfHeader, FormatError, Result, limit, malformed, owned, push_row, within};
 use crate::target::Target;
 use metadata::Metadata;
 
@@ -58,6 +58,11 @@ pub struct CodeObject {
 }
 
 impl CodeObject {
+    /// As [`parse`](Self::parse), on a copy that may fail for want of memory.
+    pub fn copy_of(bytes: &[u8]) -> Result<Self> {
+        Self::parse(owned(bytes)?)
+    }
+
     pub fn parse(bytes: Vec<u8>) -> Result<Self> {
         let (header, version) = header(&bytes)?;
         let target = Target::from_elf_flags(header.e_flags(LE).0)?;

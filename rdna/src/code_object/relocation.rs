@@ -4,7 +4,7 @@ use object::read::elf::{Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, elf};
 
 use super::{Segment, segment_holding};
-use crate::format::{ElfHeader, FormatError, Result, malformed, push_row};
+use crate::format::{ElfHeader, FormatError, Result, malformed, owned_text, push_row};
 
 /// Which part of an address is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +72,7 @@ pub(super) fn read(
                 symbol if !symbol.is_undefined(LE) => (symbol.st_value(LE), !symbol.is_absolute(LE)),
                 symbol if symbol.is_weak() => (0, false),
                 symbol => {
-                    let name = String::from_utf8_lossy(symbols.symbol_name(LE, symbol)?);
+                    let name = owned_text(symbols.symbol_name(LE, symbol)?)?;
                     return Err(FormatError::Unsupported(format!("the undefined symbol {name:?}")));
                 }
             },

@@ -7,7 +7,7 @@ use object::read::elf::{SectionTable, Sym};
 use object::{LittleEndian as LE, elf};
 
 use super::{Segment, segment_holding};
-use crate::format::{ElfHeader, Result, limit, malformed, push_row, within};
+use crate::format::{ElfHeader, Result, limit, malformed, owned_text, push_row, within};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SymbolKind {
@@ -54,7 +54,7 @@ pub(super) fn read(
         // Symbols can share the bytes of a name, so the file's size does not bound this.
         let name = table.symbol_name(LE, symbol)?;
         name_bytes = within(limit::NAME_BYTES, (name_bytes + name.len()) as u64, "bytes of symbol names")?;
-        let name = String::from_utf8_lossy(name).into_owned();
+        let name = owned_text(name)?;
         if kind == SymbolKind::Variable && name.ends_with(".kd") {
             kind = SymbolKind::KernelDescriptor;
         }

@@ -2,7 +2,7 @@ use lazyhip_rdna::bundle::{self, Bundle, Compression, EntryKind, ImageKind, Meth
 use lazyhip_rdna::format::FormatError;
 use lazyhip_rdna::target::Target;
 
-use crate::samples::*;
+use lazyhip_fuzz::samples::*;
 
 fn error_of(bytes: &[u8]) -> FormatError {
     Bundle::parse(bytes).err().expect("the bundle is refused")

@@ -5,8 +5,8 @@ use std::process::Command;
 use lazyhip_rdna::bundle::{self, Bundle, EntryKind, ImageKind};
 use lazyhip_rdna::code_object::{ArgumentKind, CodeObject, Hidden};
 
-use crate::damage::{use_code_object, with_damage};
-use crate::samples::measure_strictly;
+use lazyhip_fuzz::damage::with_damage;
+use lazyhip_fuzz::samples::measure_strictly;
 
 fn compile(flags: &[&str]) -> Vec<u8> {
     let output = Command::new("clang++-19")
@@ -63,7 +63,7 @@ fn loading_fills_variables_and_relocates_pointers() {
     assert_eq!(contents("second"), (base + object.variable("table").unwrap().address + 4).to_le_bytes());
     assert_eq!(contents("zeros"), [0; 100_000]);
     assert!(object.variable("features").is_none());
-    with_damage(object.bytes(), 5000, use_code_object);
+    assert!(with_damage(object.bytes(), 5000, lazyhip_fuzz::readers::code_object) > 0);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use lazyhip_rdna::code_object::{CodeObject, SymbolKind, demangle};
 
-use crate::samples::*;
+use lazyhip_fuzz::samples::*;
 
 fn refusal(bytes: Vec<u8>) -> String {
     CodeObject::parse(bytes).err().expect("the object is refused").to_string()

@@ -1,7 +1,5 @@
-//! The readers of bundles and code objects, on sound input, on real compilers' output and on damaged input.
+//! The readers of bundles and code objects, on made-up input and on real compilers' output.
 
 mod bundles;
 mod clang;
 mod code_objects;
-mod damage;
-mod samples;

@@ -69,7 +69,8 @@ pub fn load(
     shared_bytes_per_block: u32,
 ) -> Result<Arc<dyn device::Module>> {
     // PTX must be terminated, and a copy is aligned as ELF must be.
-    let image = [code, &[0]].concat();
+    let mut image = lazyhip_rdna::format::owned(code)?;
+    image.push(0);
     let mut log = JitLog::new();
     let mut values = log.values();
     // SAFETY: loads and unloads a module. The image is whole, and each option has its value.

@@ -1,0 +1,64 @@
+//! The `hip*` functions.
+
+use lazyhip_core::internal::Status;
+use lazyhip_core::internal::hip::{CaptureMode, CopyKind, CopyRequest, Timing};
+
+use super::scene::{Scene, runtime};
+use super::{Draw, on_the_cpu};
+use crate::hip::{Row, TOPICS};
+
+const SCENES: usize = 6;
+const CALLS_IN_A_SCENE: usize = 50;
+
+/// Whether any call succeeded.
+fn sweep(row: Row, draw: &mut Draw) -> bool {
+    // Should a call crash, this is the last line.
+    println!("{}", row.name);
+    if !row.implemented {
+        let status = (row.call)(draw.with_nulls());
+        assert!(!row.returns_status || status == Status::NotSupported.hip_code(), "{status}");
+        return true;
+    }
+    let mut has_succeeded = !row.returns_status;
+    for scene in 0..SCENES {
+        let stream = draw.set_scene(row.name).stream;
+        if scene % 3 == 2 {
+            runtime().begin_capture(stream, CaptureMode::Relaxed, None).unwrap();
+        }
+        for _ in 0..CALLS_IN_A_SCENE {
+            let status = (row.call)(draw);
+            assert!(!row.returns_status || status != Status::Unknown.hip_code(), "{}", row.name);
+            has_succeeded |= status == 0;
+        }
+    }
+    has_succeeded
+}
+
+/// Overlapping ranges move as by `memmove`.
+fn assert_still_works(scene: &Scene) {
+    let sent: Vec<u8> = (0..=255).collect();
+    let mut received = vec![0_u8; 256];
+    let places = [sent.as_ptr() as u64, scene.memory[0], scene.memory[0] + 1, received.as_mut_ptr() as u64];
+    for &[from, to] in places.array_windows() {
+        // SAFETY: each place has that many bytes.
+        unsafe { runtime().copy(CopyRequest::linear(to, from, 256, CopyKind::DEFAULT), Timing::Blocking(0)) }
+            .unwrap();
+    }
+    assert_eq!(sent, received);
+}
+
+#[test]
+fn no_arguments_crash_any_function() {
+    for abi in ["5", "6", "7"] {
+        on_the_cpu(abi, || {
+            let (mut draw, mut rows) = (Draw::new(), Vec::new());
+            TOPICS.iter().for_each(|(_, visit)| visit(&mut |row| rows.push(row)));
+            let implemented = rows.iter().filter(|row| row.implemented).count();
+            rows.retain(|&row| !sweep(row, &mut draw));
+            let always_refused: Vec<_> = rows.iter().map(|row| row.name).collect();
+            // A sweep that never got past a function's checks would show nothing.
+            assert!(always_refused.len() * 25 < implemented, "{always_refused:?}");
+            assert_still_works(draw.set_scene(""));
+        });
+    }
+}

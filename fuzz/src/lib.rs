@@ -1,0 +1,52 @@
+//! The fuzz targets. Each takes any bytes, uses all that it is promised about what it accepts, and never panics.
+
+pub mod damage;
+pub mod readers;
+pub mod samples;
+pub mod translator;
+
+use samples::{compressed, every_compression, prebuilt, typical};
+
+pub struct Target {
+    pub name: &'static str,
+    /// Says whether the input was accepted.
+    pub run: fn(&[u8]) -> bool,
+    /// Sound inputs to start from.
+    pub seeds: fn() -> Vec<Vec<u8>>,
+}
+
+pub const TARGETS: [Target; 7] = [
+    Target { name: "bundles", run: readers::bundles, seeds: bundles },
+    Target {
+        name: "code-objects",
+        run: readers::code_object,
+        seeds: || vec![prebuilt("gfx1030.co"), prebuilt("gfx90a.co")],
+    },
+    Target { name: "metadata", run: readers::metadata, seeds: || vec![samples::metadata()] },
+    Target {
+        name: "names",
+        run: readers::name,
+        seeds: || vec![b"_ZN7rocprim6kernelILj256EPfZ4mainEUlT_E_EEvT0_S3_m".into()],
+    },
+    Target { name: "instructions", run: readers::instructions, seeds: samples::machine_code },
+    Target { name: "translated-code", run: translator::code, seeds: translator::seeds },
+    Target { name: "translated-objects", run: translator::object, seeds: || vec![prebuilt("gfx1030.co")] },
+];
+
+fn bundles() -> Vec<Vec<u8>> {
+    let one = samples::plain(&[(samples::GFX1030, &prebuilt("gfx1030.co"))]);
+    every_compression()
+        .map(|(version, method)| compressed(version, method, &one))
+        .chain([typical()])
+        .collect()
+}
+
+/// # Panics
+/// If there is no such target.
+pub fn target(name: &str) -> &'static Target {
+    let names = TARGETS.map(|target| target.name);
+    TARGETS
+        .iter()
+        .find(|target| target.name == name)
+        .unwrap_or_else(|| panic!("{name:?} is none of {names:?}"))
+}
