@@ -7,11 +7,6 @@ mod lifecycle;
 mod self_test;
 mod status;
 
-#[cfg(test)]
-pub mod exports {
-    pub use super::{compute::*, lifecycle::*, self_test::*, status::*};
-}
-
 use lazyhip_core::Result;
 use lazyhip_core::internal::Status;
 
@@ -43,4 +38,9 @@ unsafe fn deliver_sized<T>(out: *mut T, size: usize, produce: impl FnOnce() -> R
         out.cast::<u8>().copy_from_nonoverlapping((&raw const value).cast(), size.min(size_of::<T>()));
     }
     Ok(())
+}
+
+#[cfg(test)]
+pub mod exports {
+    pub use super::{compute::*, lifecycle::*, self_test::*, status::*};
 }
