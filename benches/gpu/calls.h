@@ -9,10 +9,18 @@ struct RoundTrip {
   double upload, download;
 };
 
+// Each launch is of one block, which adds 1 to a counter in device memory.
+struct Ticking {
+  unsigned* counter;
+  unsigned threads;
+  bool waits_for_each;
+};
+
 struct Calls {
   // Of pageable memory.
   RoundTrip (*round_trip)(size_t bytes);
+  unsigned* (*allocate_words)(size_t count);
   // These two give the time for one, of a hundred in a row.
-  double (*launch)(bool on_null_stream, bool wait_for_each);
-  double (*replay)(int kernels, bool wait_for_each);
+  double (*launch)(Ticking, bool on_null_stream);
+  double (*replay)(Ticking, int kernels);
 };

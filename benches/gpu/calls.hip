@@ -35,11 +35,8 @@ static RoundTrip round_trip(size_t bytes) {
   return {up, down};
 }
 
-static __global__ void tick(unsigned* count) { ++*count; }
-
-static unsigned* counter() {
-  static unsigned* count = allocate<unsigned>(1);
-  return count;
+static __global__ void tick(unsigned* counter) {
+  if (threadIdx.x == 0) ++*counter;
 }
 
 static API(Stream_t) created_stream() {
@@ -50,40 +47,38 @@ static API(Stream_t) created_stream() {
 
 // The seconds for each of many calls of `launch`, which ticks the counter `ticks` times.
 template <typename Launch>
-static double repeat(API(Stream_t) stream, bool wait_for_each, unsigned ticks, Launch launch) {
+static double repeat(Ticking ticking, API(Stream_t) stream, unsigned ticks, Launch launch) {
   unsigned count;
-  CHECK(Memset(counter(), 0, sizeof count));
+  CHECK(Memset(ticking.counter, 0, sizeof count));
   CHECK(DeviceSynchronize());
   double seconds = seconds_of([&] {
     for (int left = LAUNCHES; left-- > 0;) {
       launch();
-      if (wait_for_each || left == 0) CHECK(StreamSynchronize(stream));
+      if (ticking.waits_for_each || left == 0) CHECK(StreamSynchronize(stream));
     }
   });
-  CHECK(Memcpy(&count, counter(), sizeof count, API(MemcpyDeviceToHost)));
+  CHECK(Memcpy(&count, ticking.counter, sizeof count, API(MemcpyDeviceToHost)));
   require(count == LAUNCHES * ticks, "every launch has run");
   return seconds / LAUNCHES;
 }
 
-static double launch(bool on_null_stream, bool wait_for_each) {
+static double launch(Ticking ticking, bool on_null_stream) {
   API(Stream_t) stream = on_null_stream ? nullptr : created_stream();
-  unsigned* count = counter();
-  return repeat(stream, wait_for_each, 1, [&] { tick<<<1, 1, 0, stream>>>(count); });
+  return repeat(ticking, stream, 1, [&] { tick<<<1, ticking.threads, 0, stream>>>(ticking.counter); });
 }
 
-static double replay(int kernels, bool wait_for_each) {
-  static std::map<int, API(GraphExec_t)> executables;
+static double replay(Ticking ticking, int kernels) {
+  static std::map<std::pair<unsigned, int>, API(GraphExec_t)> executables;
   API(Stream_t) stream = created_stream();
-  API(GraphExec_t)& executable = executables[kernels];
+  API(GraphExec_t)& executable = executables[{ticking.threads, kernels}];
   if (!executable) {
     API(Graph_t) graph;
-    unsigned* count = counter();
     CHECK(StreamBeginCapture(stream, API(StreamCaptureModeGlobal)));
-    for (int i = 0; i < kernels; i++) tick<<<1, 1, 0, stream>>>(count);
+    for (int i = 0; i < kernels; i++) tick<<<1, ticking.threads, 0, stream>>>(ticking.counter);
     CHECK(StreamEndCapture(stream, &graph));
     CHECK(GraphInstantiate(&executable, graph, nullptr, nullptr, 0));
   }
-  return repeat(stream, wait_for_each, kernels, [&] { CHECK(GraphLaunch(executable, stream)); });
+  return repeat(ticking, stream, kernels, [&] { CHECK(GraphLaunch(executable, stream)); });
 }
 
-extern "C" Calls calls() { return {round_trip, launch, replay}; }
+extern "C" Calls calls() { return {round_trip, allocate<unsigned>, launch, replay}; }

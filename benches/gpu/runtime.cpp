@@ -29,16 +29,26 @@ static void copies(size_t bytes, int rounds) {
       .print_rate({what + "to the host", "`cudaMemcpy`", 2.5}, bytes);
 }
 
-static void launches(bool wait_for_each) {
-  std::string how = wait_for_each ? "waited " : "queued ";
-  for (bool on_null_stream : {true, false}) {
-    compare(201, [&](const Calls& side) { return side.launch(on_null_stream, wait_for_each); })
-        .print_microseconds({how + (on_null_stream ? "launch, null stream" : "launch, created stream"), "CUDA's runtime", 1});
+static void launch(const std::string& what, Ticking ticking, bool on_null_stream) {
+  compare(201, [&](const Calls& side) { return side.launch(ticking, on_null_stream); }).print_microseconds({what, "CUDA's runtime", 1});
+}
+
+static void replay(const std::string& what, Ticking ticking, int kernels) {
+  compare(51, [&](const Calls& side) { return side.replay(ticking, kernels); }).print_microseconds({what, "CUDA's runtime", 1});
+}
+
+static void launches() {
+  // One for both sides: how long so short a kernel takes depends on where its word lies.
+  unsigned* counter = hip.allocate_words(1);
+  for (bool waits_for_each : {false, true}) {
+    std::string how = waits_for_each ? "waited " : "queued ";
+    Ticking warp = {counter, 32, waits_for_each};
+    launch(how + "launch, null stream", warp, true);
+    launch(how + "launch, created stream", warp, false);
+    replay(how + "replay, 1 kernel", warp, 1);
+    replay(how + "replay, 20 kernels", warp, 20);
   }
-  for (int kernels : {1, 20}) {
-    compare(51, [&](const Calls& side) { return side.replay(kernels, wait_for_each); })
-        .print_microseconds({how + "replay, graph of " + std::to_string(kernels), "CUDA's runtime", 1});
-  }
+  replay("queued replay, 20 kernels of one thread", {counter, 1, false}, 20);
 }
 
 // From starting a program until it has printed its result.
@@ -53,12 +63,11 @@ static double first_result(const char* program) {
 int main() {
   SUCCEED(cuInit(0));
   copies(64 << 20, 9);
-  copies(LARGEST_COPY, 3);
-  launches(false);
-  launches(true);
+  copies(LARGEST_COPY, 5);
+  launches();
   auto bare = [] { return first_result("./first-driver"); };
-  in_turns(7, [] { return first_result("./first-hip"); }, bare)
+  in_turns(11, [] { return first_result("./first-hip"); }, bare)
       .print_milliseconds({"first result, HIP program", "a driver program", 1 / 1.1});
-  in_turns(7, [] { return first_result("./first-plugin"); }, bare)
+  in_turns(11, [] { return first_result("./first-plugin"); }, bare)
       .print_milliseconds({"first result, `lazyhip_add`", "a driver program", 1 / 1.1});
 }
