@@ -94,7 +94,10 @@ fn the_table_goes_to_stdout_and_the_progress_to_stderr() {
 fn work_that_was_not_done_gets_no_figure() {
     let mut compiler = c_compiler();
     compiler.arg("-shared").arg(source("cli/tests/programs/idle_runtime.c"));
-    let idle = compile("idle.so", compiler.arg("-Wl,--no-as-needed").arg(&TWIN.runtime));
+    compiler
+        .args(["-Wl,--no-as-needed", "-Xlinker", "-rpath", "-Xlinker"])
+        .arg(TWIN.runtime.with_file_name(""));
+    let idle = compile("idle.so", compiler.arg(&TWIN.runtime));
     let finished = bench("amd", "1", "1").env("LAZYHIP_RUNTIME", idle).arg("--json").run();
     let failed = parse(&finished).1.into_iter().filter(|it| !it["failure"].is_null());
     assert_eq!(

@@ -18,8 +18,14 @@ pub struct Twin {
 
 pub static TWIN: LazyLock<Twin> = LazyLock::new(|| {
     let mut copy = fs::read(library()).unwrap();
-    let import = copy.windows(8).position(|bytes| bytes == b"\0getenv\0").expect("an import of getenv");
-    copy[import..][..8].copy_from_slice(b"\0cpuenv\0");
+    let mut rename = |old: &[u8], new: &[u8]| {
+        let name =
+            copy.windows(old.len()).position(|bytes| bytes == old).expect("a name in the dynamic strings");
+        copy[name..][..new.len()].copy_from_slice(new);
+    };
+    rename(b"\0getenv\0", b"\0cpuenv\0");
+    // Its SONAME would otherwise lead to the first copy.
+    rename(b"\0liblazyhip.so.0\0", b"\0vendor.so\0");
     let answers =
         compile("cpuenv.so", c_compiler().arg("-shared").arg(source("test-support/c/twin_environment.c")));
     Twin {
