@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::error::Error;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -20,6 +21,9 @@ fn main() -> Result<()> {
     } else {
         fs::read(build(&out)?)?
     };
+    // It names the folder to unpack into, and would take each run some milliseconds.
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&library);
+    println!("cargo::rustc-env=LIBRARY_HASH={hash:016x}");
     Ok(fs::write(out.join("liblazyhip.so"), library)?)
 }
 

@@ -16,6 +16,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use memmap2::Mmap;
+
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/liblazyhip.so"));
 
 /// The absolute path of liblazyhip.so.
@@ -26,7 +28,10 @@ pub fn library_path() -> io::Result<PathBuf> {
             path.canonicalize()
                 .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
         }
-        None => unpack_file("liblazyhip.so", LIBRARY),
+        None => {
+            let files = [("liblazyhip.so", LIBRARY)];
+            Ok(unpack_under(private_folder::candidates(), env!("LIBRARY_HASH"), &files)?.join(files[0].0))
+        }
     }
 }
 
@@ -40,15 +45,18 @@ pub fn unpack_file(name: &str, contents: &[u8]) -> io::Result<PathBuf> {
 /// It is named for the names and contents, so processes share it and may race to fill it. Its path has
 /// no space, colon, semicolon or dollar sign, so it can go in `LD_PRELOAD` and `LD_LIBRARY_PATH`.
 pub fn unpack(files: &[(&str, &[u8])]) -> io::Result<PathBuf> {
-    unpack_under(private_folder::candidates(), files)
+    unpack_under(private_folder::candidates(), &hash(files), files)
 }
 
-fn unpack_under(roots: Vec<PathBuf>, files: &[(&str, &[u8])]) -> io::Result<PathBuf> {
+fn hash(files: &[(&str, &[u8])]) -> String {
     let mut hasher = DefaultHasher::new();
     files.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
+
+fn unpack_under(roots: Vec<PathBuf>, hash: &str, files: &[(&str, &[u8])]) -> io::Result<PathBuf> {
     let fill = |root: &Path| {
-        let folder =
-            private_folder::claim(&private_folder::claim(root)?.join(format!("{:016x}", hasher.finish())))?;
+        let folder = private_folder::claim(&private_folder::claim(root)?.join(hash))?;
         files.iter().try_for_each(|(name, contents)| place(&folder, name, contents))?;
         io::Result::Ok(folder)
     };
@@ -66,7 +74,7 @@ fn unpack_under(roots: Vec<PathBuf>, files: &[(&str, &[u8])]) -> io::Result<Path
 /// A file appears whole or not at all, and a damaged one is replaced under those who have it mapped.
 fn place(folder: &Path, name: &str, contents: &[u8]) -> io::Result<()> {
     let path = folder.join(name);
-    let is_placed = || fs::read(&path).is_ok_and(|found| found == contents);
+    let is_placed = || map(&path).is_ok_and(|found| *found == *contents);
     if is_placed() {
         return Ok(());
     }
@@ -79,6 +87,12 @@ fn place(folder: &Path, name: &str, contents: &[u8]) -> io::Result<()> {
     }
 }
 
+/// Reading the library into memory would take longer than most programs take to start.
+fn map(path: &Path) -> io::Result<Mmap> {
+    // SAFETY: these files are replaced whole, and never rewritten.
+    unsafe { Mmap::map(&fs::File::open(path)?) }
+}
+
 #[cfg(test)]
 #[allow(clippy::disallowed_methods, reason = "a test is never unloaded")]
 mod tests {
@@ -87,6 +101,10 @@ mod tests {
     use super::*;
 
     const FILES: &[(&str, &[u8])] = &[("one", b"first"), ("two", b"second")];
+
+    fn unpack_under(roots: Vec<PathBuf>, files: &[(&str, &[u8])]) -> io::Result<PathBuf> {
+        super::unpack_under(roots, &hash(files), files)
+    }
 
     fn folder_with_mode(path: PathBuf, mode: u32) -> PathBuf {
         fs::create_dir(&path).unwrap();

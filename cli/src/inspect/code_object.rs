@@ -4,15 +4,19 @@ use std::io::{self, Write};
 
 use lazyhip_rdna::code_object::{Argument, ArgumentKind, CodeObject, Kernel, SymbolKind};
 use lazyhip_rdna::launch::{self, Unrunnable};
+use rayon::prelude::*;
 
-use super::{counted, readable};
+use super::{counted, escaped, readable};
 
 pub fn describe(out: &mut impl Write, object: &CodeObject) -> io::Result<()> {
     let (size, kernels) = (counted(object.bytes().len(), "byte"), counted(object.kernels().len(), "kernel"));
     writeln!(out, "{}: code object v{}, {size}, {kernels}", object.target(), object.version())?;
-    for kernel in object.kernels() {
-        describe_kernel(out, object, kernel)?;
-    }
+    // To say where a kernel runs, every one of its instructions is decoded.
+    let descriptions = object.kernels().par_iter().map(|kernel| {
+        let mut description = Vec::new();
+        describe_kernel(&mut description, object, kernel).map(|()| description)
+    });
+    out.write_all(&descriptions.collect::<io::Result<Vec<_>>>()?.concat())?;
     for variable in
         object.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Variable && symbol.global)
     {
@@ -27,7 +31,7 @@ pub fn describe(out: &mut impl Write, object: &CodeObject) -> io::Result<()> {
 
 fn describe_kernel(out: &mut impl Write, object: &CodeObject, kernel: &Kernel) -> io::Result<()> {
     let info = &kernel.info;
-    let (name, symbol) = (readable(&info.name), info.name.escape_debug().to_string());
+    let (name, symbol) = (readable(&info.name), escaped(&info.name));
     writeln!(out, "  kernel {name}")?;
     let mut row = |label: &str, text: String| writeln!(out, "    {label:<10} {text}");
     if name != symbol {
@@ -52,6 +56,6 @@ fn describe_argument(argument: &Argument) -> String {
         ArgumentKind::GlobalBuffer => "pointer".into(),
         _ => counted(argument.size as usize, "byte"),
     };
-    let name = argument.name.as_ref().map_or(String::new(), |name| format!("{}: ", name.escape_debug()));
+    let name = argument.name.as_ref().map_or(String::new(), |name| format!("{}: ", escaped(name)));
     format!("{name}{what} at {}", argument.offset)
 }

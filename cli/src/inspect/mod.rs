@@ -5,13 +5,14 @@ mod disassembly;
 mod translation;
 
 use std::fmt::Display;
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use lazyhip_rdna::bundle::{self, Bundle, EntryKind, ImageKind};
 use lazyhip_rdna::code_object::{CodeObject, demangle};
+use memmap2::Mmap;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,10 +38,11 @@ pub fn inspect(arguments: &Arguments) -> anyhow::Result<()> {
     outcome.with_context(|| format!("{:?}", arguments.file))
 }
 
-fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+fn read(path: &Path) -> anyhow::Result<Mmap> {
     // A device or a pipe might never end.
     ensure!(fs::metadata(path)?.is_file(), "not a regular file");
-    Ok(fs::read(path)?)
+    // SAFETY: as with any tool that maps its input, the file is not to be rewritten meanwhile.
+    Ok(unsafe { Mmap::map(&File::open(path)?) }?)
 }
 
 /// The file itself or, in a program or library, the section that holds its bundles.
@@ -121,7 +123,15 @@ fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// A symbol as its author wrote it. Control characters in a file stay text on a terminal.
+/// A symbol as its author wrote it.
 fn readable(name: &str) -> String {
-    demangle(name).escape_debug().to_string()
+    escaped(&demangle(name))
+}
+
+/// Control characters in a file stay text on a terminal.
+fn escaped(text: &str) -> String {
+    // Escaping is slow, and a large library has tens of megabytes of names that need none.
+    let is_plain =
+        text.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'\\' | b'"' | b'\''));
+    if is_plain { text.into() } else { text.escape_debug().to_string() }
 }

@@ -29,7 +29,8 @@ pub fn write(name: &Path, path: &Path, library: &[u8]) -> anyhow::Result<Vec<u8>
 
     let mut file = vec![0; HEADERS_SIZE];
     let null_symbol = append(&mut file, &[0; size_of::<Sym64<LE>>()]);
-    let one_empty_bucket = [1, 1, 0, 0].map(u32::to_le_bytes).concat();
+    // The loader skips an object with no bucket. With one, it would hash every name that the program imports again.
+    let no_bucket = [0, 1, 0].map(u32::to_le_bytes).concat();
     let dynamic = [
         (elf::DT_SONAME, soname),
         (elf::DT_NEEDED, needed),
@@ -37,7 +38,7 @@ pub fn write(name: &Path, path: &Path, library: &[u8]) -> anyhow::Result<Vec<u8>
         (elf::DT_STRSZ, strings.len() as u64),
         (elf::DT_SYMTAB, null_symbol),
         (elf::DT_SYMENT, size_of::<Sym64<LE>>() as u64),
-        (elf::DT_HASH, append(&mut file, &one_empty_bucket)),
+        (elf::DT_HASH, append(&mut file, &no_bucket)),
         (elf::DT_VERSYM, append(&mut file, &[0; 2])),
         (elf::DT_VERDEF, append(&mut file, nodes.data(LE, library)?)),
         (elf::DT_VERDEFNUM, nodes.sh_info(LE).into()),
@@ -48,7 +49,7 @@ pub fn write(name: &Path, path: &Path, library: &[u8]) -> anyhow::Result<Vec<u8>
 
     let end = file.len() as u64;
     let segments: [_; SEGMENTS] = [
-        segment(elf::PT_LOAD, 0, end, 1 << 16),
+        segment(elf::PT_LOAD, 0, end, 1 << 12),
         segment(elf::PT_DYNAMIC, dynamic_start, end, 8),
         // Without this the loader would make the program's stack executable.
         segment(elf::PT_GNU_STACK, 0, 0, 16),
