@@ -12,7 +12,7 @@ unset "${!LAZYHIP_@}"
 # LD_PRELOAD cannot hold a path with spaces.
 ln -s "$built/liblazyhip.so" lazyhip.so
 
-rounds=11 untraced_calls=10000000 traced_calls=500000
+rounds=21 untraced_calls=10000000 traced_calls=300000
 
 build() { "${CC:-cc}" -O2 -Wall -Wextra "$here/$1.c" -o "$@"; }
 build open
@@ -21,6 +21,13 @@ build sparse -l:librocsparse.so.0
 build runtime -shared -fPIC
 build calls ./runtime
 
+# The least that any stand-in can cost: it defines what rocSPARSE imports, and does nothing.
+mkdir empty
+nm -Du "$("${CC:-cc}" -print-file-name=librocsparse.so.0)" | awk -F '[ @]+' '$4 ~ /^hip_/ {
+        print "long " $3 "(void) { return 0; }" >"empty/stubs.c"; names[$4] = names[$4] $3 ";" }
+    END { for (node in names) print node " { " names[node] " };" >"empty/nodes" }'
+"${CC:-cc}" -O2 -shared -fPIC empty/stubs.c -Wl,--version-script=empty/nodes -o empty/libamdhip64.so.5
+
 forwarding() { LD_PRELOAD=./lazyhip.so LAZYHIP_BACKEND=amd LAZYHIP_RUNTIME=runtime "$@"; }
 
 # The two sides take turns, so that both meet the same noise. The first round only fills the caches.
@@ -28,6 +35,8 @@ for round in $(seq 0 $rounds); do
     ./open libamdhip64.so.5 >>open.amd
     ./open ./lazyhip.so >>open.lazyhip
     ./wall ./sparse amd >>sparse.amd
+    LD_LIBRARY_PATH=empty ./wall ./sparse neither >>sparse.empty
+    ./wall "$built/lazyhip" run -- ./sparse lazyhip >>sparse.run
     "$built/lazyhip" run -- ./wall ./sparse lazyhip >>sparse.stand-in
     LD_PRELOAD=./lazyhip.so ./wall ./sparse both >>sparse.preload
     ./calls $untraced_calls >>call.direct
@@ -56,6 +65,10 @@ row "dlopen" "$amd" ms 1e6 "$(median open.amd)" "$(median open.lazyhip)" 20x 'pe
 row "resident after dlopen" "$amd" MB 1e6 "$(median open.amd 2)" "$(median open.lazyhip 2)" "under 1 MB" 'ours < 1'
 row "rocSPARSE program, standing in" "$amd" ms 1e6 "$(median sparse.amd)" "$(median sparse.stand-in)" 8x 'peer >= 8 * ours'
 row "rocSPARSE program, preloaded" "$amd" ms 1e6 "$(median sparse.amd)" "$(median sparse.preload)" 1x 'peer >= ours'
+
+awk -v empty="$(median sparse.empty)" -v run="$(median sparse.run)" 'BEGIN {
+    printf "\nThe rocSPARSE program takes %.3g ms on a stand-in that does nothing, and %.3g ms with the start of `lazyhip run` itself.\n",
+        empty / 1e6, run / 1e6 }'
 
 echo
 echo "| A call of an empty runtime | Takes | More than the row above | Target |"
