@@ -41,6 +41,7 @@ pub fn notice(message: Arguments<'_>) {
 
 /// Prints what was asked for.
 pub fn say(text: &str) {
+    let _deferred = crate::os::thread::Uncancellable::new();
     // One write keeps the line whole among other threads' output. A closed stderr is the host's business.
     let _ = crate::os::RawStderr.write_all(format!("lazyhip: {text}\n").as_bytes());
 }

@@ -51,6 +51,11 @@ fn a_restart_during_exit_keeps_out_of_a_runtime_that_has_shut_down() {
 #[test]
 fn a_thread_is_not_cancelled_inside_a_call() {
     assert_eq!(passes(&mut guest("cancels")), "");
+    // These write the trace, and read the program's symbols to name its callers.
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    let observers = [("LAZYHIP_SUMMARY", "1"), ("LAZYHIP_LEAKS", "1"), ("LAZYHIP_FAIL", "hipInit:1")];
+    let finished = guest("cancels").env("LAZYHIP_TRACE", trace.path()).envs(observers).run();
+    assert!(finished.stdout == "done\n" && finished.stderr.contains("from hipMalloc"), "{finished}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod abi;
 pub mod registry;
 mod replay;
 mod stamp;
+mod symbol;
 
 use std::cell::Cell;
 use std::ffi::{CString, c_void};

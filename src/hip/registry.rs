@@ -10,6 +10,8 @@ use std::ptr;
 use std::sync::{Arc, Weak};
 
 use super::replay::{Progress, Receiver};
+use super::symbol::Symbols;
+pub use super::symbol::{Symbol, SymbolKind};
 use crate::backend::amd::FatBinaryWrapper;
 use crate::error::{Result, Status};
 use crate::lifecycle::{self, Turnstile};
@@ -17,25 +19,8 @@ use crate::log;
 use crate::os::loader::{self, Departure};
 use crate::os::memory::{Block, PAGE, is_unreadable};
 use crate::os::sync::Mutex;
+use crate::os::thread::Uncancellable;
 use crate::runtime::{self, Handle, Runtime};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SymbolKind {
-    Kernel,
-    Variable { external: i32, size: u64, constant: i32 },
-    Managed { initial: u64, size: u64, alignment: u32 },
-    Texture { dimensions: i32, normalized: i32, external: i32 },
-    Surface { dimensions: i32, external: i32 },
-}
-
-#[derive(Clone, Copy)]
-pub struct Symbol {
-    /// The address that the host knows it by.
-    pub key: u64,
-    /// The address of its name on the device.
-    pub name: u64,
-    pub kind: SymbolKind,
-}
 
 /// The host pages that a `__managed__` variable lives in, unless AMD's runtime gives it a home.
 pub struct Managed {
@@ -54,7 +39,7 @@ pub struct Binary {
 
 #[derive(Default)]
 struct Notes {
-    symbols: Vec<Symbol>,
+    symbols: Symbols,
     managed: Vec<Arc<Managed>>,
     replayed: Progress,
     unregistered: bool,
@@ -101,6 +86,27 @@ pub unsafe fn register_binary(wrapper: *const FatBinaryWrapper) -> Result<Handle
     drop(registry);
     binary.tell(&listener);
     Ok(handle)
+}
+
+/// As [`register_symbol`], for the thousands of kernels that a library registers before anything has started.
+/// It may be called with cancellation on.
+///
+/// # Safety
+/// The name stays valid until [`unregister`].
+pub unsafe fn register_kernel(binary: Handle, key: u64, name: u64) -> Result<()> {
+    let symbol = Symbol { key, name, kind: SymbolKind::Kernel };
+    if key != 0 && name != 0 && !lifecycle::has_begun() {
+        // With no listener, nobody holds a binary's notes for long, so the two locks may nest.
+        if let Registry { binaries, by_key: None, listener: Listener::Nobody } = &*REGISTRY.lock()
+            && let Some((_, latest)) = binaries.last_key_value().filter(|(latest, _)| **latest == binary)
+        {
+            latest.notes.lock().symbols.push(symbol);
+            return Ok(());
+        }
+    }
+    let _deferred = Uncancellable::new();
+    // SAFETY: passed on to the caller.
+    unsafe { register_symbol(binary, symbol) }
 }
 
 /// # Safety
@@ -151,9 +157,12 @@ pub unsafe fn register_symbol(binary: Handle, symbol: Symbol) -> Result<()> {
 /// Forgets a binary. It starts nothing and waits for nothing: work in flight keeps what it needs.
 pub fn unregister(handle: Handle) -> Result<()> {
     lifecycle::refuse_if_forked()?;
+    let Some(wrapper) = REGISTRY.lock().binaries.get(&handle).map(|binary| binary.wrapper) else {
+        return Ok(());
+    };
     // At exit the code stays mapped, other threads may still be launching it, and a vendor's runtime,
     // having been opened after the binary was registered, has run its exit handlers already.
-    let departure = loader::departure();
+    let departure = loader::departure_of(wrapper as usize);
     if departure == Some(Departure::Exit) {
         return Ok(());
     }
@@ -169,7 +178,7 @@ pub fn unregister(handle: Handle) -> Result<()> {
     notes.unregistered = true;
     let (replayed, symbols) = (notes.replayed, std::mem::take(&mut notes.symbols));
     drop(notes);
-    let keys = || symbols.iter().map(|symbol| symbol.key);
+    let keys = || symbols.starting_at(0).map(|symbol| symbol.key);
     if let Some(by_key) = &mut REGISTRY.lock().by_key {
         keys().for_each(|key| _ = by_key.remove(&(key, handle)));
     }
@@ -191,7 +200,9 @@ pub fn find(key: u64) -> Option<(Arc<Binary>, Symbol)> {
     let by_key = by_key.get_or_insert_with(|| {
         let mut all = Vec::new();
         for (&handle, binary) in &*binaries {
-            all.extend(binary.notes.lock().symbols.iter().map(|symbol| ((symbol.key, handle), *symbol)));
+            all.extend(
+                binary.notes.lock().symbols.starting_at(0).map(|symbol| ((symbol.key, handle), symbol)),
+            );
         }
         all.into_iter().collect()
     });

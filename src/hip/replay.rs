@@ -1,6 +1,6 @@
 //! Passing registrations on to AMD's runtime.
 
-use super::registry::{Symbol, SymbolKind};
+use super::symbol::{Symbol, SymbolKind, Symbols};
 use crate::backend::amd::{self, FatBinaryWrapper, Handle, Hooks};
 
 /// How much of one binary the runtime has been told.
@@ -45,14 +45,14 @@ impl Receiver {
     ///
     /// # Safety
     /// The wrapper and the symbols' names are valid.
-    pub unsafe fn catch_up(&self, wrapper: u64, symbols: &[Symbol], progress: &mut Progress) {
+    pub unsafe fn catch_up(&self, wrapper: u64, symbols: &Symbols, progress: &mut Progress) {
         let Some(hooks) = self.hooks else { return };
         // SAFETY: repeats calls that the program made, with the runtime's handle in place of ours.
         unsafe {
             let binary = *progress
                 .binary
                 .get_or_insert_with(|| (hooks.register_fat_binary)(wrapper as *const FatBinaryWrapper));
-            for &Symbol { key, name, kind } in symbols[progress.symbols..].iter().filter(|_| binary != 0) {
+            for Symbol { key, name, kind } in symbols.starting_at(progress.symbols).filter(|_| binary != 0) {
                 match (kind, self) {
                     (SymbolKind::Kernel, _) => hooks.register_kernel(binary, key, name as *const _),
                     (
@@ -78,7 +78,7 @@ impl Receiver {
                 }
             }
         }
-        progress.symbols = symbols.len();
+        progress.symbols = symbols.count();
     }
 
     /// Not for a process that is exiting: a runtime that was opened late has run its exit handlers early.

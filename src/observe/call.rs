@@ -1,11 +1,13 @@
 //! One HIP call, as the observers hear of it.
 
+use std::borrow::Cow;
+use std::ffi::CStr;
 use std::sync::Arc;
 
-use super::Observers;
 use super::leaks::Leak;
 use super::timeline::Started;
-use crate::os::monotonic_nanoseconds;
+use super::{Observers, clock};
+use crate::os::thread::Uncancellable;
 
 #[derive(Clone, Copy)]
 pub enum Value {
@@ -18,9 +20,9 @@ pub enum Value {
     /// The address of a terminated string that lasts for the call, or 0.
     Text(u64),
     /// A `hipError_t` and its name.
-    Status(i32, &'static str),
+    Status(i32, &'static CStr),
     /// The name of a `hipError_t` that tells of an earlier call.
-    EarlierStatus(&'static str),
+    EarlierStatus(&'static CStr),
 }
 
 #[derive(Clone, Copy)]
@@ -77,7 +79,9 @@ pub enum Effect {
     },
 }
 
-/// A call that has begun. No lock is held while it lasts.
+/// A call, from [`Call::begin`] to [`Call::end`]. No lock is held in between.
+///
+/// Both may be called with cancellation on. They hold it back wherever they call a runtime or touch a file.
 pub struct Call<'a> {
     observers: &'a Observers,
     pub(super) name: &'static str,
@@ -91,34 +95,27 @@ pub struct Call<'a> {
 }
 
 impl Observers {
-    pub fn begin<'a>(&'a self, name: &'static str, arguments: &'a [Argument], effect: Effect) -> Call<'a> {
-        let began = monotonic_nanoseconds();
-        let mut call = Call {
+    #[inline]
+    pub fn call<'a>(&'a self, name: &'static str, arguments: &'a [Argument]) -> Call<'a> {
+        let effect = Effect::None;
+        Call {
             observers: self,
             name,
             arguments,
             effect,
             kernel_name: None,
-            began,
+            began: 0,
             on_device: None,
             destroyed: None,
-        };
-        match effect {
-            Effect::Destroys(resource, handle) => {
-                call.destroyed = self.leaks.as_ref().and_then(|leaks| leaks.remove(resource, handle))
-            }
-            Effect::Submits { work, stream } if self.times_calls() => {
-                let kernel = if let Work::Kernel { kernel, .. } = work { Some(kernel) } else { None };
-                call.kernel_name = kernel.map(|kernel| self.kernel_names.get(kernel));
-                call.on_device = self.timeline.start(name, stream, kernel);
-            }
-            _ => {}
         }
-        call
     }
 
     /// Passes on the device work that has finished.
     pub(super) fn collect_device_work(&self) {
+        if !self.timeline.has_pending() {
+            return;
+        }
+        let _deferred = Uncancellable::new();
         self.timeline.collect(|span| {
             self.trace.iter().for_each(|trace| trace.device_span(&span));
             self.summary.iter().for_each(|summary| summary.note_device_time(&span));
@@ -127,50 +124,77 @@ impl Observers {
 }
 
 impl Call<'_> {
+    #[inline]
+    pub fn begin(&mut self, effect: Effect) {
+        self.began = clock::now();
+        if !matches!(effect, Effect::None) {
+            self.effect = effect;
+            self.prepare_effect();
+        }
+    }
+
+    fn prepare_effect(&mut self) {
+        let observers = self.observers;
+        match self.effect {
+            Effect::Destroys(resource, handle) => {
+                self.destroyed = observers.leaks.as_ref().and_then(|leaks| leaks.remove(resource, handle))
+            }
+            Effect::Submits { work, stream } if observers.times_calls() => {
+                let _deferred = Uncancellable::new();
+                let kernel = if let Work::Kernel { kernel, .. } = work { Some(kernel) } else { None };
+                self.kernel_name = kernel.map(|kernel| observers.kernel_names.get(kernel));
+                self.on_device = observers.timeline.start(self.name, stream, kernel);
+            }
+            _ => {}
+        }
+    }
+
     /// `created` is the handle or address that the call gave, if its effect is to give one.
-    pub fn end(mut self, result: Value, created: u64) {
-        let (observers, time) = (self.observers, self.began..monotonic_nanoseconds());
+    pub fn end(&mut self, result: Value, created: u64) {
+        let (observers, time) = (self.observers, self.began..clock::now());
         let failed = matches!(result, Value::Status(code, _) if code != 0);
         // Before the trace is written, which would otherwise count as the work's time.
-        if let (false, Some(started), Effect::Submits { work, .. }) =
-            (failed, self.on_device.take(), self.effect)
-        {
-            observers.timeline.stop(started, work, self.kernel_name.clone());
+        if !matches!(self.effect, Effect::None) {
+            self.record_effect(failed, created);
         }
         if let Some(trace) = &observers.trace {
-            trace.call(&self, result, created, time.clone());
+            trace.call(self, &result, created, time.clone());
         }
         if let Some(summary) = &observers.summary {
-            summary.note_call(&self, result, time.end - time.start);
+            summary.note_call(self, result, time.end - time.start);
         }
-        if failed {
-            observers.leaks.iter().zip(self.destroyed).for_each(|(leaks, leak)| leaks.restore(leak));
-            return;
+        // Asking AMD's runtime anything overwrites its last error, which after a success is no loss.
+        if matches!(result, Value::Status(0, _)) {
+            observers.collect_device_work();
         }
+    }
+
+    fn record_effect(&mut self, failed: bool, created: u64) {
+        let (observers, _deferred) = (self.observers, Uncancellable::new());
+        let (leaks, started) = (observers.leaks.iter(), self.on_device.take());
         match self.effect {
+            _ if failed => leaks.zip(self.destroyed.take()).for_each(|(leaks, leak)| leaks.restore(leak)),
             Effect::Creates { resource, detail } if created != 0 => {
-                observers.leaks.iter().for_each(|leaks| leaks.add(resource, created, detail, self.name));
+                leaks.for_each(|leaks| leaks.add(resource, created, detail, self.name));
             }
             Effect::Destroys(resource, handle) => observers.kernel_names.forget(resource, handle),
-            Effect::ResetsDevice => observers.leaks.iter().for_each(super::Leaks::note_reset),
+            Effect::ResetsDevice => leaks.for_each(super::Leaks::note_reset),
             Effect::NamesFunction { module, name } => {
                 observers.kernel_names.note_function(created, module, name)
             }
-
+            Effect::Submits { work, .. } if let Some(started) = started => {
+                observers.timeline.stop(started, work, self.kernel_name.clone());
+            }
             _ => {}
-        }
-        // Asking AMD's runtime anything overwrites its last error, which after a success is no loss.
-        if matches!(result, Value::Status(..)) {
-            observers.collect_device_work();
         }
     }
 }
 
 impl Value {
     /// The string of a `Text`, while its call lasts. Bytes that are not UTF-8 become U+FFFD.
-    pub(super) fn text(self) -> Option<String> {
-        let Self::Text(address @ 1..) = self else { return None };
+    pub(super) fn text(&self) -> Option<Cow<'_, str>> {
+        let Self::Text(address @ 1..) = *self else { return None };
         // SAFETY: whoever made the value promised a terminated string.
-        Some(unsafe { std::ffi::CStr::from_ptr(address as *const _) }.to_string_lossy().into_owned())
+        Some(unsafe { CStr::from_ptr(address as *const _) }.to_string_lossy())
     }
 }

@@ -1,6 +1,7 @@
 //! The observers: trace, summary, leaks and the ban on starting. They exist only when a variable asks for one.
 
 mod call;
+mod clock;
 mod injection;
 mod kernel_names;
 mod leaks;
@@ -140,12 +141,14 @@ thread_local! {
 pub struct Outermost(());
 
 impl Outermost {
+    #[inline]
     pub fn enter() -> Option<Self> {
         (!INSIDE_CALL.replace(true)).then(|| Self(()))
     }
 }
 
 impl Drop for Outermost {
+    #[inline]
     fn drop(&mut self) {
         INSIDE_CALL.set(false);
     }
@@ -175,9 +178,9 @@ pub(crate) fn starting(call: &'static str) -> Result<()> {
 /// Runs a step of start-up or of loading, and shows it in the trace.
 pub(crate) fn span<T>(category: &str, name: &str, step: impl FnOnce() -> Result<T>) -> Result<T> {
     let Some(trace) = existing().and_then(|observers| observers.trace.as_ref()) else { return step() };
-    let began = os::monotonic_nanoseconds();
+    let began = clock::now();
     let result = step();
-    trace.step(category, name, began..os::monotonic_nanoseconds(), result.as_ref().err());
+    trace.step(category, name, began..clock::now(), result.as_ref().err());
     result
 }
 

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::{KernelId, Work};
+use super::{KernelId, Work, clock};
 use crate::device::Marker;
 use crate::hip::{self, Route, Stamp};
-use crate::os::monotonic_nanoseconds;
 use crate::os::sync::Mutex;
 
 /// Work that is submitted further ahead of the device than this gets no span, which bounds the memory used.
@@ -81,7 +80,7 @@ impl Timeline {
             }
         }
         // Read first, so that the marker cannot have been reached any earlier.
-        let submitted = monotonic_nanoseconds();
+        let submitted = clock::now();
         let stamp = route.stamp(stream)?;
         collect_before_vendors_exit();
         Some(Started { route, stream, stamp, submitted })
@@ -102,12 +101,14 @@ impl Timeline {
         self.pending.fetch_add(1, Relaxed);
     }
 
+    #[inline]
+    pub fn has_pending(&self) -> bool {
+        self.pending.load(Relaxed) > 0
+    }
+
     /// Gives `each` the work that has finished. It never waits, for a device or for another collector.
     pub fn collect(&self, mut each: impl FnMut(Span)) {
-        let Some(mut state) = (self.pending.load(Relaxed) > 0).then(|| self.state.try_lock()).flatten()
-        else {
-            return;
-        };
+        let Some(mut state) = self.state.try_lock() else { return };
         let State { tracks, baselines, .. } = &mut *state;
         for (&(device, stream), track) in tracks.iter_mut() {
             while let Some(done) = track.pending.pop_front_if(|pending| pending.stop.has_passed()) {
@@ -157,7 +158,7 @@ impl Pending {
         let marker = &self.started.stamp.marker;
         let length = nanoseconds(&*self.stop, &**marker)?.max(0) as u64;
         let reckoned = baseline.1.saturating_add_signed(nanoseconds(&**marker, &*baseline.0)?);
-        let start = reckoned.min(monotonic_nanoseconds().saturating_sub(length)).max(self.started.submitted);
+        let start = reckoned.min(clock::now().saturating_sub(length)).max(self.started.submitted);
         if start != reckoned || start.abs_diff(baseline.1) > LONGEST_BASELINE_NANOSECONDS {
             *baseline = (Arc::clone(marker), start);
         }
@@ -175,7 +176,7 @@ fn collect_before_vendors_exit() {
             let _inside = super::Outermost::enter();
             for observers in std::iter::repeat_n(super::existing(), 10).flatten() {
                 observers.collect_device_work();
-                if observers.timeline.pending.load(Relaxed) > 0 {
+                if observers.timeline.has_pending() {
                     std::thread::sleep(Duration::from_millis(1));
                 }
             }

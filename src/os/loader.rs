@@ -1,10 +1,16 @@
 //! Questions for the dynamic loader: what is loaded, and what the caller is in the middle of.
 
+use std::cell::Cell;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::slice;
+
+use once_cell::race::OnceNonZeroUsize;
+
+use super::library::Library;
 
 /// An executable or library in the process.
 pub struct LoadedObject {
@@ -19,30 +25,38 @@ pub struct LoadedObject {
 
 /// Everything that is loaded, in the order of loading.
 pub fn loaded_objects() -> Vec<LoadedObject> {
-    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, list: *mut c_void) -> c_int {
-        // SAFETY: the loader describes an object that stays mapped for this call; `list` is the vector below.
-        unsafe {
-            let info = &*info;
-            let path = OsStr::from_bytes(CStr::from_ptr(info.dlpi_name).to_bytes()).into();
-            let object = LoadedObject {
-                path,
-                base: info.dlpi_addr as usize,
-                span: span_of(info),
-                needs: needed_names(info),
-            };
-            (*list.cast::<Vec<LoadedObject>>()).push(object);
-        }
-        0
-    }
-    let mut objects = Vec::<LoadedObject>::new();
-    // SAFETY: the callback's argument outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut objects).cast()) };
-    objects
+    objects_where(&|_| true)
 }
 
 /// Unlike `dladdr`, this does not take the lock that the loader holds while it runs constructors.
 pub fn object_holding(address: usize) -> Option<LoadedObject> {
-    loaded_objects().into_iter().find(|object| object.span.contains(&address))
+    objects_where(&|span| span.contains(&address)).pop()
+}
+
+/// Only the objects whose span is wanted have their names copied.
+fn objects_where(is_wanted: &dyn Fn(&Range<usize>) -> bool) -> Vec<LoadedObject> {
+    type Search<'a> = (&'a dyn Fn(&Range<usize>) -> bool, Vec<LoadedObject>);
+    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+        // SAFETY: the loader describes an object that stays mapped for this call; `search` is the pair below.
+        unsafe {
+            let (info, (is_wanted, found)) = (&*info, &mut *search.cast::<Search>());
+            let span = span_of(info);
+            if is_wanted(&span) {
+                let path = OsStr::from_bytes(CStr::from_ptr(info.dlpi_name).to_bytes()).into();
+                found.push(LoadedObject {
+                    path,
+                    base: info.dlpi_addr as usize,
+                    span,
+                    needs: needed_names(info),
+                });
+            }
+        }
+        0
+    }
+    let mut search: Search = (is_wanted, Vec::new());
+    // SAFETY: the callback's argument outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut search).cast()) };
+    search.1
 }
 
 /// # Safety
@@ -92,8 +106,13 @@ pub fn own_object() -> Option<usize> {
 
 /// Whether this copy was loaded with the program, and so can never be unloaded.
 pub fn is_permanent() -> bool {
+    came_with_program(is_permanent as *const () as usize)
+}
+
+/// Whether the object that holds `address` is known to have been loaded with the program.
+fn came_with_program(address: usize) -> bool {
     // The loader lists itself after the program's direct needs, and before anything opened later.
-    let Some(own) = object_holding(is_permanent as *const () as usize) else { return false };
+    let Some(own) = object_holding(address) else { return false };
     let loader = loader_base();
     let brings_it =
         |object: &LoadedObject| object.base == own.base || object.needs.iter().any(|need| own.path == **need);
@@ -119,19 +138,49 @@ pub enum Departure {
 /// Judges by the nearer of `dlclose` and `exit` on the stack, if either is. A flag set by `atexit` would be
 /// wrong when the first call precedes `main`, or when the host closes the library from a handler of its own.
 pub fn departure() -> Option<Departure> {
-    // Looking past the executable avoids its PLT stubs, but finds nothing where lazyhip comes after libc,
-    // as it does when it is another library's dependency.
-    let locate = |name: &CStr, linked: *const ()| {
-        // SAFETY: the name is terminated.
-        let next = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
-        if next.is_null() { linked as usize } else { next as usize }
-    };
-    let (dlclose, exit) = (locate(c"dlclose", libc::dlclose as _), locate(c"exit", libc::exit as _));
-    let mut callers = callers().into_iter();
+    departure_by(&callers())
+}
+
+/// As [`departure`], for a call from an `atexit` handler of the object that holds `address`.
+#[inline(never)]
+pub fn departure_of(address: usize) -> Option<Departure> {
+    // A large library has a hundred such handlers, and a walk takes microseconds. `exit` never returns, so a
+    // call from the very depth at which it was found is from the same loop over the handlers.
+    thread_local! {
+        static EXIT_DEPTH: Cell<usize> = const { Cell::new(0) };
+    }
+    let depth = (&raw const address).addr();
+    if EXIT_DEPTH.get() == depth {
+        return Some(Departure::Exit);
+    }
+    // A library's handlers are run through a stub that has no unwind table, where the walk ends.
+    let callers = callers();
+    let is_finalizing =
+        || in_c_library(c"__cxa_finalize").is_some_and(|function| callers.contains(&function.get()));
+    departure_by(&callers)
+        .or_else(|| (is_finalizing() && came_with_program(address)).then_some(Departure::Exit))
+        .inspect(|&departure| EXIT_DEPTH.set(if departure == Departure::Exit { depth } else { 0 }))
+}
+
+fn departure_by(callers: &[usize]) -> Option<Departure> {
+    static DLCLOSE: OnceNonZeroUsize = OnceNonZeroUsize::new();
+    static EXIT: OnceNonZeroUsize = OnceNonZeroUsize::new();
+    let dlclose = DLCLOSE.get_or_try_init(|| in_c_library(c"dlclose").ok_or(())).ok()?.get();
+    let exit = EXIT.get_or_try_init(|| in_c_library(c"exit").ok_or(())).ok()?.get();
+    let mut callers = callers.iter().copied();
     Some(match callers.find(|&function| function == dlclose || function == exit)? {
         nearer if nearer == exit => Departure::Exit,
         _ if callers.any(|function| function == exit) => Departure::UnloadDuringExit,
         _ => Departure::Unload,
+    })
+}
+
+/// The function itself. Its linked address is that of a PLT stub if a program that is not position-independent
+/// has taken it too, and `RTLD_NEXT` finds nothing where lazyhip comes after libc.
+fn in_c_library(name: &CStr) -> Option<NonZeroUsize> {
+    // Before glibc 2.34, `dlclose` has a file of its own.
+    ["libc.so.6", "libdl.so.2"].into_iter().find_map(|file| {
+        Some(Library::open(file.as_ref(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).ok()?.symbol(name)?.addr())
     })
 }
 

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use lazyhip_core::internal::hip::{self, Abi, Route, Runtime, Vendor};
-use lazyhip_core::internal::{Status, contain_panic, debug, notice};
+use lazyhip_core::internal::{Status, catch_panic, contain_panic, debug, notice};
 use lazyhip_core::{Error, Result};
 
 use super::argument::{Pointer, Text};
@@ -14,6 +14,8 @@ use super::argument::{Pointer, Text};
 pub trait Need {
     /// What the group's bodies are given.
     type Given;
+    /// Whether its bodies count on cancellation being held back for them.
+    const MAY_BLOCK: bool = true;
     fn resolve(call: &'static str) -> Result<Resolved<Self::Given>>;
 }
 
@@ -88,6 +90,18 @@ impl Need for Local {
     }
 }
 
+/// The same, for what a program calls thousands of times before `main`, or twice for each launch.
+pub struct Brief;
+
+impl Need for Brief {
+    type Given = ();
+    const MAY_BLOCK: bool = false;
+
+    fn resolve(call: &'static str) -> Result<Resolved<()>> {
+        Local::resolve(call)
+    }
+}
+
 pub enum Served<R> {
     Answer(R),
     /// The caller calls this with its own arguments. It is outside `contain_panic`, which foreign unwinding must not cross.
@@ -100,7 +114,7 @@ pub fn serve<N: Need, R: Returned>(
     slot: &AtomicPtr<c_void>,
     body: &dyn Fn(N::Given) -> Result<R::Value>,
 ) -> Served<R> {
-    let served = contain_panic(|| match N::resolve(call)? {
+    let attempt = || match N::resolve(call)? {
         Resolved::Here(given) => body(given).map(|value| Served::Answer(R::succeed(value))),
         Resolved::Vendor(vendor) => {
             let function = vendor.function(call).ok_or_else(|| unsupported(call))?.as_ptr();
@@ -109,7 +123,8 @@ pub fn serve<N: Need, R: Returned>(
             }
             Ok(Served::Forward(function))
         }
-    });
+    };
+    let served = if N::MAY_BLOCK { contain_panic(attempt) } else { catch_panic(attempt) };
     served.unwrap_or_else(|error| {
         debug(format_args!("{call}: {error}"));
         Served::Answer(R::fail(error.status().hip_code()))

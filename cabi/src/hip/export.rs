@@ -65,7 +65,9 @@ macro_rules! hip_functions {
                         const { observed::is_address_type(stringify!($type)) },
                         $parameter,
                     )),*];
-                    observed::call(observers, stringify!($name), &arguments, &|| {
+                    let traits = const { observed::Traits::of(stringify!($name)) };
+                    let name = const { observed::reported_name(stringify!($name)) };
+                    observed::call(observers, name, traits, &arguments, &|| {
                         match OBSERVED_SLOT.load(Ordering::Acquire) {
                             function if function.is_null() => answer(&OBSERVED_SLOT, $($parameter),*),
                             function => forward(function, $($parameter),*),

@@ -1,6 +1,7 @@
 //! The trace, the summary, the two checks and injected faults, as a user meets them.
 
 mod checks;
+mod exit;
 mod faults;
 mod session;
 mod summary;

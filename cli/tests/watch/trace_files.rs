@@ -15,7 +15,7 @@ fn on_cpu() -> impl Iterator<Item = Session> {
 fn a_killed_program_leaves_a_whole_trace() {
     for session in on_cpu() {
         // A burst that goes on is written in batches, of which the last is lost.
-        for (calls, most_lost) in [(1, 0), (500, 0), (50_000, 500)] {
+        for (calls, most_lost) in [(1, 0), (500, 0), (50_000, 2000)] {
             let finished = session.subject(&["--trace=t.json"], &["crash", &calls.to_string()]).run();
             assert_eq!(finished.status.unwrap().signal(), Some(9));
             let kept = session.trace("t.json").of("hip").len();

@@ -15,8 +15,7 @@ impl Runtime {
 
     /// The file that the dynamic loader took, where `path` is a bare name.
     pub fn file(&self) -> Option<PathBuf> {
-        let home = loader::object_at(self.library.symbol(c"hipInit")?.as_ptr() as usize)?;
-        Some(loader::loaded_objects().into_iter().find(|object| object.base == home)?.path)
+        Some(loader::object_holding(self.library.symbol(c"hipInit")?.as_ptr() as usize)?.path)
     }
 
     /// Major, minor and patch. It needs no device.

@@ -11,11 +11,13 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::json::{Buffer, Json};
+use crate::os::thread::Uncancellable;
 use crate::{config, log};
 
 const VERSION: u32 = 1;
 const CLOSING: &[u8] = b"\n]}\n";
-const BATCH_BYTES: usize = 64 << 10;
+const BATCH_BYTES: usize = 240 << 10;
 /// A write takes a few microseconds. One is earned in each interval, and so many can be saved up.
 const WRITE_INTERVAL_NANOSECONDS: u64 = 200_000;
 const SAVED_WRITES: u64 = 2000;
@@ -31,7 +33,7 @@ pub struct TraceFile {
     path: PathBuf,
     /// Where the closing brackets begin, once the file has been claimed.
     end: Option<u64>,
-    buffer: Vec<u8>,
+    buffer: Buffer,
     /// The time up to which earned writes have been spent.
     spent_until: u64,
     buffering: bool,
@@ -42,18 +44,18 @@ impl TraceFile {
     pub fn new(path: PathBuf) -> Self {
         // The program may change its folder later.
         let path = std::path::absolute(&path).unwrap_or(path);
-        Self { path, end: None, buffer: Vec::new(), spent_until: 0, buffering: true, broken: false }
+        Self { path, end: None, buffer: Buffer::default(), spent_until: 0, buffering: true, broken: false }
     }
 
-    pub fn append(&mut self, now: u64, write_event: impl FnOnce(&mut Vec<u8>)) {
-        self.buffer.extend_from_slice(b",\n");
-        write_event(&mut self.buffer);
+    #[inline(always)]
+    pub fn append(&mut self, now: u64, write_event: impl Fn(&mut Json)) {
+        self.buffer.append(|json| write_event(json.raw(",\n")));
         let earned = self.spent_until + WRITE_INTERVAL_NANOSECONDS <= now;
         if earned {
             let oldest = now.saturating_sub(SAVED_WRITES * WRITE_INTERVAL_NANOSECONDS);
             self.spent_until = self.spent_until.max(oldest) + WRITE_INTERVAL_NANOSECONDS;
         }
-        if earned || !self.buffering || self.buffer.len() >= BATCH_BYTES {
+        if earned || !self.buffering || self.buffer.bytes().len() >= BATCH_BYTES {
             self.flush();
         }
     }
@@ -64,6 +66,7 @@ impl TraceFile {
     }
 
     fn flush(&mut self) {
+        let _deferred = Uncancellable::new();
         if !self.broken
             && let Err(error) = self.write()
         {
@@ -76,13 +79,13 @@ impl TraceFile {
     fn write(&mut self) -> io::Result<()> {
         let end = self.end.map_or_else(|| self.claim(), Ok)?;
         let file = OpenOptions::new().write(true).open(&self.path)?;
-        let events = self.buffer.len() as u64;
-        self.buffer.extend_from_slice(CLOSING);
+        let events = self.buffer.bytes().len() as u64;
+        self.buffer.append(|json| _ = json.raw(CLOSING));
         // Going past the limit would raise SIGXFSZ, and so end the host.
-        if end + self.buffer.len() as u64 > crate::os::file_size_limit() {
+        if end + self.buffer.bytes().len() as u64 > crate::os::file_size_limit() {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        file.write_all_at(&self.buffer, end).inspect_err(|_| {
+        file.write_all_at(self.buffer.bytes(), end).inspect_err(|_| {
             // The disk may have filled half-way.
             let _ = file.set_len(end).and_then(|()| file.write_all_at(CLOSING, end));
         })?;

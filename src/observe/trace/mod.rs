@@ -1,14 +1,15 @@
 //! Events in the Chrome trace format.
 
 mod file;
+mod json;
 
 use std::cell::Cell;
 use std::ffi::OsString;
-use std::io::Write;
 use std::ops::Range;
 
 use file::TraceFile;
 pub use file::prepare_trace;
+use json::Json;
 
 use super::timeline::Span;
 use super::{Call, Effect, Value, Work};
@@ -20,13 +21,40 @@ const FIRST_TRACK_ID: u64 = 1 << 24;
 
 pub struct Trace {
     process: u32,
-    file: Mutex<TraceFile>,
+    writer: Mutex<(TraceFile, Stem)>,
+}
+
+/// The members from `ph` up to the milliseconds of `ts`, which the events of a burst share.
+#[derive(Default)]
+struct Stem {
+    thread_and_millisecond: (u64, u64),
+    text: String,
+}
+
+impl Stem {
+    #[inline]
+    fn prepare(&mut self, process: u32, thread: u64, start: u64) {
+        let millisecond = start / 1_000_000;
+        if self.thread_and_millisecond != (thread, millisecond) {
+            self.thread_and_millisecond = (thread, millisecond);
+            self.text = format!(",\"ph\":\"X\",\"pid\":{process},\"tid\":{thread},\"ts\":{millisecond}");
+        }
+    }
+
+    /// Writes on as far as the brace that opens `args`.
+    #[inline(always)]
+    fn write_with(&self, json: &mut Json, time: &Range<u64>) {
+        let length = time.end - time.start;
+        json.raw(&self.text).three_digits(time.start / 1000).raw(".").three_digits(time.start);
+        json.raw(",\"dur\":").number(length / 1000).raw(".").three_digits(length).raw(",\"args\":{");
+    }
 }
 
 thread_local! {
     static THREAD_ID: Cell<u64> = const { Cell::new(0) };
 }
 
+#[inline]
 fn thread_id() -> u64 {
     if THREAD_ID.get() == 0 {
         THREAD_ID.set(crate::os::thread::kernel_id());
@@ -40,75 +68,28 @@ pub fn note_fork() {
     file::note_fork();
 }
 
-/// Appends JSON by hand, since a traced call has a tenth of a microsecond for it.
-struct Json<'a>(&'a mut Vec<u8>);
-
-impl Json<'_> {
-    fn raw(&mut self, text: &str) -> &mut Self {
-        self.0.extend_from_slice(text.as_bytes());
-        self
-    }
-
-    fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
-        self.raw(itoa::Buffer::new().format(number))
-    }
-
-    fn text(&mut self, text: &str) -> &mut Self {
-        serde_json::to_writer(&mut *self.0, text).expect("a vector takes any string");
-        self
-    }
-
-    fn microseconds(&mut self, nanoseconds: u64) -> &mut Self {
-        self.number(nanoseconds / 1000)
-            .raw(".")
-            .raw(&itoa::Buffer::new().format(1000 + nanoseconds % 1000)[1..])
-    }
-
-    /// A member of an object that has been opened. Names are lazyhip's own, and need no escapes.
-    fn member(&mut self, name: &str) -> &mut Self {
-        let separator = if self.0.last() == Some(&b'{') { "\"" } else { ",\"" };
-        self.raw(separator).raw(name).raw("\":")
-    }
-
-    fn value(&mut self, value: Value) -> &mut Self {
-        match value {
-            Value::Nothing => self.raw("null"),
-            Value::Signed(number) => self.number(number),
-            Value::Unsigned(number) => self.number(number),
-            Value::Address(address) => {
-                let _ = write!(self.0, "\"{address:#x}\"");
-                self
-            }
-            Value::Real(number) => self.raw(&serde_json::Value::from(number).to_string()),
-            Value::Triple([x, y, z]) => {
-                self.raw("[").number(x).raw(",").number(y).raw(",").number(z).raw("]")
-            }
-            Value::Text(_) => self.raw(&serde_json::Value::from(value.text()).to_string()),
-            Value::Status(_, name) | Value::EarlierStatus(name) => self.raw("\"").raw(name).raw("\""),
-        }
-    }
-
-    /// Leaves out what the call's own arguments have said already.
-    fn work(&mut self, work: Work, is_said: impl Fn(&str) -> bool) {
-        let triple = |sizes: [u32; 3]| Value::Triple(sizes.map(u64::from));
-        let members: &[_] = match work {
-            Work::Kernel { grid, block, shared_bytes, .. } => &[
-                ("grid", triple(grid)),
-                ("block", triple(block)),
-                ("shared_bytes", Value::Unsigned(shared_bytes)),
-            ],
-            Work::Copy { bytes } | Work::Fill { bytes } => &[("bytes", Value::Unsigned(bytes))],
-            Work::Graph => &[],
-        };
-        for &(name, value) in members.iter().filter(|(name, _)| !is_said(name)) {
-            self.member(name).value(value);
-        }
-    }
-}
-
 impl Trace {
     pub fn new(path: OsString) -> Self {
-        Self { process: std::process::id(), file: Mutex::new(TraceFile::new(path.into())) }
+        Self {
+            process: std::process::id(),
+            writer: Mutex::new((TraceFile::new(path.into()), Stem::default())),
+        }
+    }
+
+    pub fn call(&self, call: &Call, result: &Value, created: u64, time: Range<u64>) {
+        let (file, stem) = &mut *self.writer.lock();
+        stem.prepare(self.process, thread_id(), time.start);
+        file.append(time.end, |json| {
+            json.raw("{\"name\":\"").raw(call.name).raw("\",\"cat\":\"hip\"");
+            stem.write_with(json, &time);
+            for argument in call.arguments {
+                json.member(argument.name, &argument.value);
+            }
+            if !matches!(call.effect, Effect::None) {
+                json.apart(|json| write_effect(json, call, created));
+            }
+            json.raw("\"result\":").value(result).raw("}}");
+        });
     }
 
     fn complete(
@@ -117,44 +98,22 @@ impl Trace {
         name: &str,
         thread: u64,
         time: Range<u64>,
-        arguments: impl FnOnce(&mut Json),
+        members: &dyn Fn(&mut Json),
     ) {
-        self.file.lock().append(time.end, |buffer| {
-            let mut json = Json(buffer);
-            json.raw("{\"name\":")
-                .text(name)
-                .raw(",\"cat\":\"")
-                .raw(category)
-                .raw("\",\"ph\":\"X\",\"pid\":")
-                .number(self.process);
-            json.raw(",\"tid\":").number(thread).raw(",\"ts\":").microseconds(time.start);
-            json.raw(",\"dur\":").microseconds(time.end - time.start).raw(",\"args\":{");
-            arguments(&mut json);
+        let (file, stem) = &mut *self.writer.lock();
+        stem.prepare(self.process, thread, time.start);
+        file.append(time.end, |json| {
+            json.raw("{\"name\":").text(name).raw(",\"cat\":").text(category);
+            stem.write_with(json, &time);
+            members(json);
+            json.end_members();
             json.raw("}}");
         });
     }
 
-    pub fn call(&self, call: &Call, result: Value, created: u64, time: Range<u64>) {
-        self.complete("hip", call.name, thread_id(), time, |json| {
-            for argument in call.arguments {
-                json.member(argument.name).value(argument.value);
-            }
-            if let Some(kernel) = &call.kernel_name {
-                json.member("kernel").text(kernel);
-            }
-            if let Effect::Submits { work, .. } = call.effect {
-                json.work(work, |name| call.arguments.iter().any(|argument| argument.name == name));
-            }
-            if created != 0 {
-                json.member("created").value(Value::Address(created));
-            }
-            json.member("result").value(result);
-        });
-    }
-
     pub fn step(&self, category: &str, name: &str, time: Range<u64>, failure: Option<&Error>) {
-        self.complete(category, name, thread_id(), time, |json| {
-            failure.iter().for_each(|error| _ = json.member("failure").text(&error.to_string()));
+        self.complete(category, name, thread_id(), time, &|json| {
+            failure.iter().for_each(|error| _ = json.text_member("failure", &error.to_string()));
         });
     }
 
@@ -168,7 +127,7 @@ impl Trace {
             };
             let name = format!("device {}, {stream}", span.device);
             let event = serde_json::json!({"name": "thread_name", "ph": "M", "pid": self.process, "tid": thread, "args": {"name": name}});
-            self.file.lock().append(span.time.end, |buffer| buffer.extend(event.to_string().bytes()));
+            self.writer.lock().0.append(span.time.end, |json| _ = json.raw(event.to_string()));
         }
         let category = match span.work {
             Work::Kernel { .. } => "kernel",
@@ -177,11 +136,24 @@ impl Trace {
             Work::Graph => "graph",
         };
         let name = span.kernel_name.as_deref().unwrap_or(category);
-        self.complete(category, name, thread, span.time.clone(), |json| json.work(span.work, |_| false));
+        self.complete(category, name, thread, span.time.clone(), &|json| json.work(span.work, |_| false));
     }
 
     /// For when the process may end at any moment.
     pub fn stop_buffering(&self) {
-        self.file.lock().stop_buffering();
+        self.writer.lock().0.stop_buffering();
+    }
+}
+
+#[inline(never)]
+fn write_effect(json: &mut Json, call: &Call, created: u64) {
+    if let Some(kernel) = &call.kernel_name {
+        json.text_member("kernel", kernel);
+    }
+    if let Effect::Submits { work, .. } = call.effect {
+        json.work(work, |name| call.arguments.iter().any(|argument| argument.name == name));
+    }
+    if created != 0 {
+        json.member("created", &Value::Address(created));
     }
 }

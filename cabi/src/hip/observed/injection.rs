@@ -7,7 +7,8 @@ use lazyhip_core::internal::hip::Abi;
 use lazyhip_core::internal::observe::{Injection, Observers, Value};
 use lazyhip_core::{Error, Result};
 
-use super::source_name;
+use super::Observable;
+use super::role::{Role, source_name};
 use crate::hip::error_text::name_and_description;
 use crate::hip::table::TOPICS;
 
@@ -16,6 +17,7 @@ pub fn check_variable() -> Result<()> {
 }
 
 /// Counts a call, and gives the status that it is to fail with.
+#[inline]
 pub fn due(observers: &Observers, function: &str) -> Option<i32> {
     let injections = observers.injections.get_or_init(|| {
         parse(&Injection::requested().unwrap_or_default())
@@ -27,17 +29,24 @@ pub fn due(observers: &Observers, function: &str) -> Option<i32> {
 
 /// The status that one of the last-error functions must give in place of its own answer. AMD's runtime never
 /// saw the call that was failed, and a launch by `<<<>>>` has no other way to tell of it.
-pub fn last_error(function: &str, injected: Option<i32>, result: Value) -> Option<i32> {
+#[inline]
+pub fn last_error(
+    observers: &Observers,
+    role: Role,
+    injected: Option<i32>,
+    result: &impl Observable,
+) -> Option<i32> {
     thread_local! {
         static UNREAD: Cell<Option<i32>> = const { Cell::new(None) };
     }
+    observers.injections.get().filter(|injections| !injections.is_empty())?;
     let Some(unread) = UNREAD.get().filter(|_| injected.is_none()) else {
         UNREAD.set(injected);
         return None;
     };
-    match (function, result) {
-        ("hipPeekAtLastError", _) => Some(unread),
-        ("hipGetLastError" | "hipExtGetLastError", _) => UNREAD.take(),
+    match (role, result.value()) {
+        (Role::ReadsLastError { clears: false }, _) => Some(unread),
+        (Role::ReadsLastError { clears: true }, _) => UNREAD.take(),
         // HIP 7 keeps a failure until it is read or another replaces it.
         (_, Value::Status(code, _)) if code != 0 || Abi::of_process().is_ok_and(|abi| abi.major < 7) => {
             UNREAD.take().and(None)

@@ -2,57 +2,57 @@
 
 mod effect;
 mod injection;
+mod role;
 mod value;
 
 pub use injection::check_variable;
-use lazyhip_core::internal::contain_panic;
+use lazyhip_core::internal::catch_panic;
 use lazyhip_core::internal::observe::{Argument, Effect, Observers, Outermost, Value};
+use role::Role;
+pub use role::{Traits, reported_name};
 pub use value::{Observable, argument, is_address_type};
 
 use super::dispatch::Returned;
 
-/// The name that a program's source has for a function that the headers link to another.
-pub fn source_name(function: &str) -> &str {
-    ["_spt", "R0000", "R0600", "Cxx"]
-        .iter()
-        .find_map(|suffix| function.strip_suffix(suffix))
-        .unwrap_or(function)
-}
-
-/// Makes a call through `answer`, which contains its own panics.
+/// Makes a call through `answer`, which contains its own panics. The observers hold back cancellation themselves,
+/// and only where they may block.
 pub fn call<R: Returned + Observable>(
     observers: &Observers,
     name: &'static str,
+    traits: Traits,
     arguments: &[Argument],
     answer: &dyn Fn() -> R,
 ) -> R {
     let Some(_outermost) = Outermost::enter() else { return answer() };
-    let begun = contain_panic(|| {
-        let injected = injection::due(observers, name);
+    let (mut call, mut injected, mut out) = (observers.call(name, arguments), None, 0);
+    let begun = catch_panic(|| {
+        injected = injection::due(observers, name);
+        let mut effect = Effect::None;
         // A call that is not made does nothing, and above all starts nothing.
-        let (effect, out) = if injected.is_some() { (Effect::None, 0) } else { effect::of(name, arguments) };
-        Ok((observers.begin(name.strip_suffix("Cxx").unwrap_or(name), arguments, effect), injected, out))
+        if injected.is_none() && !matches!(traits.role, Role::Plain) {
+            (effect, out) = effect::of(traits, arguments);
+        }
+        call.begin(effect);
+        Ok(())
     });
-    let Ok((call, injected, out)) = begun else { return answer() };
+    if begun.is_err() {
+        return answer();
+    }
 
     let mut result = injected.map_or_else(answer, R::fail);
-    if let Some(code) = injection::last_error(name, injected, result.value()) {
+    if let Some(code) = injection::last_error(observers, traits.role, injected, &result) {
         result = R::fail(code);
     }
-    let _ = contain_panic(|| {
-        let value = match result.value() {
-            Value::Unsigned(handle) if name == "__hipRegisterFatBinary" => Value::Address(handle),
-            Value::Signed(code) if name.ends_with("LastError") => {
+    let _ = catch_panic(|| {
+        let value = match (traits.role, result.value()) {
+            (Role::RegistersBinary, Value::Unsigned(handle)) => Value::Address(handle),
+            (Role::ReadsLastError { .. }, Value::Signed(code)) => {
                 Value::EarlierStatus(value::status_name(code as i32))
             }
-            value => value,
+            (_, value) => value,
         };
-        call.end(value, effect::created(name, out, value));
+        call.end(value, effect::created(traits.role, out, value));
         Ok(())
     });
     result
-}
-
-fn succeeded(result: Value) -> bool {
-    matches!(result, Value::Status(0, _))
 }

@@ -1,6 +1,6 @@
 //! Arguments and results, as the observers' plain values.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 
 use lazyhip_core::internal::FatBinaryWrapper;
 use lazyhip_core::internal::observe::{Argument, Value};
@@ -30,6 +30,7 @@ pub fn argument(name: &'static str, is_address: bool, given: impl Observable) ->
 macro_rules! observable {
     ($({$($generics:tt)*} $type:ty => |$given:pat_param| $value:expr;)*) => {$(
         impl<$($generics)*> Observable for $type {
+            #[inline]
             fn value(&self) -> Value {
                 let $given = self;
                 $value
@@ -61,6 +62,7 @@ observable! {
     {} Code => |&Code(code)| Value::Status(code, status_name(code));
 }
 
-pub fn status_name(code: i32) -> &'static str {
-    name_and_description(code).and_then(|(name, _)| name.to_str().ok()).unwrap_or("hipErrorUnknown")
+#[inline]
+pub fn status_name(code: i32) -> &'static CStr {
+    name_and_description(code).map_or(c"hipErrorUnknown", |(name, _)| name)
 }

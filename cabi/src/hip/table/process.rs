@@ -57,13 +57,23 @@ fn own_version() -> Result<i32> {
 }
 
 hip_functions! { nothing;
+    Brief {
+        "4.2" __hipRegisterFunction(binary: Handle, key: Pointer, host_name: Pointer, name: Text) -> ()
+            // SAFETY: the name is in the library that the compiler built.
+            => unsafe { registry::register_kernel(binary, key, name.address()) };
+        "4.2" __hipPushCallConfiguration(grid: Dim3, block: Dim3, shared_bytes: u64, stream: Handle)
+            => Configuration { grid, block, shared_bytes, stream }.push();
+        "4.2" __hipPopCallConfiguration(grid: Out<Dim3>, block: Out<Dim3>, shared_bytes: Out<u64>, stream: Out<Handle>)
+            => {
+            let top = Configuration::pop()?;
+            grid.set(top.grid).and(block.set(top.block)).and(shared_bytes.set(top.shared_bytes)).and(stream.set(top.stream))
+        };
+    }
     Local {
         "4.2" __hipRegisterFatBinary(wrapper: *const FatBinaryWrapper) -> Handle
             // SAFETY: the compiler unregisters the wrapper before its library goes.
             => unsafe { registry::register_binary(wrapper) };
         "4.2" __hipUnregisterFatBinary(binary: Handle) -> () => registry::unregister(binary);
-        "4.2" __hipRegisterFunction(binary: Handle, key: Pointer, host_name: Pointer, name: Text) -> ()
-            => register(binary, key, name.address(), SymbolKind::Kernel);
         "4.2" __hipRegisterVar(binary: Handle, key: Pointer, name: Pointer, same_name: Pointer, external: i32,
                 size: u64, constant: i32) -> ()
             => register(binary, key, name, SymbolKind::Variable { external, size, constant });
@@ -76,14 +86,6 @@ hip_functions! { nothing;
         "4.2" __hipRegisterSurface(binary: Handle, key: Pointer, name: Pointer, same_name: Pointer, dimensions: i32,
                 external: i32) -> ()
             => register(binary, key, name, SymbolKind::Surface { dimensions, external });
-
-        "4.2" __hipPushCallConfiguration(grid: Dim3, block: Dim3, shared_bytes: u64, stream: Handle)
-            => Configuration { grid, block, shared_bytes, stream }.push();
-        "4.2" __hipPopCallConfiguration(grid: Out<Dim3>, block: Out<Dim3>, shared_bytes: Out<u64>, stream: Out<Handle>)
-            => {
-            let top = Configuration::pop()?;
-            grid.set(top.grid).and(block.set(top.block)).and(shared_bytes.set(top.shared_bytes)).and(stream.set(top.stream))
-        };
 
         "6.1" hipGetProcAddress(name: Text, function: Out<u64>, version: i32, flags: u64, outcome: Out<i32>)
             => function_named(name, function, version, flags, outcome);

@@ -1,0 +1,23 @@
+//! Telling exit from unload, wherever lazyhip comes in the order of loading.
+
+use lazyhip_test_support::{Run, c_compiler, compile, source};
+
+use crate::session::{Runtime, sessions, stub};
+
+#[test]
+fn kernels_stay_registered_through_exit_however_their_code_was_linked() {
+    let build = |name, flags: [&str; 2]| {
+        let mut compiler = c_compiler();
+        compiler.args(flags).arg("-D_GNU_SOURCE").arg(source("cli/tests/programs/late_launch.c"));
+        compile(name, compiler.arg(stub(7)).arg("-ldl"))
+    };
+    let library = build("late_launch.so", ["-fPIC", "-shared"]);
+    let in_library = compile("linking", c_compiler().arg(library).arg("-Wl,--allow-shlib-undefined"));
+    for program in [build("moving", ["-fPIE", "-pie"]), build("fixed", ["-fno-PIC", "-no-pie"]), in_library] {
+        for session in sessions(&[Runtime::Cpu]) {
+            assert_eq!(session.command(&[], &program).succeed().stdout, "0\n0\n");
+            // 98 is hipErrorInvalidDeviceFunction.
+            assert_eq!(session.command(&[], &program).arg("early").succeed().stdout, "0\n98\n");
+        }
+    }
+}
