@@ -55,7 +55,7 @@ impl Lifter {
                 let [from, bits] = [from, bits].map(|number| self.with(Op::And, number, 31));
                 return match (self.graph.constant(from), self.graph.constant(bits)) {
                     (Some(from), Some(bits)) => self.field(ty, value, from as u32, bits as u32),
-                    _ => self.compute(Extract, ty, &[value, from, bits]),
+                    _ => self.variable_field(signed, value, from, bits),
                 };
             }
             (Blend, &[mask, if_set, if_clear]) => {
@@ -80,6 +80,22 @@ impl Lifter {
             _ => Op::Compute(function, ty, FloatMode::default()),
         };
         self.op(op, args)
+    }
+
+    /// By shifts, because `bfe` is safe only with a constant place and length. Given a source that a warp
+    /// shares, ptxas 13.0 can take the field to be shared too, and give every thread the first one's.
+    fn variable_field(&mut self, signed: bool, value: Id, from: Id, bits: Id) -> Id {
+        let one = self.word(1);
+        let (moved, span) =
+            (self.op(Op::ShiftRight { signed }, &[value, from]), self.op(Op::ShiftLeft, &[one, bits]));
+        let mask = self.op(Op::Sub, &[span, one]);
+        let field = self.and(moved, mask);
+        if !signed {
+            return field;
+        }
+        let sign = self.with(Op::ShiftRight { signed: false }, span, 1);
+        let flipped = self.op(Op::Xor, &[field, sign]);
+        self.op(Op::Sub, &[flipped, sign])
     }
 
     /// Recodes the selectors for `prmt`, which has nibbles for them and no way to ask for a constant. Its
