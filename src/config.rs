@@ -46,6 +46,12 @@ pub fn switch(name: &str) -> Result<bool> {
     }
 }
 
+/// A variable that holds a number of MiB, as bytes.
+pub fn mebibytes(name: &str, default: u64) -> Result<u64> {
+    let parse = |text: String| text.parse().map_err(|_| refuse(name, &text, "a number of megabytes"));
+    Ok(words(name).map_or(Ok(default), parse)?.saturating_mul(1 << 20))
+}
+
 /// The items of a list, however they are separated.
 pub fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(|c: char| c.is_whitespace() || ",;:".contains(c)).filter(|item| !item.is_empty())

@@ -105,15 +105,11 @@ pub fn jobs() -> Vec<Job> {
         Kind::Program("features", &[]),
     ];
     jobs.extend(in_c.iter().flat_map(|&kind| USUAL_BUILDS.map(|build| Job::new(kind, build))));
-    // Unoptimised, each generated kernel takes NVIDIA's compiler ten seconds or more.
-    let is_too_slow = |job: &&mut Job| matches!(job.kind, Kind::Random(_)) && job.name.contains("_O0_");
-    jobs.iter_mut().filter(is_too_slow).for_each(|job| job.travels = false);
     jobs.push(Job::new(Kind::Family("c_calls", &[]), CLANG19_FLAT_SCRATCH));
     jobs.extend([Job::random(2, CLANG15_O3), Job::random(2, CLANG19_FLAT_SCRATCH)]);
     let mut buffering = CLANG19_O3;
     buffering.flags = &["-O3", "-mprintf-kind=buffered"];
-    // NVIDIA refuses this kind of printf.
-    jobs.push(Job { travels: false, ..Job::program("buffered", buffering) });
+    jobs.push(Job::program("buffered", buffering));
     jobs.push(Job::program("rocprim", CLANG15_O3));
     jobs.push(Job::new(Kind::Program("rocrand", &["-lrocrand"]), CLANG15_O3));
     // The library is over a gigabyte.

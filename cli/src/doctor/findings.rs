@@ -10,10 +10,11 @@ use super::runtimes::Runtime;
 use crate::environment::observer;
 
 /// With the observers' variables, the names that a misspelt one is compared with.
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 10] = [
     "LAZYHIP_ABI",
     "LAZYHIP_BACKEND",
     "LAZYHIP_CACHE_MB",
+    "LAZYHIP_STANDBY_MB",
     "LAZYHIP_LOCKSTEP",
     "LAZYHIP_LOG",
     "LAZYHIP_RUNTIME",

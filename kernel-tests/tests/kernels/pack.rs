@@ -15,7 +15,12 @@ pub fn into(folder: &Path) -> io::Result<()> {
             let family = name.split('.').next().unwrap_or(name);
             fs::copy(built.program, folder.join(family))?;
             fs::copy(module, folder.join(format!("{name}.co")))?;
-            list += &format!("{name} ./{family} {name}.co\n");
+            if family.starts_with("random_") {
+                // Each of these can take NVIDIA's compiler seconds, so they are shared out by their last digit.
+                list.extend((0..10).map(|digit| format!("{name}.{digit} ./{family} {name}.co {digit}(a,\n")));
+            } else {
+                list += &format!("{name} ./{family} {name}.co\n");
+            }
         } else {
             fs::copy(built.program, folder.join(name))?;
             list += &format!("{name} ./{name}\n");

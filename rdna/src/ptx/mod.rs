@@ -16,6 +16,7 @@ mod lift;
 mod link;
 mod parameters;
 mod stages;
+mod waiting;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
@@ -24,7 +25,7 @@ use std::io;
 pub use fault::{Fault, FaultRecord};
 pub use parameters::{Environment, FULL_ALIGNMENT, Geometry, Layout, Shape, common_alignment, parameters};
 
-use crate::code_object::{CodeObject, Kernel};
+use crate::code_object::{CodeObject, Hidden, Kernel};
 use crate::launch::{self, InitialState, Unrunnable};
 
 /// Added to the private memory of a kernel whose stack has no bound. The driver sets this much aside for
@@ -32,9 +33,6 @@ use crate::launch::{self, InitialState, Unrunnable};
 const DYNAMIC_STACK_BYTES: u32 = 8 << 10;
 /// Beyond a stack that is checked: as far as an instruction's displacement and width can reach.
 const STACK_MARGIN: u32 = 4096 + 16;
-/// ptxas 13.0 changes the results of a few generated kernels when it optimises them. How is not known, but
-/// they merge a dozen lane masks and more at one place, where library kernels merge two or three.
-const MOST_MERGED_FLAGS: usize = 6;
 /// CUDA's limits.
 const MOST_PRIVATE_BYTES: u32 = 500 << 10;
 const MOST_PARAMETER_BYTES: u32 = 32764;
@@ -69,8 +67,8 @@ pub struct Translation {
     pub text: String,
     /// The offsets in the parameter block of the pointers whose alignment is counted on.
     pub pointers: Vec<u32>,
-    /// Whether the assembler may optimise the text: see `MOST_MERGED_FLAGS`.
-    pub may_optimise: bool,
+    /// Whether the kernel seems to spin until the host, another kernel or the clock lets it go on.
+    pub may_wait: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -144,19 +142,14 @@ pub fn translate_watching(
         layout,
         private_bytes: private_bytes.next_multiple_of(16),
         max_registers: options.max_registers,
+        hostcall: kernel.info.hidden(Hidden::HostcallBuffer).map(|argument| argument.offset),
     };
     Ok(Translation {
         text: emit::kernel(&graph, &frame),
         name,
         pointers,
-        may_optimise: merged_flags(&graph) <= MOST_MERGED_FLAGS,
+        may_wait: waiting::may_wait(&graph),
     })
-}
-
-/// The most flags that one block has phis for.
-fn merged_flags(graph: &ir::Graph) -> usize {
-    let is_merged_flag = |id: &&ir::Id| matches!(graph[**id].op, ir::Op::Phi { kind: ir::Kind::Flag, .. });
-    graph.blocks.iter().map(|block| block.nodes.iter().filter(is_merged_flag).count()).max().unwrap_or(0)
 }
 
 /// Writes one module with all of these kernels, and gives those that had to be left out.

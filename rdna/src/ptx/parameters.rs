@@ -30,7 +30,7 @@ pub struct Geometry {
 impl Geometry {
     /// `None` for a grid of more blocks than CUDA can number, which is about 2^63.
     pub fn of(launch: &Launch) -> Option<Self> {
-        let (mut grid, mut block) = (launch.blocks(), launch.block);
+        let (grid, block) = (launch.blocks(), launch.block);
         let threads = block.iter().product::<u32>();
         let shape = Shape {
             flat_blocks: !threads.is_multiple_of(LANES as u32)
@@ -38,8 +38,14 @@ impl Geometry {
                 || (0..3).any(|axis| !launch.work_items[axis].is_multiple_of(block[axis])),
             folded_grid: (0..3).any(|axis| grid[axis] > MOST_BLOCKS[axis]),
         };
+        Self::in_shape(launch, shape)
+    }
+
+    /// `shape` allows for at least what the launch's [own](Self::of) does.
+    pub fn in_shape(launch: &Launch, shape: Shape) -> Option<Self> {
+        let (mut grid, mut block) = (launch.blocks(), launch.block);
         if shape.flat_blocks {
-            block = [threads.next_multiple_of(LANES as u32), 1, 1];
+            block = [block.iter().product::<u32>().next_multiple_of(LANES as u32), 1, 1];
         }
         if shape.folded_grid {
             let mut remaining = grid.into_iter().map(u128::from).product::<u128>();

@@ -47,6 +47,9 @@ unsafe impl Send for Hostcall {}
 unsafe impl Sync for Hostcall {}
 
 impl Hostcall {
+    /// The fields at the start of the buffer, among which are the tops of its two stacks.
+    pub const FIELD_BYTES: usize = 8 * DOORBELL;
+
     /// The bytes of a buffer with this many packets. A wave holds one packet at a time, and never
     /// checks whether one is left.
     pub const fn size(packets: usize) -> usize {

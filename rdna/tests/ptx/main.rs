@@ -82,16 +82,34 @@ fn kernels_of_one_name_share_a_module() {
 
 #[test]
 #[ignore = "needs llvm-19 and lld-19"]
-fn a_kernel_that_merges_many_masks_is_kept_from_the_optimiser() {
-    let may_optimise = |masks: u32| {
-        let each = |line: &str| (4..4 + masks).map(|n| line.replace('#', &n.to_string())).collect::<String>();
+fn kernels_that_spin_on_a_given_place_or_the_clock_may_wait() {
+    let may_wait = |before: &str, body: &str| {
         let object = kernel(&format!(
-            "v_mov_b32 v1, v0\n {} s_cmp_eq_u32 s2, 0\n s_cbranch_scc1 done\n {} done: {} global_store_dword v0, v1, s[0:1]",
-            each("v_cmp_gt_u32 s#, #, v0\n"),
-            each("v_cmp_eq_u32 s#, #, v0\n"),
-            each("v_cndmask_b32 v1, v1, #, s#\n"),
+            "v_mov_b32 v1, 0\n v_mov_b32 v2, 1\n v_mov_b32 v3, 0\n {before}\n again: {body}
+             v_cmp_eq_u32 vcc_lo, 0, v4\n s_cbranch_vccnz again"
         ));
-        ptx::translate(&object, &object.kernels()[0], &Options::default()).unwrap().may_optimise
+        ptx::translate(&object, &object.kernels()[0], &Options::default()).unwrap().may_wait
     };
-    assert_eq!([6, 7].map(may_optimise), [true, false]);
+    let (poll, swap) =
+        ("global_load_dword v4, v1, s[0:1] glc dlc", "global_atomic_cmpswap v4, v1, v[2:3], s[0:1] glc");
+    assert!(may_wait("", poll) && may_wait("v_lshlrev_b32 v1, 2, v0", poll) && may_wait("", swap));
+    assert!(may_wait("", "s_memrealtime s[8:9]\n v_mov_b32 v4, s8"));
+    let in_some_lanes = "global_load_dword v1, v1, s[0:1]\n v_cmpx_eq_u32 0, v1\n v_mov_b32 v1, s2";
+    assert!(may_wait(in_some_lanes, &format!("s_xor_b32 exec_lo, exec_lo, s3\n {poll}")));
+    assert!(!may_wait(poll, "v_add_nc_u32 v4, 1, v4"));
+    assert!(!may_wait("global_load_dword v1, v1, s[0:1]", poll));
+    assert!(!may_wait("", &format!("{swap}\n v_mov_b32 v3, v4")));
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
+fn bfe_is_kept_for_fields_whose_place_and_length_are_constant() {
+    let has_bfe = |extraction: &str| {
+        let object = kernel(&format!("{extraction}\n global_store_dword v0, v1, s[0:1]"));
+        ptx::translate(&object, &object.kernels()[0], &Options::default()).unwrap().text.contains("bfe.")
+    };
+    assert!(has_bfe("v_bfe_i32 v1, v0, 3, 2"));
+    for varying in ["v_bfe_u32 v1, s2, v0, 2", "v_bfe_i32 v1, s2, 3, v0", "v_mbcnt_lo_u32_b32 v1, s2, 0"] {
+        assert!(!has_bfe(varying), "{varying}");
+    }
 }

@@ -41,15 +41,13 @@ impl Activity {
             };
             Owned::new(&self.context, create, Driver::cuStreamDestroy_v2)?
         });
-        let mut streams = self.streams.lock();
-        // Sweeping only when the list is full keeps the cost of each new stream constant.
-        if streams.len() == streams.capacity() {
-            streams.retain(|stream| Arc::strong_count(stream) > 1 || is_busy(stream));
-            let live = streams.len();
-            streams.reserve(live);
-        }
-        streams.push(Arc::clone(&stream));
+        let is_needed = |stream: &Arc<Owned>| Arc::strong_count(stream) > 1 || is_busy(stream);
+        push_sweeping(&mut self.streams.lock(), Arc::clone(&stream), is_needed);
         Ok(stream)
+    }
+
+    pub fn busy_streams(&self) -> Vec<Arc<Owned>> {
+        self.streams.lock().iter().filter(|stream| is_busy(stream)).cloned().collect()
     }
 
     /// Drops `remains` once nothing that was submitted before now can be using it.
@@ -86,6 +84,15 @@ impl Activity {
         self.streams.take();
         self.sweep();
     }
+}
+
+/// Sweeps only when the list is full, which keeps the cost of each new item constant.
+pub fn push_sweeping<T>(list: &mut Vec<T>, item: T, is_needed: impl FnMut(&T) -> bool) {
+    if list.len() == list.capacity() {
+        list.retain(is_needed);
+        list.reserve(list.len());
+    }
+    list.push(item);
 }
 
 /// A stream that answers with an error will run nothing more.

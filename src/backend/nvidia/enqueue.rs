@@ -6,7 +6,7 @@ use std::ptr;
 use super::driver::{Driver, Handle, Memcpy3d, MemcpySide};
 use super::module::Kernel;
 use super::translated;
-use crate::device::{self, Fill, Launch, Rows, Transfer};
+use crate::device::{self, Command, Fill, Launch, Rows, Transfer};
 use crate::error::{Result, Status};
 
 const MOST_BLOCKS_ON_Y_OR_Z: u32 = 65535;
@@ -17,10 +17,18 @@ const EXTRA_BUFFER: u64 = 1;
 const EXTRA_SIZE: u64 = 2;
 const MEMORY_TYPE_UNIFIED: u32 = 4;
 
+fn translated(launch: &Launch) -> Option<&translated::Kernel> {
+    (&*launch.kernel as &dyn Any).downcast_ref()
+}
+
+pub fn can_be_captured(command: &Command) -> bool {
+    !matches!(command, Command::Launch(launch) if translated(launch).is_some_and(translated::Kernel::is_waited_for))
+}
+
 /// # Safety
 /// `stream` is live, and its context current.
 pub unsafe fn launch(driver: &Driver, stream: Handle, launch: &Launch) -> Result<()> {
-    if let Some(kernel) = (&*launch.kernel as &dyn Any).downcast_ref::<translated::Kernel>() {
+    if let Some(kernel) = translated(launch) {
         // SAFETY: passed on to the caller.
         return unsafe { kernel.launch(driver, stream, launch) };
     }

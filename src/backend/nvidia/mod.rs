@@ -147,6 +147,9 @@ impl Device for Gpu {
     }
 
     fn compile(&self, nodes: &[GraphNode]) -> Result<Option<Arc<dyn CompiledGraph>>> {
+        if !nodes.iter().filter_map(|node| node.command.as_ref()).all(enqueue::can_be_captured) {
+            return Ok(None);
+        }
         Ok(Some(Arc::new(graph::Graph::compile(self.activity()?, nodes)?)))
     }
 }

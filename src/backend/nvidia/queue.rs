@@ -59,18 +59,7 @@ impl Queue for Stream {
     }
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>> {
-        let context = &self.stream.context;
-        let spare = context.spare_events[usize::from(timed)].lock().pop();
-        // SAFETY: the stream is held, and the event is new or spare.
-        context.ask(|driver| unsafe {
-            let mut handle = spare.unwrap_or(0);
-            if spare.is_none() {
-                driver.cuEventCreate(&mut handle, if timed { 0 } else { EVENT_DISABLE_TIMING })?;
-            }
-            let event = Event { context: Arc::clone(context), handle, timed };
-            driver.cuEventRecord(handle, self.stream.handle)?;
-            Ok(Arc::new(event) as Arc<dyn Marker>)
-        })
+        mark(&self.stream, timed)
     }
 
     fn wait(&self, marker: &Arc<dyn Marker>) -> Result<()> {
@@ -88,6 +77,21 @@ impl Queue for Stream {
         // SAFETY: the stream is held.
         self.stream.context.ask(|driver| unsafe { driver.cuStreamSynchronize(self.stream.handle) })
     }
+}
+
+pub fn mark(stream: &Owned, timed: bool) -> Result<Arc<dyn Marker>> {
+    let context = &stream.context;
+    let spare = context.spare_events[usize::from(timed)].lock().pop();
+    // SAFETY: the stream is held, and the event is new or spare.
+    context.ask(|driver| unsafe {
+        let mut handle = spare.unwrap_or(0);
+        if spare.is_none() {
+            driver.cuEventCreate(&mut handle, if timed { 0 } else { EVENT_DISABLE_TIMING })?;
+        }
+        let event = Event { context: Arc::clone(context), handle, timed };
+        driver.cuEventRecord(handle, stream.handle)?;
+        Ok(Arc::new(event) as Arc<dyn Marker>)
+    })
 }
 
 struct Event {

@@ -261,7 +261,13 @@ impl Writer<'_> {
                 return self.place(done);
             }
         };
-        put!(self, "{guard}{atom}.{operation} {old}, {place}, {operands}");
+        let instruction = format!("{guard}{atom}.{operation} {old}, {place}, {operands}");
+        match (self.backoff.clone(), function, kind, space) {
+            (Some(backoff), CompareSwap, Kind::Pair, Space::Global | Space::Generic) => {
+                self.swap_with_backoff(&backoff, id, &instruction)
+            }
+            _ => put!(self, "{instruction}"),
+        }
     }
 
     /// The new value in memory, for the atomics that PTX lacks.

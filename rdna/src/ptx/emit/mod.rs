@@ -1,6 +1,7 @@
 //! Writes a graph as a PTX kernel, nearly node for instruction.
 
 mod arithmetic;
+mod backoff;
 mod memory;
 
 use std::fmt::{Arguments, Write};
@@ -26,6 +27,8 @@ pub struct Frame<'a> {
     pub layout: Layout,
     pub private_bytes: u32,
     pub max_registers: Option<u32>,
+    /// The offset of the parameter that points to the hostcall buffer.
+    pub hostcall: Option<u32>,
 }
 
 /// What comes before the kernels of a module, the largest of whose parameter blocks has this size.
@@ -51,6 +54,7 @@ struct Writer<'a> {
     /// Whether a global address may point into the parameter block, which only generic accesses reach.
     parameters_escape: bool,
     failures: Vec<(u32, Fault, u64)>,
+    backoff: Option<backoff::Backoff>,
 }
 
 pub fn kernel(graph: &Graph, frame: &Frame) -> String {
@@ -63,6 +67,7 @@ pub fn kernel(graph: &Graph, frame: &Frame) -> String {
         labels: 0,
         parameters_escape: graph.iter().any(|(_, node)| matches!(node.op, Op::ParameterAddress(_))),
         failures: Vec::new(),
+        backoff: None,
     };
     for (id, node) in graph.iter() {
         // A phi's second register carries its value along the edge, so that phis can trade values.
@@ -73,6 +78,9 @@ pub fn kernel(graph: &Graph, frame: &Frame) -> String {
         };
         writer.registers[id.index()] = writer.take(node.kind, count);
     }
+    // The device library sleeps between its tries, so a kernel that never sleeps makes no call.
+    let sleeps = graph.iter().any(|(_, node)| matches!(node.op, Op::Sleep { .. }));
+    writer.backoff = frame.hostcall.filter(|_| sleeps).map(|parameter| writer.start_backoff(parameter));
     (0..graph.blocks.len()).for_each(|block| writer.block(block));
     writer.write_failures();
 

@@ -40,17 +40,11 @@ pub struct Cache {
 impl Cache {
     /// `None` if it is switched off, or the user has no home.
     pub fn of_user() -> Result<Option<Self>> {
-        let parse = |text: String| {
-            text.parse().map_err(|_| config::refuse(LIMIT_VARIABLE, &text, "a number of megabytes"))
-        };
-        let megabytes: u64 = config::words(LIMIT_VARIABLE).map_or(Ok(DEFAULT_MEGABYTES), parse)?;
+        let limit = config::mebibytes(LIMIT_VARIABLE, DEFAULT_MEGABYTES)?;
         let absolute = |name| config::variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let root = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-        let cache = |root: PathBuf| Self {
-            folder: root.join("lazyhip/nvidia"),
-            limit: megabytes.saturating_mul(1 << 20),
-        };
-        Ok(root.filter(|_| megabytes > 0).map(cache))
+        let cache = |root: PathBuf| Self { folder: root.join("lazyhip/nvidia"), limit };
+        Ok(root.filter(|_| limit > 0).map(cache))
     }
 
     fn path(&self, key: &Key, writer: &str) -> PathBuf {

@@ -11,8 +11,6 @@ use crate::device::{Kernel, Properties};
 use crate::error::{Result, Status};
 
 const JIT_INPUT_PTX: i32 = 1;
-const JIT_OPTIMIZATION_LEVEL: i32 = 7;
-const FULL_OPTIMISATION: u8 = 4;
 /// The first whose threads are scheduled one by one, and whose memory model the translation counts on.
 const OLDEST_ARCHITECTURE: u32 = 70;
 
@@ -49,28 +47,35 @@ impl Compiler {
         })
     }
 
-    pub fn kernel(&self, ptx: &str, name: &str, optimise: bool) -> Result<Arc<dyn Kernel>> {
-        let level = if optimise { FULL_OPTIMISATION } else { 0 };
-        let load =
-            |binary: &[u8]| module::load(&self.activity, binary, self.shared_bytes_per_block)?.kernel(name);
+    /// `make_way` is asked before each load.
+    pub fn kernel(
+        &self,
+        ptx: &str,
+        name: &str,
+        make_way: &dyn Fn() -> Result<()>,
+    ) -> Result<Arc<dyn Kernel>> {
+        let load = |binary: &[u8]| -> Result<_> {
+            make_way()?;
+            Ok(module::load(&self.activity, binary, self.shared_bytes_per_block)
+                .and_then(|module| module.kernel(name)))
+        };
         // The text stands for the AMD code, the translator and its options at once, and is cheap to make.
-        let key = Key::of(&[self.toolchain.as_bytes(), &[level], ptx.as_bytes()]);
-        if let Some(Ok(kernel)) =
-            self.cache.as_ref().and_then(|cache| cache.get(&key)).map(|binary| load(&binary))
+        let key = Key::of(&[self.toolchain.as_bytes(), ptx.as_bytes()]);
+        if let Some(binary) = self.cache.as_ref().and_then(|cache| cache.get(&key))
+            && let Ok(kernel) = load(&binary)?
         {
             return Ok(kernel);
         }
-        let binary = self.compile(ptx, level)?;
+        let binary = self.compile(ptx)?;
         self.cache.iter().for_each(|cache| cache.put(&key, &binary));
-        load(&binary)
+        load(&binary)?
     }
 
     /// Only the driver's linker hands back what it has compiled.
-    fn compile(&self, ptx: &str, level: u8) -> Result<Vec<u8>> {
+    fn compile(&self, ptx: &str) -> Result<Vec<u8>> {
         let (text, mut log, context) =
             ([ptx.as_bytes(), &[0]].concat(), JitLog::new(), &self.activity.context);
-        let options = [&JitLog::OPTIONS[..], &[JIT_OPTIMIZATION_LEVEL]].concat();
-        let mut values = [&log.values()[..], &[level.into()]].concat();
+        let (options, mut values) = (JitLog::OPTIONS, log.values());
         // SAFETY: creates and destroys a linker, which the log and its options outlive. The text is
         // terminated, and the binary is copied while the linker still holds it.
         let binary = unsafe {

@@ -1,13 +1,13 @@
 //! One kernel, and the translations of it that its launches have called for.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use lazyhip_rdna::code_object::{self, Hidden, demangle};
 use lazyhip_rdna::launch::{self, Addresses};
 use lazyhip_rdna::ptx::{self, Environment, Geometry, Options, Shape};
 
 use super::Image;
+use super::variant::{self, Draft, Variant};
 use crate::backend::nvidia::driver::{Driver, Handle};
 use crate::backend::nvidia::enqueue::{self, Call};
 use crate::device::{self, KernelTraits, Launch, WAVE_LANES};
@@ -15,8 +15,6 @@ use crate::error::{Result, Status};
 use crate::log;
 use crate::os::sync::Mutex;
 
-/// The registers that one block can have, on every GPU since Volta.
-const REGISTERS_PER_BLOCK: u32 = 64 << 10;
 /// The assembler accepts no tighter limit, and this one never holds a block back.
 const FEWEST_REGISTERS: u32 = 24;
 
@@ -29,11 +27,12 @@ pub struct Kernel {
     variants: Mutex<Vec<Arc<Variant>>>,
 }
 
-struct Variant {
-    options: Options,
-    compiled: Arc<dyn device::Kernel>,
-    /// See [`ptx::Translation::pointers`].
-    pointers: Vec<u32>,
+/// What to do for a variant that is missing while nothing can be loaded.
+#[derive(Clone, Copy)]
+enum IfHeldUp {
+    Wait,
+    /// With [`Status::NotReady`].
+    Fail,
 }
 
 impl Kernel {
@@ -54,34 +53,29 @@ impl Kernel {
     }
 
     /// Threads that race here each compile it: no lock is held while the driver loads its compiler.
-    fn variant(&self, options: Options) -> Result<Arc<Variant>> {
+    fn variant(&self, options: Options, if_held_up: IfHeldUp) -> Result<Arc<Variant>> {
         let find =
             |variants: &[Arc<Variant>]| variants.iter().find(|known| known.options == options).cloned();
         if let Some(variant) = find(&self.variants.lock()) {
             return Ok(variant);
         }
-        let refuse = |status: Status, reason: &dyn std::fmt::Display| {
-            let message = format!("kernel {} cannot run on this GPU: {reason}", demangle(&self.traits.name));
-            log::notice(format_args!("{message}"));
-            status.because(message)
+        let waiters = &self.image.platform.waiters;
+        let make_way = || match if_held_up {
+            IfHeldUp::Wait => {
+                waiters.outlast(&demangle(&self.traits.name));
+                Ok(())
+            }
+            IfHeldUp::Fail => waiters.refuse_if_running(),
         };
-        if self.source().info.hidden(Hidden::PrintfBuffer).is_some() {
-            return Err(refuse(Status::NotSupported, &"build it without -mprintf-kind=buffered"));
+        if let IfHeldUp::Fail = if_held_up {
+            make_way()?;
         }
-        let start = Instant::now();
-        let translation = ptx::translate(&self.image.object, self.source(), &options);
-        let translation = translation.map_err(|reason| refuse(Status::LaunchFailure, &reason))?;
-        let (text, translating) = (ptx::preamble([self.source()]) + &translation.text, start.elapsed());
-        let compiled =
-            self.image.platform.compiler.kernel(&text, &translation.name, translation.may_optimise);
-        let compiled = compiled.map_err(|error| refuse(error.status(), &error))?;
-        log::debug(format_args!(
-            "nvidia: {}: {} bytes of PTX in {translating:.0?}, loaded in {:.0?}, for {options:?}",
-            demangle(&self.traits.name),
-            text.len(),
-            start.elapsed() - translating
-        ));
-        let new = Arc::new(Variant { options, compiled, pointers: translation.pointers });
+        let new = Draft::new(&self.image, self.source(), options).and_then(|draft| draft.finish(&make_way));
+        let new = Arc::new(new.inspect_err(|error| {
+            if error.status() != Status::NotReady {
+                log::notice(format_args!("{error}"));
+            }
+        })?);
         // The loser of a race is dropped after the lock, for that asks the driver about its streams.
         let mut variants = self.variants.lock();
         let winner = find(&variants).unwrap_or_else(|| {
@@ -93,15 +87,12 @@ impl Kernel {
     }
 
     /// A variant that leaves enough registers for a block of this many threads.
-    fn fitting(&self, options: Options, threads: u32) -> Result<Arc<Variant>> {
-        let roomy = self.variant(options)?;
+    fn fitting(&self, options: Options, threads: u32, if_held_up: IfHeldUp) -> Result<Arc<Variant>> {
+        let roomy = self.variant(options, if_held_up)?;
         if threads <= roomy.compiled.traits().max_threads {
             return Ok(roomy);
         }
-        self.variant(Options {
-            max_registers: Some(REGISTERS_PER_BLOCK / threads.next_power_of_two()),
-            ..options
-        })
+        self.variant(Options { max_registers: Some(variant::registers_for(threads)), ..options }, if_held_up)
     }
 
     fn options(&self, shape: Shape) -> Options {
@@ -109,32 +100,54 @@ impl Kernel {
     }
 
     /// The variant by which occupancy is reckoned.
-    fn usual(&self, threads: u32) -> Result<Arc<Variant>> {
+    fn usual(&self, threads: u32, if_held_up: IfHeldUp) -> Result<Arc<Variant>> {
         let shape = Shape { flat_blocks: !threads.is_multiple_of(WAVE_LANES), folded_grid: false };
-        self.fitting(self.options(shape), threads.next_multiple_of(WAVE_LANES))
+        self.fitting(self.options(shape), threads.next_multiple_of(WAVE_LANES), if_held_up)
     }
 
-    fn variant_for(&self, launch: &Launch, shape: Shape, parameters: &[u8]) -> Result<Arc<Variant>> {
+    fn variant_for(
+        &self,
+        launch: &Launch,
+        shape: Shape,
+        parameters: &[u8],
+        if_held_up: IfHeldUp,
+    ) -> Result<Arc<Variant>> {
         let threads: u32 = launch.block.iter().product();
         let whole_warps = threads.next_multiple_of(WAVE_LANES);
-        let mut variant = self.fitting(self.options(shape), whole_warps)?;
+        let mut variant = self.fitting(self.options(shape), whole_warps, if_held_up)?;
         let pointer_alignment = ptx::common_alignment(parameters, &variant.pointers);
         if pointer_alignment != variant.options.pointer_alignment {
-            variant = self.fitting(Options { pointer_alignment, ..self.options(shape) }, whole_warps)?;
+            variant =
+                self.fitting(Options { pointer_alignment, ..self.options(shape) }, whole_warps, if_held_up)?;
         }
         // The program has sized a cooperative grid by the occupancy that it was told.
         if launch.cooperative {
-            let promised = self.usual(threads)?.compiled.traits().registers.max(FEWEST_REGISTERS);
+            let promised = self.usual(threads, if_held_up)?.compiled.traits().registers.max(FEWEST_REGISTERS);
             if variant.compiled.traits().registers > promised {
-                variant = self.variant(Options { max_registers: Some(promised), ..variant.options })?;
+                variant =
+                    self.variant(Options { max_registers: Some(promised), ..variant.options }, if_held_up)?;
             }
         }
         Ok(variant)
     }
 
-    fn environment(&self, launch: &launch::Launch) -> Result<Environment> {
+    /// The variant for a launch or, while none can be loaded, the one on standby.
+    fn choose(&self, launch: &Launch, shape: Shape, parameters: &[u8]) -> Result<Arc<Variant>> {
+        match self.variant_for(launch, shape, parameters, IfHeldUp::Fail) {
+            Err(error) if error.status() == Status::NotReady => {
+                // Its registers are not those that a cooperative grid was sized by.
+                let standby =
+                    self.image.standby.lock().get(&self.index).filter(|_| !launch.cooperative).cloned();
+                standby.map_or_else(|| self.variant_for(launch, shape, parameters, IfHeldUp::Wait), Ok)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn environment(&self, launch: &launch::Launch, print_buffer: u64) -> Result<Environment> {
         let (platform, wants) = (&self.image.platform, |hidden| self.source().info.hidden(hidden).is_some());
-        let mut addresses = Addresses { queue: platform.mailbox.queue(), ..Addresses::default() };
+        let mut addresses =
+            Addresses { queue: platform.mailbox.queue(), print_buffer, ..Addresses::default() };
         if wants(Hidden::HostcallBuffer) || wants(Hidden::Heap) {
             (addresses.hostcall, addresses.heap) = platform.services()?.expect_calls();
         }
@@ -145,16 +158,52 @@ impl Kernel {
         Ok(Environment { image: self.image.address, fault_record, tag: self.tag, addresses })
     }
 
+    /// Whether a launch returns only when the kernel has ended, which keeps it out of CUDA's graphs.
+    pub fn is_waited_for(&self) -> bool {
+        self.source().info.hidden(Hidden::PrintfBuffer).is_some()
+    }
+
     /// # Safety
     /// `stream` is live, and its context current.
     pub unsafe fn launch(&self, driver: &Driver, stream: Handle, launch: &Launch) -> Result<()> {
+        if !self.is_waited_for() {
+            // SAFETY: passed on to the caller.
+            return unsafe { self.enqueue(driver, stream, launch, 0) };
+        }
+        let Image { platform, object, .. } = &*self.image;
+        let context = &platform.activity.context;
+        // SAFETY: as above, and the stream is waited for.
+        unsafe {
+            platform.print_buffers.print_after(context, object.printf_formats(), |buffer| {
+                self.enqueue(driver, stream, launch, buffer)?;
+                context.ask(|driver| driver.cuStreamSynchronize(stream))
+            })
+        }
+    }
+
+    /// # Safety
+    /// As for `launch`.
+    unsafe fn enqueue(
+        &self,
+        driver: &Driver,
+        stream: Handle,
+        launch: &Launch,
+        print_buffer: u64,
+    ) -> Result<()> {
         let amd = launch::Launch::from(launch.clone());
         let too_large =
             || Status::InvalidConfiguration.because("the grid has more blocks than CUDA can number");
-        let Geometry { shape, grid, block } = Geometry::of(&amd).ok_or_else(too_large)?;
-        let arguments = ptx::parameters(&self.source().info, &amd, &self.environment(&amd)?);
-        let variant = self.variant_for(launch, shape, &arguments)?;
-        self.image.platform.mailbox.note_launch(self.tag);
+        let shape = Geometry::of(&amd).ok_or_else(too_large)?.shape;
+        let arguments = ptx::parameters(&self.source().info, &amd, &self.environment(&amd, print_buffer)?);
+        let variant = self.choose(launch, shape, &arguments)?;
+        let Geometry { grid, block, .. } =
+            Geometry::in_shape(&amd, variant.options.shape).ok_or_else(too_large)?;
+        // The blocks of a cooperative launch wait for each other.
+        let (platform, may_wait) = (&self.image.platform, variant.may_wait && !launch.cooperative);
+        if may_wait {
+            platform.standby.prepare_for(&self.image);
+        }
+        platform.mailbox.note_launch(self.tag);
         let call = Call {
             kernel: &*variant.compiled,
             grid,
@@ -164,7 +213,12 @@ impl Kernel {
             arguments: &arguments,
         };
         // SAFETY: passed on to the caller. A variant lasts as long as its kernel, and is then retired.
-        unsafe { enqueue::call(driver, stream, &call) }
+        unsafe { enqueue::call(driver, stream, &call)? };
+        // Device `malloc` waits for a thread of ours, which needs the driver.
+        if may_wait || self.source().info.hidden(Hidden::Heap).is_some() {
+            platform.waiters.note_launch();
+        }
+        Ok(())
     }
 }
 
@@ -182,6 +236,8 @@ impl device::Kernel for Kernel {
     fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: u32) -> Result<u32> {
         let threads = threads.clamp(1, device::MAX_BLOCK_THREADS);
         let shared_bytes = self.traits.static_shared_bytes.saturating_add(dynamic_shared_bytes);
-        self.usual(threads)?.compiled.resident_blocks(threads.next_multiple_of(WAVE_LANES), shared_bytes)
+        self.usual(threads, IfHeldUp::Wait)?
+            .compiled
+            .resident_blocks(threads.next_multiple_of(WAVE_LANES), shared_bytes)
     }
 }

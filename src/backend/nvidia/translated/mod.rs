@@ -5,7 +5,11 @@ mod cache;
 mod compiler;
 mod kernel;
 mod mailbox;
+mod print_buffer;
 mod services;
+mod standby;
+mod variant;
+mod waiters;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -26,7 +30,11 @@ use crate::error::Result;
 use crate::os::memory::Block;
 use crate::os::sync::Mutex;
 use compiler::Compiler;
+use print_buffer::PrintBuffers;
 use services::Services;
+use standby::Standby;
+use variant::Variant;
+use waiters::Waiters;
 
 /// Code objects are linked to be loaded on a page boundary.
 const IMAGE_ALIGNMENT: u64 = 4096;
@@ -35,6 +43,7 @@ const LOCKSTEP_VARIABLE: &str = "LAZYHIP_LOCKSTEP";
 
 pub fn check_variables() -> Result<()> {
     config::switch(LOCKSTEP_VARIABLE)?;
+    Standby::new()?;
     cache::Cache::of_user().map(drop)
 }
 
@@ -44,6 +53,9 @@ pub struct Platform {
     compiler: Compiler,
     mailbox: Arc<Mailbox>,
     services: OnceBox<Services>,
+    print_buffers: PrintBuffers,
+    standby: Standby,
+    waiters: Waiters,
     resident_waves: u32,
     lockstep: bool,
 }
@@ -55,6 +67,9 @@ impl Platform {
             compiler: Compiler::new(activity, properties)?,
             mailbox: Mailbox::new(&activity.context)?,
             services: OnceBox::new(),
+            print_buffers: PrintBuffers::default(),
+            standby: Standby::new()?,
+            waiters: Waiters::new(activity),
             resident_waves: properties.multiprocessors * properties.threads_per_multiprocessor / WAVE_LANES,
             lockstep: config::switch(LOCKSTEP_VARIABLE)?,
         })
@@ -77,6 +92,8 @@ struct Image {
     object: CodeObject,
     memory: Arc<dyn Memory>,
     address: u64,
+    /// By their kernels' places in the code object.
+    standby: Mutex<BTreeMap<usize, Arc<Variant>>>,
 }
 
 impl Drop for Image {
@@ -104,7 +121,14 @@ pub fn load(platform: &Arc<Platform>, object: CodeObject) -> Result<Arc<dyn devi
             driver.cuMemcpyAsync(address, contents.address(), size as u64, stream)
         })?;
     }
-    let image = Arc::new(Image { platform: Arc::clone(platform), object, memory, address });
+    let image = Arc::new(Image {
+        platform: Arc::clone(platform),
+        object,
+        memory,
+        address,
+        standby: Mutex::default(),
+    });
+    platform.standby.enrol(&image);
     Ok(Arc::new(Module { image, kernels: Mutex::default() }))
 }
 

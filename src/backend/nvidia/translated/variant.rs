@@ -1,0 +1,73 @@
+//! One translation of a kernel, from machine code to a function that the driver has loaded.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Instant;
+
+use lazyhip_rdna::code_object::{Kernel, demangle};
+use lazyhip_rdna::ptx::{self, Options, Translation};
+
+use super::Image;
+use crate::device;
+use crate::error::{Error, Result, Status};
+use crate::log;
+
+/// The registers that one block can have, on every GPU since Volta.
+const REGISTERS_PER_BLOCK: u32 = 64 << 10;
+const MOST_REGISTERS: u32 = 255;
+
+/// The most registers that each thread can have in a block of this many.
+pub fn registers_for(threads: u32) -> u32 {
+    (REGISTERS_PER_BLOCK / threads.clamp(1, device::MAX_BLOCK_THREADS).next_power_of_two())
+        .min(MOST_REGISTERS)
+}
+
+pub struct Variant {
+    pub options: Options,
+    pub compiled: Arc<dyn device::Kernel>,
+    /// See [`Translation::pointers`].
+    pub pointers: Vec<u32>,
+    /// See [`Translation::may_wait`].
+    pub may_wait: bool,
+}
+
+/// A variant as far as its text.
+pub struct Draft<'a> {
+    image: &'a Image,
+    kernel: &'a Kernel,
+    options: Options,
+    translation: Translation,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(image: &'a Image, kernel: &'a Kernel, options: Options) -> Result<Self> {
+        let translation = ptx::translate(&image.object, kernel, &options);
+        let translation = translation.map_err(|reason| refuse(kernel, Status::LaunchFailure, &reason))?;
+        Ok(Self { image, kernel, options, translation })
+    }
+
+    pub fn size(&self) -> usize {
+        self.translation.text.len()
+    }
+
+    /// Compiles and loads it. `make_way` comes between the two, for the first can take seconds.
+    pub fn finish(self, make_way: &dyn Fn() -> Result<()>) -> Result<Variant> {
+        let (start, size) = (Instant::now(), self.size());
+        let Self { image, kernel, options, translation } = self;
+        let text = ptx::preamble([kernel]) + &translation.text;
+        let compiled = match image.platform.compiler.kernel(&text, &translation.name, make_way) {
+            Err(error) if error.status() != Status::NotReady => Err(refuse(kernel, error.status(), &error)),
+            outcome => outcome,
+        }?;
+        log::debug(format_args!(
+            "nvidia: {}: {size} bytes of PTX, loaded in {:.0?}, for {options:?}",
+            demangle(&kernel.info.name),
+            start.elapsed()
+        ));
+        Ok(Variant { options, compiled, pointers: translation.pointers, may_wait: translation.may_wait })
+    }
+}
+
+fn refuse(kernel: &Kernel, status: Status, reason: &dyn Display) -> Error {
+    status.because(format!("kernel {} cannot run on this GPU: {reason}", demangle(&kernel.info.name)))
+}
