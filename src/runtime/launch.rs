@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::ordering::Traffic;
 use super::{Function, Handle, KernelCall, Operation, Runtime};
-use crate::device::{Command, Launch, MAX_BLOCK_THREADS, WAVE_LANES};
+use crate::device::{Command, KernelTraits, Launch, MAX_BLOCK_THREADS, WAVE_LANES};
 use crate::error::{Result, Status};
 
 /// HIP 6 alone refuses more blocks than this on y or z.
@@ -49,6 +49,13 @@ pub struct Extras {
     pub any_order: bool,
 }
 
+impl Entry {
+    fn call(self, function: Arc<Function>, launch: Launch) -> KernelCall {
+        let (Self::Key(name) | Self::Function(name)) = self;
+        KernelCall { name, function, launch, attributes: Default::default() }
+    }
+}
+
 impl Arguments {
     /// The keys of `extra`.
     pub const BUFFER: u64 = 1;
@@ -71,19 +78,22 @@ impl Runtime {
             Entry::Function(_) if self.abi.major < 7 => Status::InvalidValue.because(error.to_string()),
             _ => error,
         })?;
+        let function = self.function_at(entry, stream.device)?;
         // SAFETY: passed on to the caller.
-        let call = unsafe { self.kernel_call(entry, shape, arguments, stream.device)? };
+        let launch = unsafe { self.checked_launch(entry, &shape, arguments, &function)? };
         let event = |handle| (handle != 0).then(|| self.event_on(handle, stream.device)).transpose();
         let (start, stop) = (event(extras.start_event)?, event(extras.stop_event)?);
 
-        if self.capture_operation(&stream, || Ok(Operation::Kernel(call.clone())))? {
+        if self.capture_operation(&stream, || {
+            Ok(Operation::Kernel(entry.call(Arc::clone(&function), launch.clone())))
+        })? {
             return Ok(());
         }
         let traffic = if extras.any_order { Traffic::AnyOrderKernel } else { Traffic::Kernel };
         self.submit(&stream, traffic, |queue| {
             start.iter().try_for_each(|event| event.record_on(queue))?;
             // SAFETY: a launch names no host memory.
-            unsafe { queue.submit(Command::Launch(call.launch))? };
+            unsafe { queue.submit(Command::Launch(launch))? };
             stop.iter().try_for_each(|event| event.record_on(queue))
         })
     }
@@ -99,16 +109,37 @@ impl Runtime {
         arguments: Arguments,
         device: usize,
     ) -> Result<KernelCall> {
-        let (name, function) = match entry {
-            Entry::Key(key) => (key, self.kernel_for(key, device)?),
+        let function = self.function_at(entry, device)?;
+        // SAFETY: passed on to the caller.
+        let launch = unsafe { self.checked_launch(entry, &shape, arguments, &function)? };
+        Ok(entry.call(function, launch))
+    }
+
+    fn function_at(&self, entry: Entry, device: usize) -> Result<Arc<Function>> {
+        let function = match entry {
+            Entry::Key(key) => self.kernel_for(key, device)?,
             Entry::Function(0) if self.abi.is_before_5_3() => {
                 return Err(Status::InvalidImage.because("the function is null"));
             }
-            Entry::Function(handle) => (handle, self.function(handle)?),
+            Entry::Function(handle) => self.function(handle)?,
         };
         Status::InvalidHandle
             .unless(function.device == device, "the function and the stream are on different devices")?;
-        let (work_items, block) = self.check_shape(entry, &shape, &function)?;
+        Ok(function)
+    }
+
+    /// # Safety
+    /// As for `launch`.
+    #[inline]
+    unsafe fn checked_launch(
+        &self,
+        entry: Entry,
+        shape: &Shape,
+        arguments: Arguments,
+        function: &Function,
+    ) -> Result<Launch> {
+        let traits = function.traits();
+        let (work_items, block) = self.check_shape(entry, shape, traits, function.device)?;
         let launch = Launch {
             kernel: Arc::clone(&function.kernel),
             work_items,
@@ -116,21 +147,27 @@ impl Runtime {
             dynamic_shared_bytes: shape.dynamic_shared_bytes as u32,
             cooperative: shape.cooperative,
             // SAFETY: passed on to the caller.
-            arguments: unsafe { self.gather(arguments, &function)? },
+            arguments: unsafe { self.gather(arguments, traits)? },
         };
-        let uniform = function.traits().uniform_blocks && !self.abi.is_before_5_3();
+        let uniform = traits.uniform_blocks && !self.abi.is_before_5_3();
         Status::InvalidValue.unless(
             !(uniform && launch.has_partial_blocks()),
             "the kernel was built for whole blocks only",
         )?;
         if shape.cooperative {
-            self.check_cooperative(&launch, &function)?;
+            self.check_cooperative(&launch, function)?;
         }
-        Ok(KernelCall { name, function, launch, attributes: Default::default() })
+        Ok(launch)
     }
 
     /// The grid in work-items, and the block.
-    fn check_shape(&self, entry: Entry, shape: &Shape, function: &Function) -> Result<([u32; 3], [u32; 3])> {
+    fn check_shape(
+        &self,
+        entry: Entry,
+        shape: &Shape,
+        traits: &KernelTraits,
+        device: usize,
+    ) -> Result<([u32; 3], [u32; 3])> {
         let (Grid::Blocks(grid) | Grid::WorkItems(grid)) = shape.grid;
         let by_handle = matches!(entry, Entry::Function(_));
         let in_work_items = matches!(shape.grid, Grid::WorkItems(_));
@@ -159,19 +196,16 @@ impl Runtime {
             ([along(0)?, along(1)?, along(2)?], shape.block)
         };
 
-        let shared_bytes =
-            shape.dynamic_shared_bytes.saturating_add(function.traits().static_shared_bytes.into());
-        let fits = shared_bytes <= self.device(function.device).properties().shared_bytes_per_block.into();
+        let shared_bytes = shape.dynamic_shared_bytes.saturating_add(traits.static_shared_bytes.into());
+        let fits = shared_bytes <= self.device(device).properties().shared_bytes_per_block.into();
         let if_too_much = if shape.cooperative && !by_handle {
             Status::CooperativeLaunchTooLarge
         } else {
             Status::InvalidValue
         };
         if_too_much.unless(fits, "more shared memory wanted than a block can have")?;
-        Status::LaunchFailure.unless(
-            threads(block) <= function.traits().max_threads,
-            "the block exceeds the kernel's launch bounds",
-        )?;
+        Status::LaunchFailure
+            .unless(threads(block) <= traits.max_threads, "the block exceeds the kernel's launch bounds")?;
         Ok((work_items, block))
     }
 
@@ -193,11 +227,11 @@ impl Runtime {
     unsafe fn gather(
         &self,
         Arguments { pointers, extra }: Arguments,
-        function: &Function,
+        traits: &KernelTraits,
     ) -> Result<Vec<u8>> {
         Status::InvalidValue
             .unless(pointers.is_null() || extra.is_null(), "both kernelParams and extra are given")?;
-        let parameters = function.traits().parameters.as_deref();
+        let parameters = traits.parameters.as_deref();
         let wanted =
             parameters.map(|parameters| parameters.iter().map(|parameter| parameter.end).max().unwrap_or(0));
         if !extra.is_null() {
@@ -208,8 +242,10 @@ impl Runtime {
             Status::NotSupported
                 .because("kernelParams of PTX kernels need NVIDIA driver 550 or later; use extra")
         };
-        let mut buffer = vec![0; wanted.ok_or_else(unknown)?];
+        // Not `vec![0; _]`: glibc's `calloc` passes the thread's cache by, and takes a lock.
+        let mut buffer = Vec::with_capacity(wanted.ok_or_else(unknown)?);
         for (index, parameter) in parameters.into_iter().flatten().enumerate() {
+            buffer.resize(buffer.len().max(parameter.end), 0);
             // SAFETY: the caller gives a pointer to each parameter's bytes.
             unsafe {
                 let given =
