@@ -34,12 +34,15 @@ pub struct Frame<'a> {
 /// What comes before the kernels of a module, the largest of whose parameter blocks has this size.
 pub fn preamble(parameter_bytes: u32) -> String {
     let version = if parameter_bytes > SMALL_PARAMETERS { "8.1" } else { "7.7" };
-    let digits = TWO_OVER_PI.map(|digits| format!("{digits:#x}")).join(", ");
     format!(
-        ".version {version}\n.target sm_70\n.address_size 64\n\n.extern .shared .align 16 .b8 shared_memory[];\n\
-         .const .align 8 .b64 two_over_pi[{}] = {{{digits}, 0}};\n",
-        TWO_OVER_PI.len() + 1
+        ".version {version}\n.target sm_70\n.address_size 64\n\n.extern .shared .align 16 .b8 shared_memory[];\n"
     )
+}
+
+/// Only for the kernels that read it: a bank of constants adds a tenth to the time of a short one.
+fn two_over_pi() -> String {
+    let digits = TWO_OVER_PI.map(|digits| format!("{digits:#x}")).join(", ");
+    format!("\t.const .align 8 .b64 two_over_pi[{}] = {{{digits}, 0}};\n", TWO_OVER_PI.len() + 1)
 }
 
 struct Writer<'a> {
@@ -102,6 +105,9 @@ pub fn kernel(graph: &Graph, frame: &Frame) -> String {
         .any(|(_, node)| matches!(node.op, Op::Special(Special::PrivateBase | Special::PrivateWindow)))
     {
         text += &format!("\t.local .align 16 .b8 private_memory[{}];\n", frame.private_bytes.max(16));
+    }
+    if graph.iter().any(|(_, node)| matches!(node.op, Op::TwoOverPi)) {
+        text += &two_over_pi();
     }
     text + &body + "}\n"
 }
