@@ -7,9 +7,10 @@ use lazyhip_rdna::launch::{self, Addresses};
 use lazyhip_rdna::ptx::{self, Environment, Geometry, Options, Shape};
 
 use super::Image;
+use super::plan::Plan;
 use super::variant::{self, Draft, Variant};
 use crate::backend::nvidia::driver::{Driver, Handle};
-use crate::backend::nvidia::enqueue::{self, Call};
+use crate::backend::nvidia::enqueue;
 use crate::device::{self, KernelTraits, Launch, WAVE_LANES};
 use crate::error::{Result, Status};
 use crate::log;
@@ -25,6 +26,8 @@ pub struct Kernel {
     /// Names the kernel in the mailbox.
     tag: u32,
     variants: Mutex<Vec<Arc<Variant>>>,
+    /// That of the latest launch that can be repeated. A launch may block with it, so nobody waits for it.
+    latest_plan: Mutex<Option<Plan>>,
 }
 
 /// What to do for a variant that is missing while nothing can be loaded.
@@ -45,6 +48,7 @@ impl Kernel {
             traits: (&kernel.info).into(),
             tag,
             variants: Mutex::default(),
+            latest_plan: Mutex::default(),
         }
     }
 
@@ -166,6 +170,13 @@ impl Kernel {
     /// # Safety
     /// `stream` is live, and its context current.
     pub unsafe fn launch(&self, driver: &Driver, stream: Handle, launch: &Launch) -> Result<()> {
+        if let Some(mut latest) = self.latest_plan.try_lock()
+            && let Some(plan) = &mut *latest
+            && plan.adopt(launch)
+        {
+            // SAFETY: passed on to the caller.
+            return unsafe { self.follow(driver, stream, plan) };
+        }
         if !self.is_waited_for() {
             // SAFETY: passed on to the caller.
             return unsafe { self.enqueue(driver, stream, launch, 0) };
@@ -196,22 +207,35 @@ impl Kernel {
         let shape = Geometry::of(&amd).ok_or_else(too_large)?.shape;
         let arguments = ptx::parameters(&self.source().info, &amd, &self.environment(&amd, print_buffer)?);
         let variant = self.choose(launch, shape, &arguments)?;
-        let Geometry { grid, block, .. } =
-            Geometry::in_shape(&amd, variant.options.shape).ok_or_else(too_large)?;
+        let geometry = Geometry::in_shape(&amd, variant.options.shape).ok_or_else(too_large)?;
+        let plan = Plan::new(launch, variant, geometry, arguments);
+        // SAFETY: passed on to the caller.
+        unsafe { self.follow(driver, stream, &plan)? };
+        if self.can_repeat(&plan)
+            && let Some(mut latest) = self.latest_plan.try_lock()
+        {
+            *latest = Some(plan);
+        }
+        Ok(())
+    }
+
+    /// Services must hear of each launch, and a variant on standby gives way as soon as a better one can be loaded.
+    fn can_repeat(&self, plan: &Plan) -> bool {
+        let services = [Hidden::HostcallBuffer, Hidden::Heap, Hidden::PrintfBuffer];
+        services.into_iter().all(|service| self.source().info.hidden(service).is_none())
+            && self.variants.lock().iter().any(|variant| Arc::ptr_eq(variant, &plan.variant))
+    }
+
+    /// # Safety
+    /// As for `launch`.
+    unsafe fn follow(&self, driver: &Driver, stream: Handle, plan: &Plan) -> Result<()> {
+        let call = plan.call(self.traits.static_shared_bytes);
         // The blocks of a cooperative launch wait for each other.
-        let (platform, may_wait) = (&self.image.platform, variant.may_wait && !launch.cooperative);
+        let (platform, may_wait) = (&self.image.platform, plan.variant.may_wait && !call.cooperative);
         if may_wait {
             platform.standby.prepare_for(&self.image);
         }
         platform.mailbox.note_launch(self.tag);
-        let call = Call {
-            kernel: &*variant.compiled,
-            grid,
-            block,
-            shared_bytes: self.traits.static_shared_bytes.saturating_add(launch.dynamic_shared_bytes),
-            cooperative: launch.cooperative,
-            arguments: &arguments,
-        };
         // SAFETY: passed on to the caller. A variant lasts as long as its kernel, and is then retired.
         unsafe { enqueue::call(driver, stream, &call)? };
         // Device `malloc` waits for a thread of ours, which needs the driver.

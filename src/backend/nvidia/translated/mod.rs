@@ -5,6 +5,7 @@ mod cache;
 mod compiler;
 mod kernel;
 mod mailbox;
+mod plan;
 mod print_buffer;
 mod services;
 mod standby;

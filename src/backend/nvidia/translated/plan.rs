@@ -1,0 +1,108 @@
+//! A launch in CUDA's terms. Programs launch a kernel in one shape again and again, so a plan can take new arguments.
+
+use std::sync::Arc;
+
+use lazyhip_rdna::ptx::{self, Geometry};
+
+use super::variant::Variant;
+use crate::backend::nvidia::enqueue::Call;
+use crate::device::Launch;
+
+pub struct Plan {
+    pub variant: Arc<Variant>,
+    geometry: Geometry,
+    parameters: Vec<u8>,
+    made_for: Outline,
+}
+
+/// All of a launch but its arguments' values.
+#[derive(PartialEq, Eq)]
+struct Outline {
+    work_items: [u32; 3],
+    block: [u32; 3],
+    dynamic_shared_bytes: u32,
+    cooperative: bool,
+    argument_bytes: usize,
+}
+
+impl Outline {
+    fn of(launch: &Launch) -> Self {
+        let &Launch { work_items, block, dynamic_shared_bytes, cooperative, .. } = launch;
+        Self { work_items, block, dynamic_shared_bytes, cooperative, argument_bytes: launch.arguments.len() }
+    }
+}
+
+impl Plan {
+    /// The parameters begin with the launch's arguments.
+    pub fn new(launch: &Launch, variant: Arc<Variant>, geometry: Geometry, parameters: Vec<u8>) -> Self {
+        Self { variant, geometry, parameters, made_for: Outline::of(launch) }
+    }
+
+    /// Takes the arguments of another launch of the same kernel, and says whether the plan now stands for that.
+    pub fn adopt(&mut self, launch: &Launch) -> bool {
+        if Outline::of(launch) != self.made_for {
+            return false;
+        }
+        self.parameters[..launch.arguments.len()].copy_from_slice(&launch.arguments);
+        ptx::common_alignment(&self.parameters, &self.variant.pointers)
+            == self.variant.options.pointer_alignment
+    }
+
+    pub fn call(&self, static_shared_bytes: u32) -> Call<'_> {
+        Call {
+            kernel: &*self.variant.compiled,
+            grid: self.geometry.grid,
+            block: self.geometry.block,
+            shared_bytes: static_shared_bytes.saturating_add(self.made_for.dynamic_shared_bytes),
+            cooperative: self.made_for.cooperative,
+            arguments: &self.parameters,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::{Kernel, KernelTraits};
+    use crate::error::Result;
+
+    struct Unloaded(KernelTraits);
+
+    impl Kernel for Unloaded {
+        fn traits(&self) -> &KernelTraits {
+            &self.0
+        }
+
+        fn resident_blocks(&self, _: u32, _: u32) -> Result<u32> {
+            unreachable!("a plan asks the driver nothing")
+        }
+    }
+
+    #[test]
+    fn a_plan_takes_only_launches_of_its_shape_and_alignment() {
+        let kernel: Arc<dyn Kernel> = Arc::new(Unloaded(KernelTraits::default()));
+        let launch = |pointer: u8| Launch {
+            kernel: Arc::clone(&kernel),
+            work_items: [64, 1, 1],
+            block: [32, 1, 1],
+            dynamic_shared_bytes: 0,
+            cooperative: false,
+            arguments: vec![pointer, 1],
+        };
+        let (options, compiled) = (ptx::Options::default(), Arc::clone(&kernel));
+        let variant = Arc::new(Variant { options, compiled, pointers: vec![0], may_wait: false });
+        let geometry = Geometry::of(&launch(16).into()).unwrap();
+        let mut plan = Plan::new(&launch(16), variant, geometry, vec![16, 1, 7]);
+        for other in [
+            launch(20),
+            Launch { work_items: [96, 1, 1], ..launch(16) },
+            Launch { block: [64, 1, 1], ..launch(16) },
+            Launch { dynamic_shared_bytes: 4, ..launch(16) },
+            Launch { cooperative: true, ..launch(16) },
+        ] {
+            assert!(!plan.adopt(&other));
+        }
+        assert!(plan.adopt(&launch(48)));
+        assert_eq!(plan.call(0).arguments, [48, 1, 7]);
+    }
+}
