@@ -1,13 +1,15 @@
-//! The embedded kernels on a fake CUDA driver.
+//! The `nvidia` backend on a fake CUDA driver.
 
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use lazyhip_loader::api::{Api, Backend};
 use lazyhip_loader::fakes::{Control, Fake};
 use lazyhip_loader::plugin::Opened;
 use lazyhip_loader::scenarios::fail_each_call;
 
+use crate::hip_client::with_hip;
 use crate::{Variables, assert_mentions, case};
 
 #[track_caller]
@@ -70,5 +72,26 @@ fn a_driver_with_no_device_is_passed_over() {
         opened.call().unwrap();
         assert_eq!(api.backend(), Some(Backend::Cpu));
         assert_mentions(api.why_passed_over(Backend::Nvidia).unwrap(), &["cuInit", "CUDA_ERROR_NO_DEVICE"]);
+    });
+}
+
+#[test]
+fn a_wait_for_the_device_asks_about_just_the_streams_that_have_had_work() {
+    static CALLS: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn count(_: u64) {
+        CALLS.fetch_add(1, Ordering::Relaxed);
+    }
+    with_hip(|hip, driver| {
+        let streams = [(); 50].map(|()| hip.create("hipStreamCreateWithFlags", 1));
+        let driver_calls = [0, 50, 0, 3].map(|used| {
+            for &stream in &streams[..used] {
+                hip.must("hipLaunchHostFunc", &[stream, count as *const () as u64]);
+            }
+            let before = driver.calls();
+            hip.must("hipDeviceSynchronize", &[]);
+            assert_eq!(CALLS.swap(0, Ordering::Relaxed), used as u32);
+            driver.calls() - before
+        });
+        assert_eq!(driver_calls.map(|calls| calls - driver_calls[0]), [0, 50, 0, 3]);
     });
 }

@@ -3,10 +3,12 @@
 //! The driver keeps nothing alive for work in flight, and unloading a module waits for the whole GPU.
 //! So what is dropped while work may be running is kept here until every stream is found idle.
 
+use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::context::{Context, Owned};
-use super::driver::Driver;
+use super::driver::{Driver, Handle};
 use super::staging::Staging;
 use crate::device::finished;
 use crate::error::Result;
@@ -19,8 +21,51 @@ pub struct Activity {
     pub context: Arc<Context>,
     pub staging: Staging,
     /// Those that only this list holds have been dropped, and are destroyed once idle.
-    streams: Mutex<Vec<Arc<Owned>>>,
+    streams: Mutex<Vec<Arc<TrackedStream>>>,
     retired: Mutex<Vec<Box<dyn Send>>>,
+}
+
+/// A stream that knows when it has had no work since it was last idle. A program may have thousands of those, and
+/// each wait for the whole device would otherwise ask the driver about them all.
+pub struct TrackedStream {
+    owned: Owned,
+    submitted: AtomicU64,
+    finished: AtomicU64,
+}
+
+impl Deref for TrackedStream {
+    type Target = Owned;
+
+    fn deref(&self) -> &Owned {
+        &self.owned
+    }
+}
+
+impl TrackedStream {
+    /// Passes on the outcome of a submission. Even one that has failed may have left work in the stream.
+    pub fn count<T>(&self, submitted: T) -> T {
+        self.submitted.fetch_add(1, Ordering::AcqRel);
+        submitted
+    }
+
+    fn has_had_work(&self) -> bool {
+        self.submitted.load(Ordering::Acquire) > self.finished.load(Ordering::Acquire)
+    }
+
+    /// `ask` is a query or a wait, which succeeds once the stream is idle.
+    fn settle(&self, driver: &Driver, ask: unsafe fn(&Driver, Handle) -> Result<()>) -> Result<()> {
+        let submitted = self.submitted.load(Ordering::Acquire);
+        // SAFETY: the stream is held.
+        unsafe { ask(driver, self.handle)? };
+        self.finished.fetch_max(submitted, Ordering::AcqRel);
+        Ok(())
+    }
+
+    /// A stream that answers with an error will run nothing more.
+    fn is_busy(&self) -> bool {
+        let ask = || self.context.enter(|driver| finished(self.settle(driver, Driver::cuStreamQuery)));
+        lifecycle::vendors_are_alive() && matches!(ask(), Ok(false))
+    }
 }
 
 impl Activity {
@@ -33,21 +78,22 @@ impl Activity {
         }
     }
 
-    pub fn new_stream(&self, priority: i32) -> Result<Arc<Owned>> {
+    pub fn new_stream(&self, priority: i32) -> Result<Arc<TrackedStream>> {
         // SAFETY: creates and destroys a stream. CUDA has nothing less urgent than its default of 0.
-        let stream = Arc::new(unsafe {
+        let owned = unsafe {
             let create = |driver: &Driver, stream: &mut _| {
                 driver.cuStreamCreateWithPriority(stream, STREAM_NON_BLOCKING, priority.min(0))
             };
             Owned::new(&self.context, create, Driver::cuStreamDestroy_v2)?
-        });
-        let is_needed = |stream: &Arc<Owned>| Arc::strong_count(stream) > 1 || is_busy(stream);
+        };
+        let stream = Arc::new(TrackedStream { owned, submitted: 0.into(), finished: 0.into() });
+        let is_needed = |stream: &Arc<TrackedStream>| Arc::strong_count(stream) > 1 || stream.is_busy();
         push_sweeping(&mut self.streams.lock(), Arc::clone(&stream), is_needed);
         Ok(stream)
     }
 
-    pub fn busy_streams(&self) -> Vec<Arc<Owned>> {
-        self.streams.lock().iter().filter(|stream| is_busy(stream)).cloned().collect()
+    pub fn busy_streams(&self) -> Vec<Arc<TrackedStream>> {
+        self.streams.lock().iter().filter(|stream| stream.is_busy()).cloned().collect()
     }
 
     /// Drops `remains` once nothing that was submitted before now can be using it.
@@ -59,17 +105,19 @@ impl Activity {
     fn sweep(&self) {
         // Taken before the streams are asked: whatever is retired meanwhile may belong to later work.
         let mut retired = self.retired.take();
-        if !retired.is_empty() && self.streams.lock().iter().any(|stream| is_busy(stream)) {
+        if !retired.is_empty()
+            && self.streams.lock().iter().any(|stream| stream.has_had_work() && stream.is_busy())
+        {
             self.retired.lock().append(&mut retired);
         }
     }
 
     /// Waits for lazyhip's streams. `cuCtxSynchronize` would wait for the host's own CUDA work too.
     pub fn synchronize(&self) -> Result<()> {
-        let streams = self.streams.lock().clone();
-        // SAFETY: the streams are held.
-        let waited = self.context.ask(|driver| unsafe {
-            streams.iter().try_for_each(|stream| driver.cuStreamSynchronize(stream.handle))
+        let streams: Vec<_> =
+            self.streams.lock().iter().filter(|stream| stream.has_had_work()).cloned().collect();
+        let waited = self.context.ask(|driver| {
+            streams.iter().try_for_each(|stream| stream.settle(driver, Driver::cuStreamSynchronize))
         });
         self.sweep();
         waited
@@ -93,11 +141,4 @@ pub fn push_sweeping<T>(list: &mut Vec<T>, item: T, is_needed: impl FnMut(&T) ->
         list.reserve(list.len());
     }
     list.push(item);
-}
-
-/// A stream that answers with an error will run nothing more.
-fn is_busy(stream: &Owned) -> bool {
-    // SAFETY: the stream is held.
-    let ask = || stream.context.enter(|driver| finished(unsafe { driver.cuStreamQuery(stream.handle) }));
-    lifecycle::vendors_are_alive() && matches!(ask(), Ok(false))
 }

@@ -33,9 +33,9 @@ impl CompiledGraph for Graph {
     unsafe fn submit_to(&self, queue: &dyn Queue) -> Result<()> {
         let stream = &device::own::<Stream>(queue).stream;
         // SAFETY: the stream and the graph are held, and the caller vouches for the memory.
-        stream
-            .context
-            .enter(|driver| unsafe { driver.cuGraphLaunch(self.instance.executable.handle, stream.handle) })
+        stream.context.enter(|driver| unsafe {
+            stream.count(driver.cuGraphLaunch(self.instance.executable.handle, stream.handle))
+        })
     }
 }
 

@@ -3,15 +3,15 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use super::activity::Activity;
-use super::context::{Context, Owned};
+use super::activity::{Activity, TrackedStream};
+use super::context::Context;
 use super::driver::{Driver, EVENT_DISABLE_TIMING, Handle};
 use super::enqueue;
 use crate::device::{self, Command, HostCall, Marker, Queue, finished};
 use crate::error::{Result, contain_panic};
 
 pub struct Stream {
-    pub stream: Arc<Owned>,
+    pub stream: Arc<TrackedStream>,
     activity: Arc<Activity>,
 }
 
@@ -55,7 +55,8 @@ impl Queue for Stream {
             }
         };
         // A launch can fail for reasons of its own, which no earlier fault explains.
-        if matches!(command, Command::Launch(_)) { context.enter(enqueue) } else { context.ask(enqueue) }
+        let is_launch = matches!(command, Command::Launch(_));
+        self.stream.count(if is_launch { context.enter(enqueue) } else { context.ask(enqueue) })
     }
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>> {
@@ -65,7 +66,9 @@ impl Queue for Stream {
     fn wait(&self, marker: &Arc<dyn Marker>) -> Result<()> {
         let event = device::own::<Event>(&**marker).handle;
         // SAFETY: the stream and the event are held.
-        self.stream.context.enter(|driver| unsafe { driver.cuStreamWaitEvent(self.stream.handle, event, 0) })
+        self.stream.context.enter(|driver| unsafe {
+            self.stream.count(driver.cuStreamWaitEvent(self.stream.handle, event, 0))
+        })
     }
 
     fn is_idle(&self) -> Result<bool> {
@@ -79,7 +82,7 @@ impl Queue for Stream {
     }
 }
 
-pub fn mark(stream: &Owned, timed: bool) -> Result<Arc<dyn Marker>> {
+pub fn mark(stream: &TrackedStream, timed: bool) -> Result<Arc<dyn Marker>> {
     let context = &stream.context;
     let spare = context.spare_events[usize::from(timed)].lock().pop();
     // SAFETY: the stream is held, and the event is new or spare.
@@ -89,7 +92,7 @@ pub fn mark(stream: &Owned, timed: bool) -> Result<Arc<dyn Marker>> {
             driver.cuEventCreate(&mut handle, if timed { 0 } else { EVENT_DISABLE_TIMING })?;
         }
         let event = Event { context: Arc::clone(context), handle, timed };
-        driver.cuEventRecord(handle, stream.handle)?;
+        stream.count(driver.cuEventRecord(handle, stream.handle))?;
         Ok(Arc::new(event) as Arc<dyn Marker>)
     })
 }
