@@ -9,6 +9,7 @@ use lazyhip_core::internal::{Status, catch_panic, contain_panic, debug, notice};
 use lazyhip_core::{Error, Result};
 
 use super::argument::{Pointer, Text};
+use super::thunk::Thunk;
 
 /// What a group of functions needs before it can answer.
 pub trait Need {
@@ -112,10 +113,10 @@ pub enum Served<R> {
 pub fn serve<N: Need, R: Returned>(
     call: &'static str,
     slot: &AtomicPtr<c_void>,
-    body: &dyn Fn(N::Given) -> Result<R::Value>,
+    body: Thunk<N::Given, Result<R::Value>>,
 ) -> Served<R> {
     let attempt = || match N::resolve(call)? {
-        Resolved::Here(given) => body(given).map(|value| Served::Answer(R::succeed(value))),
+        Resolved::Here(given) => body.call(given).map(|value| Served::Answer(R::succeed(value))),
         Resolved::Vendor(vendor) => {
             let function = vendor.function(call).ok_or_else(|| unsupported(call))?.as_ptr();
             if vendor.is_chosen() {

@@ -33,6 +33,7 @@ macro_rules! hip_functions {
                 use super::*;
                 use $crate::hip::dispatch::{self, Served};
                 use $crate::hip::observed;
+                use $crate::hip::thunk::Thunk;
                 use lazyhip_core::internal::observe;
                 use std::ffi::c_void;
                 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -67,12 +68,11 @@ macro_rules! hip_functions {
                     )),*];
                     let traits = const { observed::Traits::of(stringify!($name)) };
                     let name = const { observed::reported_name(stringify!($name)) };
-                    observed::call(observers, name, traits, &arguments, &|| {
-                        match OBSERVED_SLOT.load(Ordering::Acquire) {
-                            function if function.is_null() => answer(&OBSERVED_SLOT, $($parameter),*),
-                            function => forward(function, $($parameter),*),
-                        }
-                    })
+                    let make = |()| match OBSERVED_SLOT.load(Ordering::Acquire) {
+                        function if function.is_null() => answer(&OBSERVED_SLOT, $($parameter),*),
+                        function => forward(function, $($parameter),*),
+                    };
+                    observed::call(observers, name, traits, &arguments, Thunk::of(&make))
                 }
 
                 #[inline(never)]
@@ -81,7 +81,7 @@ macro_rules! hip_functions {
                     let body = |$given: <dispatch::$need as dispatch::Need>::Given| {
                         first_of!($($body,)? Err(dispatch::unsupported(stringify!($name))))
                     };
-                    match dispatch::serve::<dispatch::$need, Answer>(SYMBOL, slot, &body) {
+                    match dispatch::serve::<dispatch::$need, Answer>(SYMBOL, slot, Thunk::of(&body)) {
                         Served::Answer(answer) => answer,
                         Served::Forward(function) => forward(function, $($parameter),*),
                     }

@@ -20,6 +20,7 @@ mod observed;
 mod pointer;
 mod properties;
 mod table;
+mod thunk;
 
 pub use observed::check_variable;
 #[cfg(test)]

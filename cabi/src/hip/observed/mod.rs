@@ -13,6 +13,7 @@ pub use role::{Traits, reported_name};
 pub use value::{Observable, argument, is_address_type};
 
 use super::dispatch::Returned;
+use super::thunk::Thunk;
 
 /// Makes a call through `answer`, which contains its own panics. The observers hold back cancellation themselves,
 /// and only where they may block.
@@ -21,8 +22,9 @@ pub fn call<R: Returned + Observable>(
     name: &'static str,
     traits: Traits,
     arguments: &[Argument],
-    answer: &dyn Fn() -> R,
+    answer: Thunk<(), R>,
 ) -> R {
+    let answer = || answer.call(());
     let Some(_outermost) = Outermost::enter() else { return answer() };
     let (mut call, mut injected, mut out) = (observers.call(name, arguments), None, 0);
     let begun = catch_panic(|| {
