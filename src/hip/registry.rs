@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
 use std::ptr;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, MutexGuard, Weak};
 
 use super::replay::{Progress, Receiver};
 use super::symbol::Symbols;
@@ -61,10 +61,26 @@ struct Registry {
     /// By key and binary. Built at the first look-up, which most programs that link a large library never make.
     by_key: Option<BTreeMap<(u64, Handle), Symbol>>,
     listener: Listener,
+    /// The binary whose constructor is running, while nobody listens, and the kernels that it has named so far.
+    arriving: Option<(Arc<Binary>, Symbols)>,
 }
 
-static REGISTRY: Mutex<Registry> =
-    Mutex::new(Registry { binaries: BTreeMap::new(), by_key: None, listener: Listener::Nobody });
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    binaries: BTreeMap::new(),
+    by_key: None,
+    listener: Listener::Nobody,
+    arriving: None,
+});
+
+/// Hands the arriving binary its kernels, so that nothing but [`register_kernel`] knows of the shortcut.
+fn lock_registry() -> MutexGuard<'static, Registry> {
+    let mut registry = REGISTRY.lock();
+    if let Some((binary, mut kernels)) = registry.arriving.take() {
+        kernels.shrink_to_fit();
+        binary.notes.lock().symbols = kernels;
+    }
+    registry
+}
 
 /// # Safety
 /// `wrapper` is null, or it and its bundle stay valid until [`unregister`].
@@ -80,8 +96,11 @@ pub unsafe fn register_binary(wrapper: *const FatBinaryWrapper) -> Result<Handle
         notes: Mutex::default(),
         loading: Turnstile::new(),
     });
-    let mut registry = REGISTRY.lock();
+    let mut registry = lock_registry();
     registry.binaries.insert(handle, Arc::clone(&binary));
+    if let Registry { by_key: None, listener: Listener::Nobody, .. } = *registry {
+        registry.arriving = Some((Arc::clone(&binary), Symbols::default()));
+    }
     let listener = registry.listener.clone();
     drop(registry);
     binary.tell(&listener);
@@ -93,16 +112,17 @@ pub unsafe fn register_binary(wrapper: *const FatBinaryWrapper) -> Result<Handle
 ///
 /// # Safety
 /// The name stays valid until [`unregister`].
+#[inline]
 pub unsafe fn register_kernel(binary: Handle, key: u64, name: u64) -> Result<()> {
     let symbol = Symbol { key, name, kind: SymbolKind::Kernel };
-    if key != 0 && name != 0 && !lifecycle::has_begun() {
-        // With no listener, nobody holds a binary's notes for long, so the two locks may nest.
-        if let Registry { binaries, by_key: None, listener: Listener::Nobody } = &*REGISTRY.lock()
-            && let Some((_, latest)) = binaries.last_key_value().filter(|(latest, _)| **latest == binary)
-        {
-            latest.notes.lock().symbols.push(symbol);
-            return Ok(());
-        }
+    if key != 0
+        && name != 0
+        && !lifecycle::has_begun()
+        && let Some((arriving, kernels)) = &mut REGISTRY.lock().arriving
+        && arriving.handle == binary
+    {
+        kernels.push(symbol);
+        return Ok(());
     }
     let _deferred = Uncancellable::new();
     // SAFETY: passed on to the caller.
@@ -130,7 +150,7 @@ pub unsafe fn register_symbol(binary: Handle, symbol: Symbol) -> Result<()> {
         return Err(error);
     }
 
-    let mut registry = REGISTRY.lock();
+    let mut registry = lock_registry();
     let binary = registry
         .binaries
         .get(&binary)
@@ -142,7 +162,7 @@ pub unsafe fn register_symbol(binary: Handle, symbol: Symbol) -> Result<()> {
     notes.managed.extend(managed);
     drop(notes);
 
-    registry = REGISTRY.lock();
+    registry = lock_registry();
     if let Some(by_key) = &mut registry.by_key {
         by_key.insert((symbol.key, binary.handle), symbol);
     }
@@ -157,7 +177,7 @@ pub unsafe fn register_symbol(binary: Handle, symbol: Symbol) -> Result<()> {
 /// Forgets a binary. It starts nothing and waits for nothing: work in flight keeps what it needs.
 pub fn unregister(handle: Handle) -> Result<()> {
     lifecycle::refuse_if_forked()?;
-    let Some(wrapper) = REGISTRY.lock().binaries.get(&handle).map(|binary| binary.wrapper) else {
+    let Some(wrapper) = lock_registry().binaries.get(&handle).map(|binary| binary.wrapper) else {
         return Ok(());
     };
     // At exit the code stays mapped, other threads may still be launching it, and a vendor's runtime,
@@ -169,7 +189,7 @@ pub fn unregister(handle: Handle) -> Result<()> {
     if departure == Some(Departure::UnloadDuringExit) {
         lifecycle::presume_vendors_gone();
     }
-    let mut registry = REGISTRY.lock();
+    let mut registry = lock_registry();
     let Some(binary) = registry.binaries.remove(&handle) else { return Ok(()) };
     let listener = registry.listener.clone();
     drop(registry);
@@ -179,7 +199,7 @@ pub fn unregister(handle: Handle) -> Result<()> {
     let (replayed, symbols) = (notes.replayed, std::mem::take(&mut notes.symbols));
     drop(notes);
     let keys = || symbols.starting_at(0).map(|symbol| symbol.key);
-    if let Some(by_key) = &mut REGISTRY.lock().by_key {
+    if let Some(by_key) = &mut lock_registry().by_key {
         keys().for_each(|key| _ = by_key.remove(&(key, handle)));
     }
     match listener {
@@ -195,7 +215,7 @@ pub fn unregister(handle: Handle) -> Result<()> {
 
 /// The symbol that the host knows by `key`. Of several, the first registered answers.
 pub fn find(key: u64) -> Option<(Arc<Binary>, Symbol)> {
-    let mut registry = REGISTRY.lock();
+    let mut registry = lock_registry();
     let Registry { binaries, by_key, .. } = &mut *registry;
     let by_key = by_key.get_or_insert_with(|| {
         let mut all = Vec::new();
@@ -219,7 +239,7 @@ pub(super) fn serve_with(runtime: &Arc<Runtime>) {
 }
 
 fn listen(listener: Listener) {
-    let mut registry = REGISTRY.lock();
+    let mut registry = lock_registry();
     registry.listener = listener.clone();
     let binaries: Vec<_> = registry.binaries.values().cloned().collect();
     drop(registry);
@@ -233,7 +253,7 @@ pub(super) fn clear() {
 
 /// Gives back the memory of a registry that holds nothing, which is harmless even at exit.
 pub(crate) fn clear_if_empty() {
-    let mut registry = REGISTRY.lock();
+    let mut registry = lock_registry();
     if registry.binaries.is_empty() {
         (registry.binaries, registry.by_key) = (BTreeMap::new(), None);
     }

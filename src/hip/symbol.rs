@@ -30,11 +30,16 @@ pub struct Symbols {
 }
 
 impl Symbols {
+    #[inline]
     pub fn push(&mut self, Symbol { key, name, kind }: Symbol) {
         if kind != SymbolKind::Kernel {
             self.other_kinds.insert(self.count(), kind);
         }
         self.keys_and_names.push([key, name]);
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.keys_and_names.shrink_to_fit();
     }
 
     pub fn count(&self) -> usize {

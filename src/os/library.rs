@@ -25,6 +25,11 @@ impl Library {
         files.iter().fold(loaded, |opened, file| opened.or_else(|_| Self::dlopen(file.as_os_str(), flags)))
     }
 
+    /// A library that is loaded already. It takes the loader's lock, as [`Self::open`] does.
+    pub fn loaded(name: &OsStr) -> Option<Self> {
+        Self::dlopen(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD).ok()
+    }
+
     fn dlopen(name: &OsStr, flags: c_int) -> Result<Self, String> {
         // SAFETY: runs the constructors of a library that the user installed or named.
         let opened = unsafe { unix::Library::open(Some(name), flags) };
@@ -62,7 +67,7 @@ pub fn shadowed_symbol(name: &CStr) -> Option<NonNull<c_void>> {
         let caller =
             loader::callers().into_iter().filter_map(loader::object_at).find(|&base| Some(base) != own)?;
         let path = loader::loaded_objects().into_iter().find(|object| object.base == caller)?.path;
-        Library::open(path.as_os_str(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).ok()?.symbol(name)
+        Library::loaded(path.as_os_str())?.symbol(name)
     };
     // SAFETY: the name is terminated.
     let next_in_global_scope = NonNull::new(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) });

@@ -179,9 +179,9 @@ fn departure_by(callers: &[usize]) -> Option<Departure> {
 /// has taken it too, and `RTLD_NEXT` finds nothing where lazyhip comes after libc.
 fn in_c_library(name: &CStr) -> Option<NonZeroUsize> {
     // Before glibc 2.34, `dlclose` has a file of its own.
-    ["libc.so.6", "libdl.so.2"].into_iter().find_map(|file| {
-        Some(Library::open(file.as_ref(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).ok()?.symbol(name)?.addr())
-    })
+    ["libc.so.6", "libdl.so.2"]
+        .into_iter()
+        .find_map(|file| Some(Library::loaded(file.as_ref())?.symbol(name)?.addr()))
 }
 
 /// Whether the caller runs in a constructor or destructor that the loader called, and so may hold its lock.
