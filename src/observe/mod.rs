@@ -20,6 +20,7 @@ pub use call::{Argument, Call, Effect, KernelId, Resource, Value, Work};
 pub use injection::Injection;
 use kernel_names::KernelNames;
 use leaks::Leaks;
+pub use origin::printable;
 use summary::Summary;
 use timeline::Timeline;
 use trace::Trace;

@@ -127,11 +127,5 @@ impl std::fmt::Display for Frame {
 
 /// A program's own text, safe to show on a terminal and on one line.
 pub fn printable(text: &str) -> String {
-    text.chars()
-        .map(
-            |character| {
-                if character.is_control() { character.escape_default().to_string() } else { character.into() }
-            },
-        )
-        .collect()
+    text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() }).collect()
 }

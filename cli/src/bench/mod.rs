@@ -12,10 +12,8 @@ mod library;
 mod report;
 mod start;
 
-use std::env;
 use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{self, Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::value_parser;
@@ -24,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use self::device::Device;
 use self::report::{Measurement, Report};
-use crate::environment;
+use crate::{child, environment};
 
 /// A start on a GPU takes most of a second.
 const MOST_STARTS: u32 = 7;
@@ -110,11 +108,8 @@ fn announce(step: &str) {
 }
 
 fn in_child<T: DeserializeOwned>(part: Part) -> anyhow::Result<T> {
-    let mut command = Command::new(env::current_exe()?);
-    command.arg("measure").arg(serde_json::to_string(&part)?).stdin(Stdio::null()).stderr(Stdio::inherit());
-    let parent = process::id();
-    // SAFETY: the hook makes only system calls.
-    unsafe { command.pre_exec(move || crate::child::follow(parent)) };
+    let mut command = child::subcommand("measure")?;
+    command.arg(serde_json::to_string(&part)?).stderr(Stdio::inherit());
     let output = command.output().context("cannot start a process to measure in")?;
     ensure!(output.status.success(), "the measuring process ended early ({})", output.status);
     // A vendor's runtime may print lines of its own.

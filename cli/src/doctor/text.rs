@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use lazyhip::internal::observe::printable;
+
 use super::Report;
 use super::access::{Node, State};
 use super::findings::Severity;
@@ -109,9 +111,4 @@ fn node(node: &Node) -> String {
 
 fn listed(items: impl IntoIterator<Item: ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-}
-
-/// Control characters in a path, a value or a runtime's message stay text on a terminal.
-fn printable(line: &str) -> String {
-    line.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() }).collect()
 }

@@ -1,12 +1,10 @@
 //! Starting a probe, following its progress, and judging how it ends.
 
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{self, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use anyhow::Context;
 use lazyhip::Backend;
@@ -23,8 +21,7 @@ pub enum Subject<'a> {
 }
 
 pub fn run(subject: Subject, limit: Duration) -> anyhow::Result<Probe> {
-    let mut command = Command::new(env::current_exe()?);
-    command.arg("probe");
+    let mut command = crate::child::subcommand("probe")?;
     let known = match subject {
         Subject::Backend(backend) => {
             command.env("LAZYHIP_BACKEND", backend.name());
@@ -36,10 +33,7 @@ pub fn run(subject: Subject, limit: Duration) -> anyhow::Result<Probe> {
         }
     };
     let (reader, writer) = io::pipe()?;
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    let parent = process::id();
-    // SAFETY: the hook makes only system calls.
-    unsafe { command.pre_exec(move || crate::child::follow(parent)) };
+    command.stdout(writer.try_clone()?).stderr(writer);
     let mut child = command.spawn().context("cannot start a probe")?;
     drop(command);
 
