@@ -9,7 +9,9 @@ pack() {
 run() {
     local program status=0
     for program in suite suite-gfx1030; do
-        "$PACK/lazyhip" run -- "./$program" | sed -uE "s/^(ok|FAILED) /&$program:/" || status=1
+        # Four at a time: most of a case's time goes to making its context.
+        "$PACK/lazyhip" run -- sh -c "./$program --list | xargs -n 8 -P 4 ./$program" |
+            sed -uE "s/^(ok|FAILED) /&$program:/" || status=1
     done
     return $status
 }

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
-# The programs of kernel-tests/, several at a time. KERNELS, a regular expression, picks some by name.
+# The programs of kernel-tests/.
+#   KERNELS          a regular expression that picks jobs by name
+#   KERNELS_AT_ONCE  how many run side by side (4). For an unoptimised one, the driver sets gigabytes of stack aside
 
 pack() {
     cargo test --package lazyhip-kernel-tests --test kernels -- --pack "$1"
@@ -20,7 +22,7 @@ run() {
     export LD_LIBRARY_PATH=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     while read -r name command; do
         [[ $name =~ ${KERNELS:-.} ]] || continue
-        while (($(jobs -pr | wc -l) >= $(nproc))); do wait -n; done
+        while (($(jobs -pr | wc -l) >= ${KERNELS_AT_ONCE:-4})); do wait -n; done
         # shellcheck disable=SC2016 # The inner shell splits the command. Stdout has only digests.
         check "kernels/$name" sh -c '$0 >/dev/null' "$command" >"$name.log" &
     done <jobs
