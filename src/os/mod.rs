@@ -17,6 +17,12 @@ pub fn is_privileged() -> bool {
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
+/// The user whose files this process makes.
+pub fn user() -> u32 {
+    // SAFETY: has no preconditions.
+    unsafe { libc::geteuid() }
+}
+
 /// Has `handler` run in the child of each later fork, until the library is unloaded. Threads that race may each
 /// register it, so it must be harmless to repeat, and like any such handler it may only touch atomics.
 pub fn run_in_forked_children(registered: &AtomicBool, handler: unsafe extern "C" fn()) {

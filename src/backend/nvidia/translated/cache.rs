@@ -1,10 +1,11 @@
 //! Compiled kernels on disk. Whatever goes wrong here only costs time.
 //!
 //! Processes share the folder without locks: an entry appears whole, by renaming, and is checked when read.
+//! Anyone can compute a seal, so only what no other user could have written is read.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -52,9 +53,18 @@ impl Cache {
         self.folder.join(format!("{name}{writer}.{EXTENSION}"))
     }
 
+    fn check_folder(&self) -> io::Result<()> {
+        let is_ours = is_private(&fs::metadata(&self.folder)?);
+        if is_ours { Ok(()) } else { Err(io::Error::other("another user could write to it")) }
+    }
+
     pub fn get(&self, key: &Key) -> Option<Vec<u8>> {
-        // Without the flag, a pipe in the entry's place would block for ever.
-        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(self.path(key, "")).ok()?;
+        self.check_folder().ok()?;
+        // A pipe in the entry's place would block for ever.
+        let flags = libc::O_NONBLOCK | libc::O_NOFOLLOW;
+        let file = File::options().read(true).custom_flags(flags).open(self.path(key, "")).ok()?;
+        // Whoever owns a folder above can swap this one at any moment, but not the file that is open.
+        file.metadata().ok().filter(is_private)?;
         let mut entry = Vec::new();
         (&file).take(self.limit).read_to_end(&mut entry).ok()?;
         let (seal, binary) = entry.split_first_chunk()?;
@@ -71,12 +81,14 @@ impl Cache {
 
     fn write(&self, key: &Key, binary: &[u8]) -> io::Result<()> {
         let entry = [&key.seal(binary)[..], binary].concat();
-        if entry.len() as u64 > self.limit.min(largest_file()) {
+        // Writing past the process's limit would kill it with `SIGXFSZ`.
+        if entry.len() as u64 > self.limit.min(os::file_size_limit()) {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        self.check_folder()?;
         let draft = self.path(key, &format!("-{}-{:x}", std::process::id(), os::thread::current()));
-        let mut file = File::create_new(&draft)?;
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
         let placed = file.write_all(&entry).and_then(|()| fs::rename(&draft, self.path(key, "")));
         placed.inspect_err(|_| _ = fs::remove_file(&draft))
     }
@@ -100,12 +112,8 @@ impl Cache {
     }
 }
 
-/// Writing past this would kill the process with `SIGXFSZ`.
-fn largest_file() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the only pointer is to a local.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
+fn is_private(status: &fs::Metadata) -> bool {
+    status.uid() == os::user() && status.mode() & 0o022 == 0
 }
 
 #[cfg(test)]
@@ -150,6 +158,43 @@ mod tests {
         assert_eq!(cache.get(&key(0)), None);
         cache.put(&key(0), b"binary");
         assert_eq!(cache.get(&key(0)).unwrap(), b"binary");
+    }
+
+    /// Checks that the cache is not used while `spoil` has been applied to its folder, or to an entry.
+    fn assert_distrusts(spoil: impl Fn(&std::path::Path)) {
+        for spoils_folder in [false, true] {
+            let (_home, cache) = cache(1000);
+            cache.put(&key(0), b"binary");
+            assert!(cache.get(&key(0)).is_some());
+            spoil(&if spoils_folder { cache.folder.clone() } else { cache.path(&key(0), "") });
+            assert_eq!(cache.get(&key(0)), None);
+            cache.put(&key(1), b"other");
+            assert_eq!(cache.path(&key(1), "").exists(), !spoils_folder);
+        }
+    }
+
+    #[test]
+    fn what_others_may_write_to_is_not_used() {
+        for mode in [0o720, 0o702, 0o1777] {
+            let permissions = || std::os::unix::fs::PermissionsExt::from_mode(mode);
+            assert_distrusts(|path| fs::set_permissions(path, permissions()).unwrap());
+        }
+    }
+
+    #[test]
+    #[ignore = "needs root"]
+    fn what_another_user_owns_is_not_used_as_root() {
+        assert_distrusts(|path| std::os::unix::fs::chown(path, Some(65534), None).unwrap());
+    }
+
+    #[test]
+    fn a_link_in_an_entrys_place_is_not_followed() {
+        let (home, cache) = cache(1000);
+        cache.put(&key(0), b"binary");
+        let (entry, elsewhere) = (cache.path(&key(0), ""), home.path().join("elsewhere"));
+        fs::rename(&entry, &elsewhere).unwrap();
+        std::os::unix::fs::symlink(elsewhere, entry).unwrap();
+        assert_eq!(cache.get(&key(0)), None);
     }
 
     #[test]
