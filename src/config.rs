@@ -6,8 +6,39 @@ use std::path::PathBuf;
 use crate::backend::Backend;
 use crate::error::{Error, Result, Status};
 
+/// What follows `LAZYHIP_` in each variable that lazyhip reads. An array of names would need relocating at load.
+const NAMES: &str = "ABI BACKEND CACHE_MB FAIL FORBID_INIT LEAKS LOCKSTEP LOG RUNTIME SIMD STANDBY_MB STRICT \
+                     SUMMARY THREADS TRACE VERDICT_FILE";
+
+/// The variable that `typed` is a slip for, if any. Other names are left to the user's own scripts.
+pub fn misspelt(typed: &str) -> Option<String> {
+    const PREFIX: &str = "LAZYHIP_";
+    let capitals = typed.to_uppercase();
+    // Most of the environment is nothing like, and a start must not pay for comparing it.
+    if !capitals.starts_with('L') || capitals.len() > 32 {
+        return None;
+    }
+    let known = NAMES.split(' ').map(|name| format!("{PREFIX}{name}"));
+    let (slips, meant) = known.map(|known| (strsim::osa_distance(&capitals, &known), known)).min()?;
+    // Two slips turn one short word into another.
+    let allowed = if meant.len() - PREFIX.len() > 4 { 2 } else { 1 };
+    (typed != meant && slips <= allowed).then_some(meant)
+}
+
+/// A variable that nothing reads fails nothing, so it has to be said.
+pub fn point_out_misspelt_names() {
+    for (name, _) in std::env::vars_os().filter(|_| !crate::os::is_privileged()) {
+        if let Some(meant) = misspelt(&name.to_string_lossy()) {
+            crate::log::notice(format_args!("nothing reads {name:?}; did you mean {meant}?"));
+        }
+    }
+}
+
 /// A variable's value. An empty one counts as unset, and so does every one in a setuid process.
 pub fn variable(name: &str) -> Option<OsString> {
+    debug_assert!(
+        name.strip_prefix("LAZYHIP_").is_none_or(|name| NAMES.split(' ').any(|known| known == name))
+    );
     if crate::os::is_privileged() {
         return None;
     }
@@ -28,7 +59,7 @@ pub fn folder(name: &str) -> Option<PathBuf> {
 /// A variable that holds words, in lower case and without the spaces or quotes around them.
 pub fn words(name: &str) -> Option<String> {
     let value = variable(name)?.to_string_lossy().to_lowercase();
-    let value = value.trim_matches(|c: char| c.is_whitespace() || c == '"' || c == '\'');
+    let value = value.trim_matches(|c: char| c.is_whitespace() || "\"'“”‘’\u{feff}".contains(c));
     (!value.is_empty()).then(|| value.to_owned())
 }
 

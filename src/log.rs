@@ -12,7 +12,12 @@ use crate::config;
 /// Whether diagnostics are wanted.
 pub fn enabled() -> bool {
     static ENABLED: OnceBool = OnceBool::new();
-    ENABLED.get_or_init(|| config::switch("LAZYHIP_LOG").unwrap_or(true))
+    ENABLED.get_or_init(|| {
+        // Whoever sets it to `debug` wants to hear more, not to have the start fail.
+        config::switch("LAZYHIP_LOG")
+            .inspect_err(|error| notice(format_args!("{error}, and it is taken as 1")))
+            .unwrap_or(true)
+    })
 }
 
 /// Prints a line if diagnostics are wanted.

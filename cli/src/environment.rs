@@ -36,11 +36,11 @@ pub fn unset(name: &str) {
     unsafe { env::remove_var(name) };
 }
 
-/// Every `LAZYHIP_*` variable that is set, by name.
+/// Every `LAZYHIP_*` variable that is set, or that a name is a slip for, by name.
 pub fn check() -> anyhow::Result<Vec<Variable>> {
     let named = env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
     let mut variables: Vec<_> = named
-        .filter(|(name, _)| name.starts_with("LAZYHIP_"))
+        .filter(|(name, _)| name.starts_with("LAZYHIP_") || lazyhip::internal::misspelt(name).is_some())
         .map(|(name, value)| Variable { name, value, problem: None })
         .collect();
     variables.sort_by(|one, other| one.name.cmp(&other.name));

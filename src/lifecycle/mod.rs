@@ -10,7 +10,7 @@ pub use turnstile::Turnstile;
 
 use crate::error::{Result, Status};
 use crate::os::sync::Mutex;
-use crate::{log, observe};
+use crate::{config, log, observe};
 
 /// Where lazyhip is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -163,6 +163,7 @@ impl<T> Lazy<T> {
             return Ok(running);
         }
 
+        config::point_out_misspelt_names();
         observe::starting(call)?;
         STARTED_BY.get_or_init(|| call);
         log::debug(format_args!("{call} starts a backend"));

@@ -7,21 +7,6 @@ use super::access::{Access, KFD, Node, State};
 use super::probe::{Probe, Status};
 use super::programs::Program;
 use super::runtimes::Runtime;
-use crate::environment::observer;
-
-/// With the observers' variables, the names that a misspelt one is compared with.
-const SETTINGS: [&str; 10] = [
-    "LAZYHIP_ABI",
-    "LAZYHIP_BACKEND",
-    "LAZYHIP_CACHE_MB",
-    "LAZYHIP_STANDBY_MB",
-    "LAZYHIP_LOCKSTEP",
-    "LAZYHIP_LOG",
-    "LAZYHIP_RUNTIME",
-    "LAZYHIP_SIMD",
-    "LAZYHIP_STRICT",
-    "LAZYHIP_THREADS",
-];
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -87,10 +72,7 @@ fn of_variables(report: &Report) -> Vec<Finding> {
                 "If there should be one, unset it and look again.",
             ));
         }
-        let known = SETTINGS.into_iter().chain(observer::ALL);
-        let (distance, meant) =
-            known.map(|known| (strsim::osa_distance(&name.to_uppercase(), known), known)).min()?;
-        (name != meant && distance <= 2).then(|| {
+        lazyhip::internal::misspelt(name).map(|meant| {
             Severity::Warning.of(
                 "unknown_variable",
                 format!("Nothing reads {name}."),
