@@ -4,14 +4,19 @@
 
 enum moment { CONSTRUCTOR, STATIC_DESTRUCTOR, DESTRUCTOR };
 
-void lazyhip_loader_hook(enum moment);
+// Weak, because a preloaded library is also loaded by the programs that start valgrind.
+__attribute__((weak)) void lazyhip_loader_hook(enum moment);
 
-static void static_destructor(void) { lazyhip_loader_hook(STATIC_DESTRUCTOR); }
+static void reach(enum moment moment) {
+    if (lazyhip_loader_hook) lazyhip_loader_hook(moment);
+}
+
+static void static_destructor(void) { reach(STATIC_DESTRUCTOR); }
 
 __attribute__((constructor)) static void constructor(void) {
     // In a library this is __cxa_atexit with the library's handle, which is how C++ registers a static's destructor.
     atexit(static_destructor);
-    lazyhip_loader_hook(CONSTRUCTOR);
+    reach(CONSTRUCTOR);
 }
 
-__attribute__((destructor)) static void destructor(void) { lazyhip_loader_hook(DESTRUCTOR); }
+__attribute__((destructor)) static void destructor(void) { reach(DESTRUCTOR); }

@@ -52,8 +52,8 @@ faults! {
         "It loses host memory each time that it is loaded."
         "Free what its globals point to in a destructor.";
     MEMORY_ERROR "fails-under-sanitizer"
-        "It fails in a host that is built with AddressSanitizer."
-        "Mend what the sanitizer's report shows. Sanitizers also refuse RTLD_DEEPBIND.";
+        "It fails under AddressSanitizer or valgrind."
+        "Mend what the report shows. Sanitizers also refuse RTLD_DEEPBIND.";
     LOAD "fails-at-load"
         "It cannot be opened, or crashes or hangs in a constructor."
         "Run ldd on it to see what is missing, and look at its constructors and global initialisers.";

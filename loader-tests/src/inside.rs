@@ -14,6 +14,7 @@ use crate::cost::Cost;
 use crate::fault::{self, Fault, Seen};
 use crate::plugin::Plugin;
 use crate::scenarios::{self, Scenario};
+use crate::valgrind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mark {
@@ -72,9 +73,18 @@ impl std::error::Error for Skip {}
 
 /// This program again, set to run `scenario`.
 pub(crate) fn command(scenario: &Scenario, plugin: &Plugin) -> Result<Command> {
-    let Plugin { path, entry, expected, is_lazyhip, cost } = plugin;
-    let job = serde_json::to_string(&(scenario.name, entry, expected, is_lazyhip, cost.time, cost.bytes))?;
-    let mut command = Command::new(env::current_exe()?);
+    let Plugin { path, entry, expected, is_lazyhip, under_valgrind, cost } = plugin;
+    let job = serde_json::to_string(&(
+        scenario.name,
+        entry,
+        expected,
+        is_lazyhip,
+        under_valgrind,
+        cost.time,
+        cost.bytes,
+    ))?;
+    let program = env::current_exe()?;
+    let mut command = if *under_valgrind { valgrind::command(&program) } else { Command::new(program) };
     // What malloc caches for a thread counts as in use, and would pass for a leak.
     command.env(LIBRARY, path).env(JOB, job).env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
     if !is_lazyhip && env::var_os("LAZYHIP_BACKEND").is_none_or(|list| list.is_empty()) {
@@ -86,13 +96,14 @@ pub(crate) fn command(scenario: &Scenario, plugin: &Plugin) -> Result<Command> {
 /// The scenario that this process was started for, if any.
 pub(crate) fn asked() -> Option<&'static (&'static Scenario, Plugin)> {
     static ASKED: LazyLock<Option<(&Scenario, Plugin)>> = LazyLock::new(|| {
-        let (name, entry, expected, is_lazyhip, time, bytes): (String, _, _, _, _, _) =
+        let (name, entry, expected, is_lazyhip, under_valgrind, time, bytes): (String, _, _, _, _, _, _) =
             serde_json::from_str(&env::var(JOB).ok()?).ok()?;
         let plugin = Plugin {
             path: env::var_os(LIBRARY)?.into(),
             entry,
             expected,
             is_lazyhip,
+            under_valgrind,
             cost: Cost { time, bytes },
         };
         Some((scenarios::all().find(|scenario| scenario.name == name)?, plugin))

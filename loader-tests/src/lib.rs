@@ -18,4 +18,5 @@ pub mod report;
 pub mod scenarios;
 mod stand_in;
 mod text;
+mod valgrind;
 mod vendor;

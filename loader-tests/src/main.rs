@@ -43,6 +43,10 @@ struct Arguments {
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
     timeout: Option<u64>,
 
+    /// Run each scenario under valgrind, and fail it for an invalid access or a leak
+    #[arg(long)]
+    valgrind: bool,
+
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -81,7 +85,11 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let library = arguments.library.clone().map_or_else(lazyhip_embed::library_path, Ok)?;
-    let plugin = Plugin { expected: arguments.expect, ..Plugin::new(&library, &arguments.entry)? };
+    let plugin = Plugin {
+        expected: arguments.expect,
+        under_valgrind: arguments.valgrind,
+        ..Plugin::new(&library, &arguments.entry)?
+    };
     let junit_file = arguments.junit.as_deref().map(create_report).transpose()?;
 
     terminal::heading(&plugin, out)?;

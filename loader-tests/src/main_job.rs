@@ -42,11 +42,16 @@ pub fn run(plugin: &Plugin) -> Result<String> {
     };
 
     let began = Instant::now();
-    let called = opened.call_entry();
+    // Under valgrind, lazyLoad's sums would take many minutes.
+    let shortcut = opened.shortcut().filter(|_| plugin.under_valgrind);
+    let called = shortcut.map_or_else(|| opened.call_entry(), |api| Ok(api.self_test(1 << 16)?));
     let time = began.elapsed();
     inside::say_cost(Cost { time, bytes: process::peak_resident_bytes().unwrap_or(0) });
     let result = if called.is_ok() { format!("returned {}", plugin.expected) } else { "failed".into() };
-    step(&plugin.entry, time, &result);
+    match shortcut {
+        Some(_) => step("self-test", time, if called.is_ok() { "passed" } else { "failed" }),
+        None => step(&plugin.entry, time, &result),
+    }
     match opened.api() {
         Some(api) => describe(api)?,
         None => describe(&stand_in::api()?)?,

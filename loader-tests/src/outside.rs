@@ -1,9 +1,9 @@
 //! Running scenarios, each in a process of its own, and judging how those processes end.
 
+use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
-use std::{env, mem};
 
 use anyhow::Result;
 use lazyhip_test_support::{Finished, Run};
@@ -12,7 +12,7 @@ use crate::fault::{self, Fault};
 use crate::inside::{self, Mark};
 use crate::plugin::Plugin;
 use crate::scenarios::{self, Scenario};
-use crate::{hook, text};
+use crate::{hook, text, valgrind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -53,6 +53,9 @@ const STEPS: [(&Fault, &str); 4] = [
 
 impl Trial {
     pub fn new(plugin: Plugin, limit: Option<Duration>) -> Result<Self> {
+        if plugin.under_valgrind {
+            valgrind::expect_installed()?;
+        }
         let mut preload = env::var_os("LD_PRELOAD").unwrap_or_default();
         if !plugin.is_lazyhip {
             preload = lazyhip_embed::stand_in::preload_list(&preload)?;
@@ -75,7 +78,9 @@ impl Trial {
             Some(reason) => Outcome::new(scenario, Verdict::Skipped, reason, None),
             None => self.run_once(scenario)?,
         };
-        for _ in 1..self.plugin.cost.calls_in(Duration::from_secs(5), scenario.runs) {
+        // Valgrind runs one thread at a time, so another run is no other race.
+        let runs = if self.plugin.under_valgrind { 1 } else { scenario.runs };
+        for _ in 1..self.plugin.cost.calls_in(Duration::from_secs(5), runs) {
             if outcome.verdict == Verdict::Passed {
                 outcome = self.run_once(scenario)?;
             }
@@ -88,6 +93,8 @@ impl Trial {
             |it: &Outcome| it.scenario.is_main() && STEPS[..3].iter().any(|(step, _)| it.fault == Some(step));
         if scenario.only_lazyhip && !self.plugin.is_lazyhip {
             Some("it applies only to lazyhip itself".into())
+        } else if self.plugin.under_valgrind && scenario.watches_memory {
+            Some("valgrind takes its place".into())
         } else if scenario.opens && self.outcomes.iter().any(broke) {
             Some("it would only fail as the main job did".into())
         } else {
@@ -103,14 +110,18 @@ impl Trial {
         if scenario.before_main {
             preload.extend([":".as_ref(), hook::library("early")?.as_os_str()]);
         }
-        let limit = self.limit.unwrap_or(scenario.limit + MOST_CALLS * self.plugin.cost.time);
-        let mut finished =
+        let slowdown = if self.plugin.under_valgrind { valgrind::SLOWDOWN } else { 1 };
+        let limit = self.limit.unwrap_or(slowdown * scenario.limit + MOST_CALLS * self.plugin.cost.time);
+        let finished =
             inside::command(scenario, &self.plugin)?.env("LD_PRELOAD", preload).run_within(limit)?;
         if let Some(cost) = inside::cost_in(&finished.stdout).filter(|_| !self.plugin.has_shortcut()) {
             self.plugin.cost = cost;
         }
-        let stderr = mem::take(&mut finished.stderr);
-        Ok(Outcome { stdout: Mark::strip(&finished.stdout), stderr, ..self.judge(scenario, &finished) })
+        let outcome = match valgrind::first_report(&finished.stderr) {
+            Some((fault, finding)) => Outcome::new(scenario, Verdict::Failed, finding, Some(fault)),
+            None => self.judge(scenario, &finished),
+        };
+        Ok(Outcome { stdout: Mark::strip(&finished.stdout), stderr: finished.stderr, ..outcome })
     }
 
     fn judge(&self, scenario: &'static Scenario, finished: &Finished) -> Outcome {

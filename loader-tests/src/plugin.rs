@@ -25,6 +25,7 @@ pub struct Plugin {
     /// What the entry returns when it succeeds.
     pub expected: c_int,
     pub is_lazyhip: bool,
+    pub under_valgrind: bool,
     /// Of [`Opened::call`]. It is nothing until the main job has measured it.
     pub cost: Cost,
 }
@@ -52,6 +53,7 @@ impl Plugin {
             entry: entry.to_owned(),
             expected: 1,
             is_lazyhip: file.is_lazyhip(),
+            under_valgrind: false,
             cost: Cost::default(),
         })
     }

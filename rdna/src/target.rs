@@ -6,12 +6,15 @@ use std::str::FromStr;
 use crate::format::{FormatError, Result, malformed};
 
 /// One GPU, or a family that generic code is built for.
+///
+/// It has no padding and no `Option`: optimised comparisons read such unset bytes, and valgrind reports that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u16)]
 pub enum Processor {
     /// The digits of the name read as hexadecimal: gfx1030 is `0x1030`, gfx90a is `0x90a`.
     Exact(u16),
-    /// `gfx10-3-generic` is `Generic(10, Some(3))`, `gfx11-generic` is `Generic(11, None)`.
-    Generic(u8, Option<u8>),
+    /// `gfx10-3-generic` is `Generic(10, 3)`, `gfx11-generic` is `Generic(11, 0)`.
+    Generic(u8, u8),
 }
 
 /// A processor with its features. `None` is code that suits either setting, or a device without the feature.
@@ -23,18 +26,17 @@ pub struct Target {
 }
 
 impl Processor {
-    /// The generic target whose code this processor runs.
-    pub fn family(self) -> Option<Self> {
-        Some(match self {
-            Self::Generic(..) => self,
-            Self::Exact(0x900 | 0x902 | 0x904 | 0x906 | 0x909 | 0x90c) => Self::Generic(9, None),
-            Self::Exact(0x940..=0x942 | 0x950) => Self::Generic(9, Some(4)),
-            Self::Exact(0x1010..=0x1013) => Self::Generic(10, Some(1)),
-            Self::Exact(0x1030..=0x1036) => Self::Generic(10, Some(3)),
-            Self::Exact(0x1100..=0x1103 | 0x1150..=0x1153) => Self::Generic(11, None),
-            Self::Exact(0x1200 | 0x1201) => Self::Generic(12, None),
-            Self::Exact(_) => return None,
-        })
+    /// The generic target whose code this processor runs, or itself if there is none.
+    fn family(self) -> Self {
+        match self {
+            Self::Exact(0x900 | 0x902 | 0x904 | 0x906 | 0x909 | 0x90c) => Self::Generic(9, 0),
+            Self::Exact(0x940..=0x942 | 0x950) => Self::Generic(9, 4),
+            Self::Exact(0x1010..=0x1013) => Self::Generic(10, 1),
+            Self::Exact(0x1030..=0x1036) => Self::Generic(10, 3),
+            Self::Exact(0x1100..=0x1103 | 0x1150..=0x1153) => Self::Generic(11, 0),
+            Self::Exact(0x1200 | 0x1201) => Self::Generic(12, 0),
+            _ => self,
+        }
     }
 
     /// From the `EF_AMDGPU_MACH` field of an ELF header.
@@ -52,13 +54,13 @@ impl Processor {
             0x1153, 0,      0x1251, 0,      0x1172, 0x1170, 0x1171, 0,
         ];
         Some(match machine {
-            0x51 => Self::Generic(9, None),
-            0x52 => Self::Generic(10, Some(1)),
-            0x53 => Self::Generic(10, Some(3)),
-            0x54 => Self::Generic(11, None),
-            0x59 => Self::Generic(12, None),
-            0x5b => Self::Generic(12, Some(5)),
-            0x5f => Self::Generic(9, Some(4)),
+            0x51 => Self::Generic(9, 0),
+            0x52 => Self::Generic(10, 1),
+            0x53 => Self::Generic(10, 3),
+            0x54 => Self::Generic(11, 0),
+            0x59 => Self::Generic(12, 0),
+            0x5b => Self::Generic(12, 5),
+            0x5f => Self::Generic(9, 4),
             _ => Self::Exact(*EXACT.get(usize::from(machine.checked_sub(0x20)?)).filter(|&&n| n != 0)?),
         })
     }
@@ -68,8 +70,8 @@ impl Processor {
         let processor = match digits.strip_suffix("-generic") {
             None => Self::Exact(u16::from_str_radix(digits, 16).ok().filter(|&n| n >= 0x100)?),
             Some(family) => match family.split_once('-') {
-                Some((major, minor)) => Self::Generic(major.parse().ok()?, Some(minor.parse().ok()?)),
-                None => Self::Generic(family.parse().ok()?, None),
+                Some((major, minor)) => Self::Generic(major.parse().ok()?, minor.parse().ok()?),
+                None => Self::Generic(family.parse().ok()?, 0),
             },
         };
         // The number parsers also take signs and leading zeros.
@@ -94,7 +96,7 @@ impl Target {
     /// Whether code built for `self` runs on `device`.
     pub fn runs_on(&self, device: &Self) -> bool {
         let suits = |code: Option<bool>, device| code.is_none() || code == device;
-        (self.processor == device.processor || Some(self.processor) == device.processor.family())
+        (self.processor == device.processor || self.processor == device.processor.family())
             && suits(self.sramecc, device.sramecc)
             && suits(self.xnack, device.xnack)
     }
@@ -138,8 +140,8 @@ impl fmt::Display for Processor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exact(number) => write!(f, "gfx{number:x}"),
-            Self::Generic(major, None) => write!(f, "gfx{major}-generic"),
-            Self::Generic(major, Some(minor)) => write!(f, "gfx{major}-{minor}-generic"),
+            Self::Generic(major, 0) => write!(f, "gfx{major}-generic"),
+            Self::Generic(major, minor) => write!(f, "gfx{major}-{minor}-generic"),
         }
     }
 }

@@ -24,6 +24,7 @@ pub const ALL: &[Scenario] = &[
     Scenario {
         quick: false,
         limit: LONG_LIMIT,
+        watches_memory: true,
         ..scenario("cycles", "2,000 loads use up no memory or pthread keys", cycles)
     },
 ];

@@ -1,7 +1,7 @@
 //! Calls before `main`, inside the dynamic loader, and during exit.
 
 use std::mem;
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, OnceLock};
 use std::thread;
 use std::time::Duration;
 
@@ -207,7 +207,9 @@ fn atexit_close(plugin: &Plugin, for_handler: Opened) -> Result<String> {
 fn static_destructor(plugin: &Plugin) -> Result<String> {
     // With a library on either side of the plugin, one's destructor runs after the plugin's, whatever the order.
     mem::forget(hook::open("before", || Ok(()))?);
-    let opened: &Opened = Box::leak(Box::new(plugin.start()?));
+    static OPENED: OnceLock<Opened> = OnceLock::new();
+    let started = plugin.start()?;
+    let opened = OPENED.get_or_init(|| started);
     mem::forget(hook::open("after", || Ok(()))?);
     for moment in [Moment::StaticDestructor, Moment::StaticDestructor, Moment::Destructor] {
         hook::at(moment, || opened.call_during_exit().map(drop));

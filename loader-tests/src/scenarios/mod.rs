@@ -42,6 +42,8 @@ pub struct Scenario {
     pub(crate) runs: usize,
     /// Whether a preloaded library's constructor makes the first call.
     pub(crate) before_main: bool,
+    /// Whether it has its own way to find memory errors, which valgrind would defeat.
+    pub(crate) watches_memory: bool,
     pub(crate) body: Body,
 }
 
@@ -59,6 +61,7 @@ const fn scenario(name: &'static str, claim: &'static str, body: Body) -> Scenar
         strain: None,
         runs: 1,
         before_main: false,
+        watches_memory: false,
     }
 }
 

@@ -12,9 +12,11 @@ use crate::fault;
 use crate::inside::Skip;
 use crate::plugin::Plugin;
 
-pub const ALL: &[Scenario] =
-    &[scenario("address-sanitizer", "a host built with AddressSanitizer can use it", run)
-        .finds(fault::MEMORY_ERROR)];
+pub const ALL: &[Scenario] = &[Scenario {
+    watches_memory: true,
+    ..scenario("address-sanitizer", "a host built with AddressSanitizer can use it", run)
+        .finds(fault::MEMORY_ERROR)
+}];
 
 /// Empty if the compiler has no sanitizer.
 static HOST: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sanitized_host"));

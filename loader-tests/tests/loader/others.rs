@@ -94,6 +94,20 @@ fn overruns_a_block() {
 }
 
 #[test]
+#[ignore = "needs valgrind"]
+fn valgrind_finds_a_stray_read_and_a_leak() {
+    let arguments = ["--valgrind", "--scenario", "main"];
+    let stray = plugin(&["-DAT_CALL=free(pointer = malloc(8)); called = *(volatile char *)pointer"]);
+    expect_only(&stray, &arguments, "fails-under-sanitizer", "Invalid read of size 1");
+    expect_only(
+        &plugin(&["-DAT_CALL=pointer = malloc(77)"]),
+        &arguments,
+        "leaks-memory",
+        "77 bytes in 1 blocks",
+    );
+}
+
+#[test]
 fn needs_the_runtime_unless_lazyhip_is_shipped_beside_it() {
     let runtime = Fake::hip(6).unpack().unwrap();
     let linked = plugin(&["-Wl,--no-as-needed,-rpath,$ORIGIN", runtime.to_str().unwrap()]);

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use lazyhip_loader::fakes::Fake;
 use lazyhip_loader::scenarios;
@@ -31,6 +32,18 @@ fn expect_all_to_pass(loader: &mut Command, backend: &str) -> Finished {
 #[test]
 fn everything_passes_on_the_cpu() {
     expect_all_to_pass(&mut loader(), "cpu");
+}
+
+#[test]
+#[ignore = "needs valgrind"]
+fn everything_is_clean_under_valgrind() {
+    let finished = loader()
+        .args(["--valgrind", "--scenario", "all"])
+        .env("LAZYHIP_BACKEND", "cpu")
+        .run_within(Duration::from_secs(1200))
+        .unwrap();
+    let passed = format!("{} passed, 2 skipped", scenarios::all().count() - 2);
+    expect_words(&finished, 0, &[&passed]);
 }
 
 #[test]
