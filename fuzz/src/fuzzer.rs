@@ -16,4 +16,4 @@ fn sow() {
     }
 }
 
-libfuzzer_sys::fuzz_target!(init: sow(), |bytes: &[u8]| _ = (TARGET.run)(bytes));
+libfuzzer_sys::fuzz_target!(init: sow(), |bytes: &[u8]| { (TARGET.run)(bytes); });

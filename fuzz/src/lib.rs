@@ -1,5 +1,6 @@
 //! The fuzz targets. Each takes any bytes, uses all that it is promised about what it accepts, and never panics.
 
+pub mod cap;
 pub mod damage;
 pub mod readers;
 pub mod samples;

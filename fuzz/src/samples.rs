@@ -71,6 +71,7 @@ pub const REPLACED_KERNEL: &str = "lazyhip_sum";
 
 const PT_LOAD: usize = 1;
 const PT_NOTE: usize = 4;
+const PT_GNU_STACK: usize = 0x6474_e551;
 
 static OBJECT: LazyLock<CodeObject> = LazyLock::new(|| CodeObject::parse(prebuilt("gfx1030.co")).unwrap());
 
@@ -81,12 +82,29 @@ pub fn machine_code() -> Vec<Vec<u8>> {
         .collect()
 }
 
-/// The gfx1030 object, with as much of `code` as fits in [`REPLACED_KERNEL`].
+/// Where a part of the gfx1030 object lies in its file.
+fn position(address: u64) -> usize {
+    OBJECT.bytes_from(address).unwrap().as_ptr().addr() - OBJECT.bytes().as_ptr().addr()
+}
+
+/// The gfx1030 object with one more segment, which holds `code` as [`REPLACED_KERNEL`].
 pub fn with_code(code: &[u8]) -> Vec<u8> {
-    let (mut bytes, function) = (OBJECT.bytes().to_vec(), OBJECT.symbol(REPLACED_KERNEL).unwrap());
-    let start = OBJECT.code_from(function.address).unwrap().as_ptr().addr() - OBJECT.bytes().as_ptr().addr();
-    let padded = code.iter().copied().chain(END.to_le_bytes().into_iter().cycle());
-    bytes[start..][..function.size as usize].iter_mut().zip(padded).for_each(|(old, new)| *old = new);
+    const ADDRESS: u64 = 1 << 20;
+    const READ_AND_EXECUTE: u64 = 5 << 32;
+    let (mut bytes, size) = ([OBJECT.bytes(), code].concat(), code.len() as u64);
+    let words = |words: &[u64]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
+    let mut put = |at: usize, new: &[u64]| bytes[at..][..8 * new.len()].copy_from_slice(&words(new));
+
+    let segment =
+        [PT_LOAD as u64 | READ_AND_EXECUTE, OBJECT.bytes().len() as u64, ADDRESS, ADDRESS, size, size];
+    put(program_header(PT_GNU_STACK), &segment);
+    let descriptor = OBJECT.kernel(REPLACED_KERNEL).unwrap().descriptor_address;
+    put(position(descriptor) + 16, &[ADDRESS - descriptor]);
+    let function = OBJECT.symbol(REPLACED_KERNEL).unwrap();
+    let old = words(&[function.address, function.size]);
+    for (index, _) in OBJECT.bytes().windows(16).step_by(8).enumerate().filter(|(_, window)| *window == old) {
+        put(8 * index, &[ADDRESS, size]);
+    }
     bytes
 }
 

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use lazyhip_fuzz::cap::cap;
 use lazyhip_fuzz::samples::*;
 use lazyhip_rdna::bundle::{self, Method};
 use lazyhip_rdna::code_object::CodeObject;
@@ -14,7 +15,6 @@ use libloading::Library;
 use miniz_oxide::deflate::{core::CompressorOxide, stream::deflate};
 
 const SPARE_BYTES: u64 = 128 << 20;
-const CPU_SECONDS: u64 = 20;
 
 const OUT_OF_MEMORY: i32 = 2;
 const INVALID_IMAGE: i32 = 200;
@@ -46,15 +46,7 @@ fn under_caps<T>(prepare: impl FnOnce() -> T, body: impl FnOnce(&Hip, T)) {
         // SAFETY: loading lazyhip runs nothing.
         let (hip, sound, prepared) = (Hip(unsafe { Library::new(library()) }.unwrap()), typical(), prepare());
         assert_eq!(hip.load(&sound), 0);
-        let pages: u64 =
-            fs::read_to_string("/proc/self/statm").unwrap().split(' ').next().unwrap().parse().unwrap();
-        for (resource, most) in
-            [(libc::RLIMIT_AS, pages * 4096 + SPARE_BYTES), (libc::RLIMIT_CPU, CPU_SECONDS)]
-        {
-            let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
-            // SAFETY: the only pointer is to a local.
-            assert_eq!(unsafe { libc::setrlimit(resource, &limit) }, 0);
-        }
+        cap(SPARE_BYTES);
         body(&hip, prepared);
         assert_eq!(hip.load(&sound), 0);
     };

@@ -27,10 +27,12 @@ fn damaged_code_translates() {
     translator::seeds().iter().for_each(|seed| assert!(with_damage(seed, 200, translator::code) < 100));
 }
 
+/// `FUZZ_CASES` asks for more. Instrumented, the translator is too slow for libFuzzer to do much better.
 #[test]
 fn random_code_with_tangled_branches_translates() {
-    const CASES: u64 = 1500;
-    let translated = (0..CASES).filter(|&case| {
+    let cases: u64 = std::env::var("FUZZ_CASES").map_or(1500, |cases| cases.parse().unwrap());
+    let translated = (0..cases).filter(|&case| {
+        println!("case {case}");
         let mut random = fastrand::Rng::with_seed(case);
         let word = |_| match random.u8(..6) {
             0 => 0xbf82_0000 + (random.u32(..8) << 16) + random.u32(..1 << 16),
@@ -40,5 +42,5 @@ fn random_code_with_tangled_branches_translates() {
         };
         translator::code(&(0..case % 100 + 1).map(word).flat_map(u32::to_le_bytes).collect::<Vec<_>>())
     });
-    assert!(translated.count() as u64 > CASES / 2);
+    assert!(translated.count() as u64 > cases / 2);
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use object::LittleEndian;
 use object::elf::FileHeader64;
 
-/// Upper bounds on untrusted input, each far above what the largest ROCm libraries need.
+/// Upper bounds on untrusted input, each far above what the largest ROCm libraries need. docs/limits.md lists them.
 ///
 /// Nesting needs no number: a compressed bundle holds one plain bundle, and no reader recurses.
 pub mod limit {

@@ -22,7 +22,7 @@ void soak_threads(long threads, long rounds) {
 // Holds a stream up for as long as the program gets further, which stands for a device that is slower than
 // it.
 static void await_stall(void *progress) {
-    for (long seen = -1; seen != *(atomic_long *)progress; usleep(100000)) seen = *(atomic_long *)progress;
+    for (long seen = -1; seen != *(atomic_long *)progress; usleep(20000)) seen = *(atomic_long *)progress;
 }
 
 // The program never waits, so it is lazyhip that must keep its queues from growing without end.

@@ -1,4 +1,4 @@
-// Puts lazyhip under load. soak/run builds and runs this; docs/testing.md says what each part shows.
+// Puts lazyhip under load. soak/run builds and runs this; docs/testing.md#load says what each part shows.
 
 #include "soak.h"
 

@@ -47,18 +47,42 @@ fn assert_still_works(scene: &Scene) {
     assert_eq!(sent, received);
 }
 
+fn sweep_all() {
+    let (mut draw, mut rows) = (Draw::new(), Vec::new());
+    TOPICS.iter().for_each(|(_, visit)| visit(&mut |row| rows.push(row)));
+    let implemented = rows.iter().filter(|row| row.implemented).count();
+    rows.retain(|&row| !sweep(row, &mut draw));
+    let always_refused: Vec<_> = rows.iter().map(|row| row.name).collect();
+    // A sweep that never got past a function's checks would show nothing.
+    assert!(always_refused.len() * 25 < implemented, "{always_refused:?}");
+    assert_still_works(draw.set_scene(""));
+}
+
 #[test]
-fn no_arguments_crash_any_function() {
-    for abi in ["5", "6", "7"] {
-        on_the_cpu(abi, || {
-            let (mut draw, mut rows) = (Draw::new(), Vec::new());
-            TOPICS.iter().for_each(|(_, visit)| visit(&mut |row| rows.push(row)));
-            let implemented = rows.iter().filter(|row| row.implemented).count();
-            rows.retain(|&row| !sweep(row, &mut draw));
-            let always_refused: Vec<_> = rows.iter().map(|row| row.name).collect();
-            // A sweep that never got past a function's checks would show nothing.
-            assert!(always_refused.len() * 25 < implemented, "{always_refused:?}");
-            assert_still_works(draw.set_scene(""));
-        });
+fn no_arguments_crash_hip_5() {
+    on_the_cpu(&[("LAZYHIP_ABI", "5")], sweep_all);
+}
+
+/// The observers read the arguments too.
+#[test]
+fn no_arguments_crash_hip_6_or_its_observers() {
+    extern "C" fn skip_the_report_of_leaks() {
+        // SAFETY: takes no pointer. A sweep that failed is known by its output.
+        unsafe { libc::_exit(0) }
     }
+    let folder = tempfile::tempdir().unwrap();
+    let trace = folder.path().join("trace.json").display().to_string();
+    on_the_cpu(
+        &[("LAZYHIP_ABI", "6"), ("LAZYHIP_TRACE", &trace), ("LAZYHIP_LEAKS", "1"), ("LAZYHIP_SUMMARY", "1")],
+        || {
+            sweep_all();
+            // SAFETY: the handler is part of the program.
+            unsafe { libc::atexit(skip_the_report_of_leaks) };
+        },
+    );
+}
+
+#[test]
+fn no_arguments_crash_hip_7() {
+    on_the_cpu(&[("LAZYHIP_ABI", "7")], sweep_all);
 }

@@ -17,7 +17,7 @@ fn assert_refused<T>(outcome: Result<T>, status: Status, words: &str) {
 
 #[test]
 fn a_graph_cannot_double_itself_for_ever() {
-    on_the_cpu("7", || {
+    on_the_cpu(&[], || {
         let graph = runtime().create_graph();
         // SAFETY: the node names no host memory.
         let double = |_| unsafe { runtime().add_node(graph, &[], Operation::Child(graph)) }.map(drop);
@@ -29,7 +29,7 @@ fn a_graph_cannot_double_itself_for_ever() {
 #[test]
 fn a_copy_across_a_hole_in_host_memory_is_refused() {
     const THIRD: usize = 1 << 20;
-    on_the_cpu("7", || {
+    on_the_cpu(&[], || {
         let device = runtime().allocate(MemoryKind::Device, 3 * THIRD as u64, 0).unwrap();
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: unmaps a part of its own mapping, and the copy that would touch that is refused.
@@ -49,7 +49,7 @@ fn a_copy_across_a_hole_in_host_memory_is_refused() {
 
 #[test]
 fn memory_beyond_the_machine_is_refused_and_a_second_free_too() {
-    on_the_cpu("7", || {
+    on_the_cpu(&[], || {
         let (rt, (_, total)) = (runtime(), runtime().memory_info().unwrap());
         for kind in [MemoryKind::Device, MemoryKind::Pinned, MemoryKind::Managed] {
             for size in [total, total + 1, 1 << 47, u64::MAX] {

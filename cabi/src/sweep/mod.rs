@@ -14,11 +14,11 @@ pub use draw::Draw;
 use lazyhip_test_support::in_own_process;
 
 /// Runs `body` in a process of its own, on the CPU, and fails if anything panics, even where that is contained.
-fn on_the_cpu(abi: &str, body: impl FnOnce()) {
+fn on_the_cpu(variables: &[(&str, &str)], body: impl FnOnce()) {
     static PANICS: AtomicUsize = AtomicUsize::new(0);
     in_own_process(
-        abi,
-        |command| _ = command.env("LAZYHIP_BACKEND", "cpu").env("LAZYHIP_ABI", abi),
+        "on the CPU",
+        |command| _ = command.env("LAZYHIP_BACKEND", "cpu").envs(variables.iter().copied()),
         || {
             let print = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {

@@ -34,7 +34,7 @@ fn lengths() -> Vec<usize> {
 
 #[test]
 fn host_arrays() {
-    on_the_cpu("7", || {
+    on_the_cpu(&[], || {
         let arrays = [0, *HOST, *HOST + 1, *HOST + 4096];
         for ((a, out), count) in pairs(&pairs(&arrays, &arrays), &lengths()) {
             let is_sound = |array| count == 0 || count == 3 && array != 0;
@@ -52,7 +52,7 @@ fn host_arrays() {
 #[test]
 fn buffers() {
     const SIZE: usize = 4096;
-    on_the_cpu("7", || {
+    on_the_cpu(&[], || {
         let create = |size| {
             let mut buffer = 0;
             // SAFETY: the pointers are null and to a local.
@@ -84,7 +84,7 @@ fn buffers() {
 
 #[test]
 fn reports() {
-    on_the_cpu("7", || {
+    on_the_cpu(&[], || {
         assert_eq!(
             [0, 3, (1 << 32) + 1, u64::MAX, 4].map(|words| judge(lazyhip_self_test(words))),
             [false, false, false, false, true]

@@ -1,0 +1,74 @@
+//! Long kernels of the shapes that make a careless translator's work grow as a square, or its stack without end.
+
+use lazyhip_fuzz::translator;
+use lazyhip_test_support::in_own_process;
+
+/// `v_add_nc_u32 v1, v1, v0`
+const ADD: u32 = 0x4a02_0101;
+/// `v_cmp_lt_u32 vcc_lo, v1, v0`
+const COMPARE: u32 = 0x7d82_0101;
+/// `global_store_dword v0, v1, s[4:5]`
+const STORE: [u32; 2] = [0xdc70_8000, 0x0004_0100];
+/// `s_and_saveexec_b32 s10, vcc_lo`, and `s_or_b32 exec_lo, exec_lo, s10`
+const DIVERGE: [u32; 2] = [0xbe8a_3c6a, 0x887e_0a7e];
+
+/// `s_cbranch_vccnz`, so many words on from the next instruction.
+fn branch(words: i32) -> u32 {
+    0xbf87_0000 | u32::from((words as i16).cast_unsigned())
+}
+
+/// How many pieces a kernel has. `FUZZ_LENGTH` asks for more, up to the 10,000 that a branch can span.
+fn size() -> i32 {
+    std::env::var("FUZZ_LENGTH").map_or(2000, |length| length.parse().unwrap())
+}
+
+/// With a small stack, like a host's thread, and under caps on memory and time.
+fn translate<const N: usize>(piece: impl Fn(i32) -> [u32; N]) {
+    let small_stack = |command: &mut std::process::Command| _ = command.env("RUST_MIN_STACK", "262144");
+    in_own_process("capped", small_stack, || {
+        let words = [0].into_iter().chain((0..size()).flat_map(&piece)).chain(STORE);
+        let code: Vec<u8> = words.flat_map(u32::to_le_bytes).collect();
+        lazyhip_fuzz::cap::cap(512 << 20);
+        assert!(translator::code(&code));
+    });
+}
+
+#[test]
+fn a_chain_of_sums() {
+    translate(|_| [ADD; 4]);
+}
+
+#[test]
+fn a_run_of_stores() {
+    translate(|_| [ADD, STORE[0], STORE[1]]);
+}
+
+#[test]
+fn conditions_in_a_row() {
+    translate(|_| [COMPARE, branch(1), ADD]);
+}
+
+#[test]
+fn lanes_that_part_and_meet() {
+    translate(|_| [COMPARE, DIVERGE[0], ADD, DIVERGE[1]]);
+}
+
+#[test]
+fn ways_out_to_one_end() {
+    translate(|at| [ADD, COMPARE, branch(3 * (size() - at - 1))]);
+}
+
+#[test]
+fn loops_in_a_row() {
+    translate(|_| [ADD, COMPARE, branch(-3)]);
+}
+
+#[test]
+fn loops_in_loops() {
+    translate(|at| [ADD, COMPARE, branch(-3 * ((2 * at + 1 - size()).max(0) + 1))]);
+}
+
+#[test]
+fn branches_to_anywhere() {
+    translate(|at| [ADD, COMPARE, branch(3 * (fastrand::Rng::with_seed(at as u64).i32(0..size()) - at - 1))]);
+}
