@@ -83,7 +83,12 @@ impl fmt::Display for Untranslatable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unrunnable(reason) => reason.fmt(f),
-            Self::TooLarge => write!(f, "more than {} operations, with all that it can call", link::LARGEST),
+            Self::TooLarge => write!(
+                f,
+                "more than {} operations or {} basic blocks, with all that it can call",
+                link::LARGEST,
+                link::MOST_BLOCKS
+            ),
             Self::TooManyArguments => {
                 write!(f, "more arguments than fit in CUDA's {MOST_PARAMETER_BYTES} bytes")
             }

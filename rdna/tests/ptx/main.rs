@@ -70,6 +70,14 @@ fn an_unsupported_instruction_is_named() {
 
 #[test]
 #[ignore = "needs llvm-19 and lld-19"]
+fn a_kernel_of_too_many_blocks_is_refused() {
+    let object = kernel(".rept 50001\n s_cbranch_scc1 0\n .endr");
+    let outcome = ptx::translate(&object, &object.kernels()[0], &Options::default());
+    assert_eq!(outcome.err(), Some(Untranslatable::TooLarge));
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
 fn kernels_of_one_name_share_a_module() {
     let (object, mut text) = (kernel(""), Vec::new());
     assert!(

@@ -26,8 +26,10 @@ pub const STACK_POINTERS: [Register; 2] = [Register::Scalar(32), Register::Scala
 /// The operations that second and later copies of functions may add. The driver's compiler gets through
 /// a few thousand a second.
 const COPY_BUDGET: usize = 2000;
-/// Operations and blocks past which a kernel is refused: the driver would take hours over it.
-pub const LARGEST: usize = 4_000_000;
+/// Operations past which a kernel is refused: the driver would take hours over it.
+pub const LARGEST: usize = 1_000_000;
+/// Lifting takes about 10 KB for each.
+pub const MOST_BLOCKS: usize = 50_000;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Exit {
@@ -123,6 +125,7 @@ pub fn link(object: &CodeObject, kernel: &Kernel, start: &InitialState) -> Resul
         next += 1;
     }
     linker.connect_returns()?;
+    linker.check_size()?;
     Ok(Program {
         blocks: loops::with_single_entries(arrange(linker.blocks))?,
         is_recursive: linker.is_recursive,
@@ -131,7 +134,6 @@ pub fn link(object: &CodeObject, kernel: &Kernel, start: &InitialState) -> Resul
 
 impl Linker<'_> {
     fn add(&mut self, exit: Exit) -> usize {
-        self.size += 1;
         self.blocks.push(Block { ops: Vec::new(), exit });
         self.blocks.len() - 1
     }
@@ -144,7 +146,11 @@ impl Linker<'_> {
     }
 
     fn check_size(&self) -> Result<(), Untranslatable> {
-        if self.size > LARGEST { Err(Untranslatable::TooLarge) } else { Ok(()) }
+        if self.size > LARGEST || self.blocks.len() > MOST_BLOCKS {
+            Err(Untranslatable::TooLarge)
+        } else {
+            Ok(())
+        }
     }
 
     fn routine(&mut self, entry: u64) -> Rc<(Routine, Findings)> {
