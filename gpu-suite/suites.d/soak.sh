@@ -2,7 +2,9 @@
 # The soak program, and the embedded kernels under compute-sanitizer.
 #   SOAK          a regular expression that picks jobs by name
 #   SOAK_AT_ONCE  how many jobs run side by side (4). The benchmark, `growth`, always runs alone
-#   SOAK_EXITS    how many processes exit under load (500). Each makes a context, which can take half a second
+#   SOAK_GROWTH   the benchmark's usual number of graph nodes (200), to which its other numbers are in proportion
+#   SOAK_EXITS    how many processes exit under load (200). Each makes a context, which can take a second, so the
+#                 full 500 need a CHECK_SECONDS of 600
 
 pack() {
     soak/build "$1" "$TARGET/release/liblazyhip.so"
@@ -27,9 +29,9 @@ run() {
     export KERNELS=gfx1030.co LD_LIBRARY_PATH=$PACK${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     export -f reports_overrun
 
-    job growth "${soak[@]}" growth
+    job growth "${soak[@]}" growth "${SOAK_GROWTH:-200}"
     wait
-    job exits "${soak[@]}" exits "${SOAK_EXITS:-500}"
+    job exits "${soak[@]}" exits "${SOAK_EXITS:-200}"
     job memory "${soak[@]}" memory 800
     job threads "${soak[@]}" threads 64 100
     job launches "${soak[@]}" launches
