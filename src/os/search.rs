@@ -19,10 +19,37 @@ pub fn files_for(name: &OsStr) -> Option<Vec<PathBuf>> {
     if folders.iter().all(|folder| folder.is_absolute()) {
         return None;
     }
-    // The cache ends with its entries' paths, each terminated.
     let cache = std::fs::read("/etc/ld.so.cache").unwrap_or_default();
+    Some(in_order(name, &folders, &cache).filter(|file| file.exists()).collect())
+}
+
+/// The loader asks its cache just before the system's own folders, which end its list and are not marked there.
+fn in_order(name: &OsStr, folders: &[PathBuf], cache: &[u8]) -> impl Iterator<Item = PathBuf> {
+    let is_the_systems = |folder: &&PathBuf| {
+        ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|root| folder.starts_with(root))
+    };
+    let (named, system) =
+        folders.split_at(folders.len() - folders.iter().rev().take_while(is_the_systems).count());
+    // The cache ends with its entries' paths, each terminated.
     let cached = cache.split(|&byte| byte == 0).map(|text| Path::new(OsStr::from_bytes(text)));
-    let cached = cached.filter(|file| file.file_name() == Some(name)).map(Path::to_owned);
-    let files = folders.iter().map(|folder| folder.join(name)).chain(cached);
-    Some(files.filter(|file| file.is_absolute() && file.exists()).collect())
+    let cached = cached.filter(move |file| file.file_name() == Some(name)).map(Path::to_owned);
+    let within = move |folder: &PathBuf| folder.join(name);
+    named.iter().map(within).chain(cached).chain(system.iter().map(within)).filter(|file| file.is_absolute())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cache_keeps_its_place_and_relative_folders_have_none() {
+        let folders = ["/opt/lib", ".", "lib", "/lib/x86_64-linux-gnu", "/usr/lib"].map(PathBuf::from);
+        let cache = b"\x01\0x.so\0/compat/x.so\0/compat/libx.so\0";
+        let files: Vec<_> = in_order("x.so".as_ref(), &folders, cache).collect();
+        assert_eq!(
+            files,
+            ["/opt/lib/x.so", "/compat/x.so", "/lib/x86_64-linux-gnu/x.so", "/usr/lib/x.so"]
+                .map(PathBuf::from)
+        );
+    }
 }
