@@ -9,7 +9,7 @@ use std::{env, io};
 
 use lazyhip_test_support::{Run, library, source};
 
-/// The programs are only started, so they are built as quickly as can be. The library is always optimised.
+/// The programs are built as quickly as can be, around the optimised library that the other tests use.
 const QUICK_PROFILE: &str = "
 [profile.dev]
 debug = false
@@ -47,17 +47,14 @@ pub static PRODUCTS: LazyLock<Products> = LazyLock::new(|| {
     let cargo_home = cargo_home(&workshop);
     let build = |command: &mut Command| {
         command.env("CARGO_HOME", &cargo_home).env("CARGO_BUILD_BUILD_DIR", workshop.join("build"));
+        command.env("LAZYHIP_PREBUILT", library());
         let finished = command.env_remove("CARGO_TARGET_DIR").run_within(Duration::from_secs(1800)).unwrap();
         assert_eq!(finished.code(), Some(0), "{finished}");
     };
 
-    let mut make = make_in(&clone);
-    build(
-        make.args(["install", "dist"]).arg(assignment("PREFIX", &prefix)).env("LAZYHIP_PREBUILT", library()),
-    );
+    build(make_in(&clone).args(["install", "dist"]).arg(assignment("PREFIX", &prefix)));
     fs::rename(clone.join("target/dist"), &dist).unwrap();
 
-    // Unless LAZYHIP_PREBUILT is set, this builds the library again, inside Cargo's own checkout.
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["install", "--locked", "--debug", "--git", &format!("file://{}", clone.display())]);
     build(cargo.args(["lazyhip-cli", "lazyhip-loader", "--root"]).arg(&cargo_root));
