@@ -38,9 +38,12 @@ impl Queue for CpuQueue {
         self.scheduler.push(&self.line, entry)
     }
 
-    fn mark(&self, _timed: bool) -> Result<Arc<dyn Marker>> {
+    fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>> {
         let point = Arc::<Point>::default();
         self.scheduler.push(&self.line, Entry::Signal(Arc::clone(&point)))?;
+        if timed {
+            self.scheduler.hasten();
+        }
         Ok(Arc::new(CpuMarker { scheduler: Arc::clone(&self.scheduler), point }))
     }
 
@@ -49,11 +52,19 @@ impl Queue for CpuQueue {
     }
 
     fn is_idle(&self) -> Result<bool> {
-        if self.scheduler.is_busy(&self.line) { Ok(false) } else { self.line.fault().report().map(|()| true) }
+        if self.scheduler.is_busy(&self.line) {
+            self.scheduler.hasten();
+            return Ok(false);
+        }
+        self.line.fault().report().map(|()| true)
     }
 
     fn synchronize(&self) -> Result<()> {
-        if self.is_idle()? { Ok(()) } else { self.mark(false)?.synchronize() }
+        if self.scheduler.is_busy(&self.line) {
+            self.mark(false)?.synchronize()
+        } else {
+            self.line.fault().report()
+        }
     }
 }
 
@@ -66,7 +77,11 @@ impl CpuMarker {
 
 impl Marker for CpuMarker {
     fn is_reached(&self) -> Result<bool> {
-        self.point.reached.get().map_or(Ok(false), |(_, fault)| fault.report().map(|()| true))
+        let Some((_, fault)) = self.point.reached.get() else {
+            self.scheduler.hasten();
+            return Ok(false);
+        };
+        fault.report().map(|()| true)
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -8,7 +8,12 @@ use std::time::Instant;
 use super::super::task::{Progress, Task};
 use crate::device::HostCall;
 use crate::error::{Error, Result};
-use crate::os::sync::Mutex;
+use crate::os::sync::{Condvar, Mutex};
+
+/// How many entries a line holds before those who add to it are held back.
+const BACKLOG: usize = 4096;
+/// How many of them such a thread then waits for.
+const RELIEF: usize = 64;
 
 /// A failure in some work. It passes to whatever was ordered after that work, and is reported once,
 /// to the first caller who waits for any of it. The device then carries on.
@@ -55,6 +60,9 @@ impl Line {
 #[derive(Default)]
 pub struct Point {
     pub reached: OnceLock<(Instant, Fault)>,
+    /// For the threads that wait for it, under the scheduler's lock.
+    pub sleepers: Condvar,
+    /// The lines that do.
     waiting: Mutex<Vec<usize>>,
 }
 
@@ -74,10 +82,17 @@ pub enum Entry {
     Wait(Arc<Point>),
 }
 
+/// A line that has an entry under way.
+struct Busy {
+    line: Arc<Line>,
+    /// Those behind that one.
+    entries: VecDeque<Entry>,
+    backlog: usize,
+}
+
 #[derive(Default)]
 pub struct Board {
-    /// The lines that have an entry under way, each with the entries behind that one.
-    busy: BTreeMap<usize, (Arc<Line>, VecDeque<Entry>)>,
+    busy: BTreeMap<usize, Busy>,
     /// Jobs that can use another thread, taken in turn.
     runnable: VecDeque<Arc<Job>>,
     pub calls: VecDeque<(usize, HostCall)>,
@@ -90,7 +105,7 @@ impl Board {
     }
 
     pub fn busy_lines(&self) -> Vec<Arc<Line>> {
-        self.busy.values().map(|(line, _)| Arc::clone(line)).collect()
+        self.busy.values().map(|busy| Arc::clone(&busy.line)).collect()
     }
 
     pub fn runnable_jobs(&self) -> usize {
@@ -98,12 +113,28 @@ impl Board {
     }
 
     pub fn push(&mut self, line: &Arc<Line>, entry: Entry) {
-        if let Some((_, entries)) = self.busy.get_mut(&line.id()) {
-            entries.push_back(entry);
+        if let Some(busy) = self.busy.get_mut(&line.id()) {
+            busy.entries.push_back(entry);
         } else {
-            self.busy.insert(line.id(), (Arc::clone(line), VecDeque::from([entry])));
+            self.busy.insert(
+                line.id(),
+                Busy { line: Arc::clone(line), entries: VecDeque::from([entry]), backlog: BACKLOG },
+            );
             self.advance(line.id());
         }
+    }
+
+    /// A point a little way into the line, if that holds too much.
+    pub fn relief(&mut self, line: &Arc<Line>) -> Option<Arc<Point>> {
+        let busy = self.busy.get_mut(&line.id()).filter(|busy| busy.entries.len() > busy.backlog)?;
+        let point = Arc::<Point>::default();
+        busy.entries.insert(RELIEF, Entry::Signal(Arc::clone(&point)));
+        Some(point)
+    }
+
+    /// Lets the line hold twice as much, until it is next idle.
+    pub fn widen(&mut self, line: &Arc<Line>) {
+        self.busy.entry(line.id()).and_modify(|busy| busy.backlog = 2 * busy.entries.len().max(BACKLOG));
     }
 
     /// Begins the next entry of a line, and of each line that this lets go on.
@@ -119,7 +150,7 @@ impl Board {
 
     /// Whether the entry is over already.
     fn begin_entry(&mut self, id: usize, released: &mut Vec<usize>) -> bool {
-        let Some((line, entries)) = self.busy.get_mut(&id) else { return false };
+        let Some(Busy { line, entries, .. }) = self.busy.get_mut(&id) else { return false };
         match entries.pop_front() {
             None => drop(self.busy.remove(&id)),
             Some(Entry::Run(task)) => {
@@ -183,7 +214,7 @@ impl Board {
 
     fn record(&mut self, line: usize, error: Error) {
         let fault = Fault(Some(Arc::new(Mutex::new(Some(error)))));
-        if self.busy.get(&line).is_some_and(|(line, _)| line.inherit(&fault)) {
+        if self.busy.get(&line).is_some_and(|busy| busy.line.inherit(&fault)) {
             self.faults.retain(Fault::is_pending);
             self.faults.push(fault);
         }

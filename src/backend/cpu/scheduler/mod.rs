@@ -4,11 +4,16 @@
 //! progress on any number of cores. A thread that waits for work helps with it. Host functions run on
 //! threads of their own: they may block, and they may call the dynamic loader, which a worker never
 //! does, since the library's destructor joins the workers while it holds the loader's lock.
+//!
+//! Waking a worker costs more than a small kernel, which whoever waits for it will mostly run first. So
+//! while work keeps coming, one worker looks in now and then, and none is woken for a job of one thread.
 
 mod board;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use board::Board;
 pub use board::{Entry, Line, Point};
@@ -20,6 +25,10 @@ use crate::os::thread::Thread;
 
 /// How long a thread rests when every runnable job only spins.
 const NAP: Duration = Duration::from_micros(50);
+/// How long the worker on watch sleeps between looks.
+const WATCH: Duration = Duration::from_micros(100);
+/// How long a thread is held back by a line that does not move. The line may be waiting for that very thread.
+const PATIENCE: Duration = Duration::from_millis(250);
 
 pub struct Scheduler {
     state: Mutex<State>,
@@ -27,7 +36,6 @@ pub struct Scheduler {
     cores: usize,
     job_ready: Condvar,
     call_ready: Condvar,
-    progressed: Condvar,
 }
 
 #[derive(Default)]
@@ -38,9 +46,13 @@ struct State {
     sleeping_workers: usize,
     /// Workers wake one at a time, each waking the next if there is work left.
     worker_is_waking: bool,
+    is_watched: bool,
+    /// Whether a job of one thread has come since a worker last went on watch.
+    is_worth_watching: bool,
     callers: usize,
     busy_callers: usize,
-    waiters: usize,
+    /// The point of each thread that sleeps until one is reached.
+    awaited: Vec<Arc<Point>>,
     closed: bool,
 }
 
@@ -48,8 +60,8 @@ type Locked<'a> = MutexGuard<'a, State>;
 
 impl Scheduler {
     pub fn new(cores: usize) -> Self {
-        let [job_ready, call_ready, progressed] = Default::default();
-        Self { state: Mutex::default(), cores, job_ready, call_ready, progressed }
+        let [job_ready, call_ready] = Default::default();
+        Self { state: Mutex::default(), cores, job_ready, call_ready }
     }
 
     /// Fails only if no worker at all can be had.
@@ -71,9 +83,28 @@ impl Scheduler {
         if matches!(entry, Entry::Call(_)) && state.callers == 0 {
             self.start_caller(&mut state)?;
         }
+        let is_command = matches!(entry, Entry::Run(_) | Entry::Call(_));
+        let is_wide = matches!(&entry, Entry::Run(task) if task.width() > 1);
+        state.is_worth_watching |= is_command && !is_wide;
         state.board.push(line, entry);
-        self.rouse(&mut state);
+        if state.is_watched && !is_wide {
+            self.rouse_callers(&mut state);
+        } else {
+            self.rouse(&mut state);
+        }
+        // Markers and waits are pushed under the runtime's locks, and are small.
+        if is_command && let Some(relief) = state.board.relief(line) {
+            state = self.help_until(state, &relief, Some(Instant::now() + PATIENCE));
+            if relief.reached.get().is_none() {
+                state.board.widen(line);
+            }
+        }
         Ok(())
+    }
+
+    /// Starts at once any work that was left for the watch to find.
+    pub fn hasten(self: &Arc<Self>) {
+        self.rouse(&mut self.state.lock());
     }
 
     pub fn is_busy(&self, line: &Arc<Line>) -> bool {
@@ -81,21 +112,37 @@ impl Scheduler {
     }
 
     /// Waits until `point` is reached, stepping jobs meanwhile.
-    pub fn wait_for(self: &Arc<Self>, point: &Point) -> Result<()> {
-        let mut state = self.state.lock();
+    pub fn wait_for(self: &Arc<Self>, point: &Arc<Point>) -> Result<()> {
+        drop(self.help_until(self.state.lock(), point, None));
+        Status::NotInitialized.unless(point.reached.get().is_some(), "the device has been closed")
+    }
+
+    /// Also ends at the deadline, and when the device is closed.
+    fn help_until<'a>(
+        self: &'a Arc<Self>,
+        mut state: Locked<'a>,
+        point: &Arc<Point>,
+        deadline: Option<Instant>,
+    ) -> Locked<'a> {
         let mut spins = 0;
-        while point.reached.get().is_none() {
-            Status::NotInitialized.unless(!state.closed, "the device has been closed")?;
-            if self.has_job(&state) {
+        while point.reached.get().is_none() && !state.closed {
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            if left == Some(Duration::ZERO) {
+                break;
+            } else if self.has_job(&state) {
                 state = self.step(state, &mut spins);
-            } else {
-                state.waiters += 1;
-                state = self.progressed.wait(state);
-                state.waiters -= 1;
+                continue;
             }
+            state.awaited.push(Arc::clone(point));
+            state = match left {
+                Some(left) => point.sleepers.wait_at_most(state, left),
+                None => point.sleepers.wait(state),
+            };
+            let own = state.awaited.iter().position(|other| Arc::ptr_eq(other, point));
+            state.awaited.swap_remove(own.expect("each thread removes only what it added"));
         }
         self.rouse(&mut state);
-        Ok(())
+        state
     }
 
     /// Waits for all that has been pushed so far.
@@ -117,8 +164,9 @@ impl Scheduler {
         let mut state = self.state.lock();
         state.closed = true;
         let (board, threads) = (std::mem::take(&mut state.board), std::mem::take(&mut state.threads));
+        self.tell_waiters(&state);
         drop(state);
-        for sleepers in [&self.job_ready, &self.call_ready, &self.progressed] {
+        for sleepers in [&self.job_ready, &self.call_ready] {
             sleepers.notify_all();
         }
         drop((threads, board));
@@ -152,8 +200,8 @@ impl Scheduler {
     }
 
     fn tell_waiters(&self, state: &State) {
-        if state.waiters > 0 {
-            self.progressed.notify_all();
+        for point in state.awaited.iter().filter(|point| state.closed || point.reached.get().is_some()) {
+            point.sleepers.notify_all();
         }
     }
 
@@ -198,7 +246,13 @@ impl Scheduler {
                 state = self.step(state, &mut spins);
             } else {
                 state.sleeping_workers += 1;
-                state = self.job_ready.wait(state);
+                if !state.is_watched && std::mem::take(&mut state.is_worth_watching) {
+                    state.is_watched = true;
+                    state = self.job_ready.wait_at_most(state, WATCH);
+                    state.is_watched = false;
+                } else {
+                    state = self.job_ready.wait(state);
+                }
                 state.sleeping_workers -= 1;
                 state.worker_is_waking = false;
             }

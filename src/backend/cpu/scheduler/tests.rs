@@ -1,0 +1,82 @@
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use super::super::task::Task;
+use super::*;
+
+const CORES: usize = 2;
+
+/// Counts the jobs that have finished. None does until it is open.
+#[derive(Default)]
+struct Gate {
+    is_open: AtomicBool,
+    passed: AtomicUsize,
+}
+
+impl Task for Arc<Gate> {
+    fn width(&self) -> u64 {
+        1
+    }
+
+    fn step(&self) -> Progress {
+        if !self.is_open.load(SeqCst) {
+            return Progress::Spinning;
+        }
+        // Slower than pushing, so that a line fills.
+        let started = Instant::now();
+        while started.elapsed() < Duration::from_micros(20) {}
+        self.passed.fetch_add(1, SeqCst);
+        Progress::Finished(Ok(()))
+    }
+}
+
+fn with_scheduler(is_open: bool, test: impl FnOnce(&Arc<Scheduler>, &Gate, &dyn Fn())) {
+    let (scheduler, line) = (Arc::new(Scheduler::new(CORES)), Arc::default());
+    let gate = Arc::new(Gate { is_open: is_open.into(), ..Gate::default() });
+    scheduler.start_workers().unwrap();
+    test(&scheduler, &gate, &|| scheduler.push(&line, Entry::Run(Box::new(Arc::clone(&gate)))).unwrap());
+    scheduler.close();
+}
+
+fn eventually(holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(60), "it never came about");
+        std::thread::sleep(NAP);
+    }
+}
+
+#[test]
+fn work_that_nobody_waits_for_runs_and_then_the_workers_sleep() {
+    with_scheduler(true, |scheduler, gate, push| {
+        for pushed in 1..=200 {
+            push();
+            eventually(|| gate.passed.load(SeqCst) == pushed);
+        }
+        eventually(|| {
+            let state = scheduler.state.lock();
+            state.sleeping_workers == CORES && !state.is_watched
+        });
+    });
+}
+
+#[test]
+fn a_thread_that_never_waits_is_held_back() {
+    with_scheduler(true, |_, gate, push| {
+        for pushed in 0..40_000 {
+            push();
+            // A machine that stalls for a moment lets the line double, and may do so twice.
+            assert!(pushed < gate.passed.load(SeqCst) + 17_000);
+        }
+    });
+}
+
+#[test]
+fn a_line_that_waits_for_the_pusher_takes_any_amount() {
+    with_scheduler(false, |scheduler, gate, push| {
+        (0..10_000).for_each(|_| push());
+        gate.is_open.store(true, SeqCst);
+        scheduler.synchronize().unwrap();
+        assert_eq!(gate.passed.load(SeqCst), 10_000);
+    });
+}
