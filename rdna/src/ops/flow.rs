@@ -7,6 +7,10 @@ use super::{Lowered, Mode, Op, Register, lower};
 use crate::code_object::CodeObject;
 use crate::isa::{self, DecodeError};
 
+/// The most operations in one routine, where an instruction counts as at least one. Compiling takes some
+/// hundreds of bytes for each.
+const MAX_OPERATIONS: usize = 1 << 20;
+
 /// Machine code, and the offset in the loaded image at which it lies. Offsets everywhere in this
 /// module count from the start of the image, as the code object's symbols do.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +79,8 @@ pub enum Refusal {
     Undecodable(DecodeError),
     /// It has no meaning here, or not with these operands.
     Unsupported(isa::Name),
+    /// It begins a routine that has too many operations.
+    TooLong,
 }
 
 impl fmt::Display for Refusal {
@@ -82,6 +88,7 @@ impl fmt::Display for Refusal {
         match self {
             Self::Undecodable(error) => error.fmt(f),
             Self::Unsupported(name) => write!(f, "unsupported instruction {name}"),
+            Self::TooLong => write!(f, "a function of more than {MAX_OPERATIONS} operations"),
         }
     }
 }
@@ -112,15 +119,21 @@ impl Routine {
         let mut starts = BTreeMap::from([(entry, mode)]);
         let mut seen = BTreeSet::new();
         let mut pending = vec![(entry, mode)];
-        let mut scratch = Vec::new();
+        let (mut scratch, mut operations) = (Vec::new(), 0);
         while let Some((mut offset, mut mode)) = pending.pop() {
             let targets: Vec<u64> = loop {
                 if !seen.insert(offset) {
                     // Running into code that was reached another way starts a block there.
                     break vec![offset];
+                } else if operations >= MAX_OPERATIONS {
+                    let block =
+                        Block { ops: Vec::new(), exit: Exit::Refuse(Refusal::TooLong), exit_offset: entry };
+                    return Self { entry, blocks: BTreeMap::from([(entry, block)]) };
                 }
                 scratch.clear();
-                match advance(code, offset, &mut mode, &mut scratch) {
+                let outcome = advance(code, offset, &mut mode, &mut scratch);
+                operations += scratch.len().max(1);
+                match outcome {
                     Ok(next) => offset = next,
                     Err(exit) => break exit.successors().collect(),
                 }
