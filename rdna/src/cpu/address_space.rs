@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
-use super::batch::Batch;
+use super::batch::Spares;
 use super::services::Services;
 
 /// How many freed ranges are remembered, for messages.
@@ -45,8 +45,7 @@ pub struct AddressSpace {
     gate: RwLock<()>,
     waiting_removals: AtomicUsize,
     pub(super) services: OnceLock<Services>,
-    /// Register files left by earlier launches, which spare the next one the allocation.
-    pub(super) spare_batches: Mutex<Vec<Batch>>,
+    pub(super) spares: Mutex<Spares>,
 }
 
 /// While this lasts, nothing that was found in the address space goes away.
@@ -63,7 +62,7 @@ impl AddressSpace {
             gate: RwLock::default(),
             waiting_removals: AtomicUsize::new(0),
             services: OnceLock::new(),
-            spare_batches: Mutex::default(),
+            spares: Mutex::default(),
         })
     }
 

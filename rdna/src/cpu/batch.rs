@@ -9,13 +9,14 @@ use super::gang::{Gang, Row, WAVES, grow};
 use super::grid::Grid;
 use super::layout::{Layout, thread_index};
 use super::members;
-use super::program::Block;
 use super::simd::each;
 use super::vectors::VectorFile;
 use crate::ops::LANES;
 
 /// What starting a batch costs, in steps. Counting it ends the time slice even for an empty kernel.
 const START_COST: i32 = 20;
+/// About how much each worker keeps in [`Spares`].
+const SPARE_BYTES: usize = 2 << 20;
 
 pub enum Outcome {
     Ended,
@@ -35,10 +36,39 @@ pub struct Batch {
     gangs_used: usize,
     shared: Vec<Row>,
     blocks: Range<u64>,
-    layout: Layout,
+    /// The x, y and z of each of those.
+    indices: [[u32; 3]; WAVES],
+    layout: Box<Layout>,
+}
+
+/// Batches left by earlier blocks and launches. Making one takes as long as running hundreds of short blocks.
+#[derive(Default)]
+pub struct Spares {
+    batches: Vec<Batch>,
+    bytes: usize,
+}
+
+impl Spares {
+    pub fn take(&mut self) -> Batch {
+        self.batches.pop().inspect(|batch| self.bytes -= batch.bytes()).unwrap_or_default()
+    }
+
+    /// Keeps the batch if there is room, without its stacks, which can be large.
+    pub fn keep(&mut self, mut batch: Batch, workers: usize) {
+        if self.bytes < workers * SPARE_BYTES {
+            batch.gangs.iter_mut().for_each(|gang| gang.release_private());
+            self.bytes += batch.bytes();
+            self.batches.push(batch);
+        }
+    }
 }
 
 impl Batch {
+    fn bytes(&self) -> usize {
+        let gangs = self.gangs.iter().map(|gang| size_of::<Gang>() + gang.vectors.bytes());
+        size_of::<Self>() + size_of_val(&*self.shared) + gangs.sum::<usize>()
+    }
+
     /// About how many bytes a batch takes.
     pub fn size(grid: &Grid, blocks: usize) -> usize {
         let private_words = grid.kernel.definition().descriptor.private_segment_fixed_size as usize / 4;
@@ -47,24 +77,26 @@ impl Batch {
         (blocks * grid.waves_per_block).div_ceil(WAVES) * gang + blocks * grid.shared_bytes as usize
     }
 
-    /// Without the stacks, which can be large, so that it is cheap to keep.
-    pub fn trimmed(mut self) -> Self {
-        self.gangs.iter_mut().for_each(|gang| gang.release_private());
-        self
-    }
-
-    /// Sets up the waves of `blocks`, and runs them.
-    pub fn start(&mut self, blocks: Range<u64>, context: &mut Context) -> Outcome {
+    /// Sets up the waves of `blocks`, and runs them. If it `follows` other blocks of the same grid, most of
+    /// that is done already.
+    pub fn start(&mut self, blocks: Range<u64>, follows: bool, context: &mut Context) -> Outcome {
         let grid = context.grid;
+        let is_alike = follows && !grid.is_ragged && blocks.end - blocks.start == self.block_count() as u64;
         self.blocks = blocks;
-        let entry = grid.kernel.definition().entry;
-        let prepared = context.block_at(grid.kernel.module.base().wrapping_add(entry)).and_then(|first| {
-            self.allocate(grid).ok_or(Cause::OutOfMemory)?;
-            self.prepare(grid, first);
-            Ok(())
-        });
-        if let Err(cause) = prepared {
-            return self.failed(grid, 0, Failure { cause, offset: entry, wave: 0, lane: 0 });
+        for (index, number) in self.indices.iter_mut().zip(self.blocks.clone()) {
+            *index = grid.block_index(number);
+        }
+        let fitted = if is_alike { Some(()) } else { self.fit(grid) };
+        let first = match fitted.ok_or(Cause::OutOfMemory).and_then(|()| context.entry()) {
+            Ok(first) => first,
+            Err(cause) => {
+                let offset = grid.kernel.definition().entry;
+                return self.failed(grid, 0, Failure { cause, offset, wave: 0, lane: 0 });
+            }
+        };
+        for (gang, layout) in self.gangs.iter_mut().zip(&self.layout.gangs) {
+            layout.start(gang, grid, &self.indices);
+            gang.places.start(gang.alive, first.into());
         }
         context.spend(START_COST);
         self.run(context)
@@ -74,46 +106,40 @@ impl Batch {
         (self.blocks.end - self.blocks.start) as usize
     }
 
-    fn allocate(&mut self, grid: &Grid) -> Option<()> {
-        self.gangs_used = (self.block_count() * grid.waves_per_block).div_ceil(WAVES);
+    /// Makes room for the blocks, and gives each wave its place in them.
+    #[inline(never)]
+    fn fit(&mut self, grid: &Grid) -> Option<()> {
+        let blocks = self.block_count();
+        self.gangs_used = (blocks * grid.waves_per_block).div_ceil(WAVES);
         while self.gangs.len() < self.gangs_used {
             self.gangs.push(Gang::new()?);
         }
-        for gang in &mut self.gangs[..self.gangs_used] {
-            gang.vectors.reserve(grid.kernel.program.initial.vector_registers)?;
-        }
-        let rows = self.block_count() * (grid.shared_bytes as usize).div_ceil(size_of::<Row>());
-        grow(&mut self.shared, rows)
-    }
-
-    fn prepare(&mut self, grid: &Grid, first: &Block) {
-        let (mut indices, mut sizes) = ([[0; 3]; WAVES], [[0; 3]; WAVES]);
-        for (position, number) in self.blocks.clone().enumerate() {
-            indices[position] = grid.block_index(number);
-            sizes[position] = grid.launch.threads_of(indices[position]);
-        }
-        self.layout.fit(&sizes, grid.waves_per_block);
         let bytes = u64::from(grid.shared_bytes);
-        let shared = self.shared.as_mut_ptr().expose_provenance() as u64;
+        let rows = (bytes as usize).div_ceil(size_of::<Row>());
+        grow(&mut self.shared, blocks * rows)?;
+        let sizes =
+            each(|block| if block < blocks { grid.launch.threads_of(self.indices[block]) } else { [0; 3] });
+        self.layout.fit(&sizes, grid.waves_per_block);
+        let shared = self.shared.as_mut_ptr().expose_provenance();
         for (gang, layout) in self.gangs.iter_mut().zip(&self.layout.gangs) {
-            layout.start(gang, grid, &indices);
-            gang.positions = [first.into(); WAVES];
+            gang.vectors.reserve(grid.kernel.program.initial.vector_registers)?;
+            (gang.is_one_block, gang.has_whole_blocks) = (blocks == 1, self.gangs_used == 1);
             gang.shared = each(|wave| {
-                let start =
-                    shared + layout.blocks[wave] as u64 * bytes.next_multiple_of(size_of::<Row>() as u64);
+                let start = (shared + layout.blocks[wave] * rows * size_of::<Row>()) as u64;
                 Region { start, end: start + bytes }
             });
         }
+        Some(())
     }
 
     /// Gives the gangs turns until the blocks end, only wait, or have had their time.
     pub fn run(&mut self, context: &mut Context) -> Outcome {
-        let mut idle = true;
+        let (mut idle, take_turn) = (true, context.grid.kernel.program.level.turn());
         loop {
             (context.polled, context.progressed) = (false, false);
             for index in 0..self.gangs_used {
                 // SAFETY: `start` set the gang up for this context's grid.
-                if let Err(Failed) = unsafe { self.gangs[index].take_turn(context) }
+                if let Err(Failed) = unsafe { take_turn(&mut self.gangs[index], context) }
                     && let Some(failure) = context.failure.take()
                 {
                     return self.failed(context.grid, index, failure);

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use super::arithmetic::{self, Method, Test};
 use super::fault::Cause;
 use super::fuse::{Fused, Plan, plan};
-use super::gang::{DISCARD, OWN_SCALAR, scalar_slot};
-use super::program::{Detail, Ending, Handler, Operand, Step};
-use super::sight::Sight;
+use super::gang::{DISCARD, OWN_SCALAR, ZERO, scalar_slot};
+use super::memory::Site;
+use super::order::order;
+use super::program::{Detail, Ending, Handler, Step};
+use super::sight::{Sight, digest};
 use super::simd::SimdLevel;
+use super::source::Operand;
 use super::vectors::{OWN_VECTORS, SOURCE_WORDS, slot};
-use super::{memory, special};
+use super::{crossing, memory, special};
 use crate::ops::{
     self, Condition, Exit, Fence, FloatMode, Function, Lanes, Op, Register, Rounding, Routine, Span, Type,
     Value,
@@ -22,6 +25,7 @@ pub struct Draft {
     pub ending: Ending<Next>,
     pub order: u64,
     pub ending_offset: u64,
+    pub seen: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -54,21 +58,13 @@ pub struct Compiler {
     sites: u8,
 }
 
-pub fn operand(value: Value) -> Operand {
-    match value {
-        Value::Register(register @ Register::Vector(_)) => Operand::Vector(slot(register)),
-        Value::Register(register) => Operand::Scalar(scalar_slot(register)),
-        Value::Constant(bits) => Operand::Constant(bits as u32),
-    }
-}
-
 impl Step {
     /// A handler looks at the high word of a source or result only if that has two.
     pub fn new(method: impl Into<Method>, dst: Register, sources: &[Value]) -> Self {
         let Method { run, function } = method.into();
-        let mut words = [Operand::Constant(0); SOURCE_WORDS];
+        let mut words = [Operand::constant(0); SOURCE_WORDS];
         for (pair, value) in words.as_chunks_mut().0.iter_mut().zip(sources) {
-            *pair = [operand(value.word(0)), operand(value.word(1))];
+            *pair = [value.word(0), value.word(1)].map(Operand::of);
         }
         let results = [slot(dst), slot(dst) + 1];
         Self {
@@ -76,10 +72,12 @@ impl Step {
             function,
             results,
             sources: words,
-            flag_in: DISCARD,
+            flag_in: ZERO,
             flag_out: DISCARD,
-            invert: 0,
-            free_lanes: 0,
+            inverts: false,
+            ignores_exec: false,
+            written: 0,
+            site: Site::default(),
             detail: None,
         }
     }
@@ -96,31 +94,57 @@ impl Compiler {
         let (live, sight) = (routine.live_scalars(), Sight::of(&routine));
         for (&start, block) in &routine.blocks {
             drafts.starts.insert(start, drafts.blocks.len());
-            self.block(start, block, &plan(&block.ops, live[&start], sight[&start]), &mut drafts.blocks);
+            // The baseline trusts no analysis of vector registers, and so is a reference for the other levels.
+            let plans = match self.level {
+                SimdLevel::Baseline => vec![Plan::PLAIN; block.ops.len()],
+                _ => plan(&block.ops, live[&start], sight[&start]),
+            };
+            self.block(start, block, &plans, sight[&start].digest(), &mut drafts.blocks);
         }
         drafts
     }
 
     /// An operation at which a wave may have to wait ends a draft, so one block can make several.
-    fn block(&mut self, mut order: u64, block: &ops::Block, plans: &[Plan], drafts: &mut Vec<Draft>) {
-        let mut end = |this: &mut Self, ending: &dyn Fn(Next) -> Ending<Next>, ending_offset: u64| {
+    fn block(
+        &mut self,
+        start: u64,
+        block: &ops::Block,
+        plans: &[Plan],
+        seen_after: u64,
+        drafts: &mut Vec<Draft>,
+    ) {
+        let seen_before = |index: usize| plans.get(index).map_or(seen_after, |plan| plan.seen);
+        let (mut address, mut seen) = (start, seen_before(0));
+        let mut end = |this: &mut Self, ending: &dyn Fn(Next) -> Ending<Next>, index: usize| {
+            let ending_offset = block.ops.get(index).map_or(block.exit_offset, |&(offset, _)| offset);
             let ending = ending(Next::Position(drafts.len() + 1));
-            drafts.push(Draft { steps: std::mem::take(&mut this.steps), ending, order, ending_offset });
-            order = ending_offset + 1;
+            drafts.push(Draft {
+                steps: std::mem::take(&mut this.steps),
+                ending,
+                order: address,
+                ending_offset,
+                seen,
+            });
+            (address, seen) = (ending_offset + 1, seen_before(index + 1));
         };
-        for (&(offset, op), &plan) in block.ops.iter().zip(plans) {
+        let runnable = block.ops.iter().take_while(|(_, op)| self.has_registers_for(op)).count();
+        let positions = match self.level {
+            SimdLevel::Baseline => (0..runnable).collect(),
+            _ => order(&block.ops[..runnable], plans),
+        };
+        for index in positions {
+            let (offset, op) = block.ops[index];
             match op {
-                _ if !self.has_registers_for(&op) => {
-                    let cause = Cause::Registers { allotted: self.vector_registers };
-                    return end(self, &|_| Ending::Fail(cause), offset);
-                }
-                Op::Barrier => end(self, &Ending::Barrier, offset),
-                Op::GridBarrier { others } => end(self, &|next| Ending::GridBarrier { others, next }, offset),
-                Op::Sleep { .. } => end(self, &Ending::Sleep, offset),
-                _ => self.planned(op, offset, plan),
+                Op::Barrier => end(self, &Ending::Barrier, index),
+                Op::GridBarrier { others } => end(self, &|next| Ending::GridBarrier { others, next }, index),
+                Op::Sleep { .. } => end(self, &Ending::Sleep, index),
+                _ => self.planned(op, offset, plans[index]),
             }
         }
         let ending = match block.exit {
+            _ if runnable < block.ops.len() => {
+                Ending::Fail(Cause::Registers { allotted: self.vector_registers })
+            }
             Exit::Jump(target) => Ending::Jump(target),
             Exit::Branch { condition, if_zero, if_nonzero } => {
                 Ending::Branch { condition: scalar_slot(condition), if_zero, if_nonzero }
@@ -130,27 +154,29 @@ impl Compiler {
             Exit::Trap => Ending::Fail(Cause::Trap),
             Exit::Refuse(refusal) => Ending::Fail(Cause::Refused(refusal)),
         };
-        end(self, &|_| ending.link(Next::Offset), block.exit_offset);
+        end(self, &|_| ending.link(Next::Offset), runnable);
     }
 
     fn planned(&mut self, op: Op, offset: u64, plan: Plan) {
         let first = self.steps.len();
+        let mut written = op.writes().map(digest).fold(0, |all, bits| all | bits);
         match plan.fused {
             Fused::Single => self.op(op, offset),
             Fused::Deferred => {}
             Fused::AddWide { results, sources } => {
-                let step =
-                    self.push(arithmetic::add_wide(self.level, results[0].is_vector()), results[0], &[]);
-                step.results = results.map(slot);
-                step.sources[..4].copy_from_slice(sources.map(|pair| pair.map(operand)).as_flattened());
+                let method = arithmetic::add_wide(self.level, results[0].is_vector());
+                written |= self.push_wide(method, results, sources.as_flattened());
+            }
+            Fused::Accumulate { results, sources } => {
+                written |= self.push_wide(arithmetic::accumulate(self.level), results, &sources);
             }
             Fused::MultiplyAdd { dst, sources } => {
                 _ = self.push(arithmetic::multiply_add(self.level), dst, &sources)
             }
         }
-        self.steps[first..]
-            .iter_mut()
-            .for_each(|step| step.free_lanes = u32::from(plan.ignores_exec).wrapping_neg());
+        for step in &mut self.steps[first..] {
+            (step.ignores_exec, step.written) = (plan.ignores_exec, written);
+        }
     }
 
     /// Handlers do not check vector slots, so this check is what keeps bad code inside the register file.
@@ -181,10 +207,17 @@ impl Compiler {
         self.steps.push_mut(Step::new(run, dst, sources))
     }
 
+    /// A step whose words lie in any registers. Gives the digest of its results.
+    fn push_wide(&mut self, method: Method, results: [Register; 2], words: &[Value]) -> u64 {
+        let step = self.push(method, results[0], &[]);
+        step.results = results.map(slot);
+        step.sources.iter_mut().zip(words).for_each(|(source, &word)| *source = Operand::of(word));
+        results.into_iter().fold(0, |all, first| all | digest(Span { first, words: 1 }))
+    }
+
     /// A step that reads the operation itself.
     fn push_detailed(&mut self, mut step: Step, op: Op, offset: u64) {
-        self.sites = self.sites.wrapping_add(1);
-        step.detail = Some(Box::new(Detail { op, offset, site: self.sites }));
+        step.detail = Some(Box::new(Detail { op, offset }));
         self.steps.push(step);
     }
 
@@ -242,7 +275,7 @@ impl Compiler {
                     carry_out.is_some(),
                     dst.is_vector(),
                 );
-                let flag_in = carry_in.map_or(DISCARD, |carry| self.in_scalar(carry));
+                let flag_in = carry_in.map_or(ZERO, |carry| self.in_scalar(carry));
                 let step = self.push(run, dst, &[a, b]);
                 (step.flag_in, step.flag_out) = (flag_in, flag_slot(carry_out));
             }
@@ -259,17 +292,23 @@ impl Compiler {
                 self.push_detailed(step, op, offset);
             }
             Op::LaneIndex { dst } => {
-                self.push(special::lane_index as Handler, OWN_VECTORS, &[]);
+                self.push(crossing::lane_index as Handler, OWN_VECTORS, &[]);
                 self.compute(Function::Move, Type::U32, dst, &[OWN_VECTORS.into()]);
+            }
+            Op::ReadLane { dst, source, lane: None } => {
+                self.push(crossing::read_lane::<true> as Handler, dst, &[source]);
+            }
+            Op::ReadLane { dst, source, lane: Some(lane) } => {
+                self.push(crossing::read_lane::<false> as Handler, dst, &[source, lane]);
             }
             Op::Shuffle { dst, from, found, .. } => {
                 let step = match from {
                     Lanes::Index(lanes) => {
-                        Step::new(level.handler::<special::Shuffle<false>>(), dst, &[lanes])
+                        Step::new(level.handler::<crossing::Shuffle<false>>(), dst, &[lanes])
                     }
                     Lanes::Fixed(pattern) => Step {
-                        sources: special::pattern_words(pattern).map(Operand::Constant),
-                        ..Step::new(level.handler::<special::Shuffle<true>>(), dst, &[])
+                        sources: crossing::pattern_words(pattern).map(Operand::constant),
+                        ..Step::new(level.handler::<crossing::Shuffle<true>>(), dst, &[])
                     },
                 };
                 self.push_detailed(Step { flag_out: flag_slot(found), ..step }, op, offset);
@@ -283,11 +322,14 @@ impl Compiler {
                 );
             }
             Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } => {
-                self.push_detailed(memory::step(level, op), op, offset);
+                let step = memory::step(level, op, &mut self.sites);
+                self.push_detailed(step, op, offset);
             }
-            // A block's waves share a thread, and x86 keeps stores in order.
+            // A block's waves share a thread.
             Op::Fence(Fence::AcquireBlock) => {}
-            Op::Fence(Fence::Release) if cfg!(target_arch = "x86_64") => {}
+            Op::Fence(Fence::Release) if cfg!(target_arch = "x86_64") => {
+                self.push(memory::release as Handler, OWN_SCALAR, &[]);
+            }
             _ => self.push_special(op, offset),
         }
     }
@@ -317,7 +359,7 @@ impl Compiler {
             _ => (Test::Less, [Value::ZERO; 2]),
         };
         let step = self.push(arithmetic::compare(self.level, test, ty, per_lane), dst, &sources);
-        (step.flag_out, step.invert) = (scalar_slot(dst), u32::from(invert).wrapping_neg());
+        (step.flag_out, step.inverts) = (scalar_slot(dst), invert);
     }
 
     /// Flushing is rarely asked for, so it is done by steps of its own around the plain operation.

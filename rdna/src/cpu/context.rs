@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::address_space::{Region, Visit};
 use super::fault::{Cause, Failure};
 use super::grid::Grid;
+use super::memory::Streams;
 use super::program::Block;
 
 const SLICE: Duration = Duration::from_millis(1);
@@ -21,8 +22,10 @@ pub struct Context<'a> {
     visit: Option<Visit<'a>>,
     /// The region that each memory instruction last touched, by its site number.
     regions: [Region; SITES],
-    /// The address at which each last began.
-    last_addresses: [u64; SITES],
+    pub streams: Streams,
+    /// What [`Streams::stored`] was at first.
+    stored_before: u64,
+    entry: Option<&'a Block>,
     /// Recent targets of indirect jumps.
     targets: [Option<(u64, &'a Block)>; 16],
     /// Whether a wave has slept, read a clock, or read the same volatile address again.
@@ -37,11 +40,14 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(grid: &'a Grid) -> Self {
+        let stored_before = grid.streamed_bytes.load(Relaxed);
         Self {
             grid,
             visit: Some(grid.space().visit()),
             regions: [Region::default(); SITES],
-            last_addresses: [0; SITES],
+            streams: Streams::new(stored_before),
+            stored_before,
+            entry: None,
             targets: [None; 16],
             polled: false,
             progressed: false,
@@ -81,6 +87,7 @@ impl<'a> Context<'a> {
         let Some(services) = space.services.get().filter(|services| services.hostcall.has_requests()) else {
             return false;
         };
+        self.streams.complete_stores();
         self.visit = None;
         self.regions.fill(Region::default());
         services.serve(space);
@@ -91,8 +98,14 @@ impl<'a> Context<'a> {
     /// A region that holds all of an access. It may be used until the next [`Self::serve_requests`].
     #[inline(always)]
     pub fn region(&mut self, site: u8, address: u64, bytes: u64) -> Option<Region> {
-        let last = self.regions[usize::from(site) % SITES];
+        let last = self.last_region(site);
         if last.holds(address, bytes) { Some(last) } else { self.look_up(site, address, bytes) }
+    }
+
+    /// The one that [`Self::region`] last gave for this site, or an empty one.
+    #[inline(always)]
+    pub fn last_region(&self, site: u8) -> Region {
+        self.regions[usize::from(site) % SITES]
     }
 
     #[inline(never)]
@@ -105,17 +118,23 @@ impl<'a> Context<'a> {
         Some(region)
     }
 
-    /// How far a memory instruction has moved since it last ran, and so is likely to move again.
-    #[inline(always)]
-    pub fn advance(&mut self, site: u8, address: u64) -> u64 {
-        address.wrapping_sub(std::mem::replace(&mut self.last_addresses[usize::from(site) % SITES], address))
-    }
-
     pub fn allows_widened_load(&self, address: u64, bytes: u64) -> bool {
         self.visit.as_ref().is_some_and(|visit| self.grid.space().allows_widened_load(visit, address, bytes))
     }
 
+    /// The kernel's first block.
+    #[inline]
+    pub fn entry(&mut self) -> Result<&'a Block, Cause> {
+        if let Some(block) = self.entry {
+            return Ok(block);
+        }
+        let kernel = &self.grid.kernel;
+        let block = self.block_at(kernel.module.base().wrapping_add(kernel.definition().entry))?;
+        Ok(self.entry.insert(block))
+    }
+
     /// The code at a device address.
+    #[inline]
     pub fn block_at(&mut self, address: u64) -> Result<&'a Block, Cause> {
         let slot = &mut self.targets[(address >> 2 ^ address >> 8) as usize % 16];
         match *slot {
@@ -127,5 +146,11 @@ impl<'a> Context<'a> {
                 Ok(block)
             }
         }
+    }
+}
+
+impl Drop for Context<'_> {
+    fn drop(&mut self) {
+        self.grid.streamed_bytes.fetch_add(self.streams.stored - self.stored_before, Relaxed);
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use super::batch::{Batch, Outcome};
 use super::context::Context;
-use super::fault::{Fault, FaultKind};
+use super::fault::Fault;
 use super::gang::WAVES;
 use super::grid::Grid;
 use super::simd::FloatEnvironment;
@@ -17,7 +17,7 @@ use super::{Kernel, Launch, lock};
 /// Blocks that wait or run long let later ones start, until those started take about this much memory.
 pub(super) const RESIDENT_BYTES: usize = 128 << 20;
 /// The most batches that a thread claims at once. Long claims keep its memory accesses in one stream.
-const MAX_CLAIM: u64 = 64;
+const MAX_CLAIM: u64 = 256;
 
 static WORKERS: AtomicUsize = AtomicUsize::new(4);
 
@@ -38,6 +38,7 @@ pub enum Step {
     Finished(Result<(), Fault>),
 }
 
+/// Dropping it between steps abandons the launch.
 pub struct Dispatch {
     grid: Grid,
     workers: u64,
@@ -92,18 +93,20 @@ impl Dispatch {
         };
         let _environment = FloatEnvironment::standard();
         let mut context = Context::new(&self.grid);
-        let mut spare = None;
+        let (mut spare, spares) = (None, &self.grid.space().spares);
+        let keep = |batch| lock(spares).keep(batch, self.workers as usize);
         let step = loop {
             let (outcome, batch, unstarted) = match work {
                 Work::Resume(mut batch) => (batch.run(&mut context), batch, 0..0),
                 Work::Start(mut blocks) => {
-                    let spare = spare.take().or_else(|| lock(&self.grid.space().spare_batches).pop());
-                    let mut batch = spare.unwrap_or_default();
+                    let mut batch = spare.take().unwrap_or_else(|| lock(spares).take());
                     (self.run_blocks(&mut batch, &mut blocks, &mut context), batch, blocks)
                 }
             };
+            context.streams.complete_stores();
             let mut state = lock(&self.state);
-            spare = state.record(outcome, batch, unstarted).or(spare);
+            let freed = state.record(outcome, batch, unstarted);
+            freed.and_then(|batch| spare.replace(batch)).into_iter().for_each(keep);
             let can_start = state.has_unstarted() && state.parked.len() < self.max_parked;
             if !state.is_over() {
                 if !can_start && state.idle_turns >= state.parked.len().max(1) {
@@ -118,26 +121,17 @@ impl Dispatch {
                 Err(step) => break step,
             };
         };
-        let mut spares = lock(&self.grid.space().spare_batches);
-        if spares.len() < self.workers as usize {
-            spares.extend(spare.map(Batch::trimmed));
-        }
+        spare.into_iter().for_each(keep);
         step
-    }
-
-    /// Stops the kernel. Some later call of [`step`](Self::step) finishes with [`FaultKind::Cancelled`].
-    pub fn cancel(&self) {
-        let fault = || Fault::in_kernel(FaultKind::Cancelled, &self.grid.kernel, "cancelled");
-        lock(&self.state).fault.get_or_insert_with(fault);
-        self.grid.stopped.store(true, Relaxed);
     }
 
     /// Runs batch after batch from `blocks`, until one does not end or time is up.
     fn run_blocks(&self, batch: &mut Batch, blocks: &mut Range<u64>, context: &mut Context) -> Outcome {
+        let claimed = blocks.start;
         loop {
             let first = blocks.start;
             blocks.start += self.blocks_per_batch.min(blocks.end - first);
-            let outcome = batch.start(first..blocks.start, context);
+            let outcome = batch.start(first..blocks.start, first != claimed, context);
             if !matches!(outcome, Outcome::Ended) || blocks.is_empty() || context.is_out_of_time() {
                 return outcome;
             }

@@ -18,7 +18,6 @@ pub enum FaultKind {
     /// A block with too many threads or too much shared memory, or none.
     InvalidLaunch,
     OutOfMemory,
-    Cancelled,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,13 +9,19 @@ const WINDOW: usize = 16;
 #[derive(Clone, Copy)]
 pub enum Fused {
     Single,
-    /// A low half, which is done at the place of its high one.
+    /// It is done as part of a later operation.
     Deferred,
     /// Both halves of a 64-bit addition, whose carry then never becomes a lane mask.
     /// Each pair is a low and a high word.
     AddWide {
         results: [Register; 2],
         sources: [[Value; 2]; 2],
+    },
+    /// Up to four 64-bit additions of a word to one total, as an unrolled loop has them.
+    /// The sources are the total and then the words.
+    Accumulate {
+        results: [Register; 2],
+        sources: [Value; 6],
     },
     /// A wide multiply-add whose high word nothing reads. Compilers use it for indices.
     MultiplyAdd {
@@ -29,29 +35,78 @@ pub struct Plan {
     pub fused: Fused,
     /// Whether the results may be written in inactive lanes too.
     pub ignores_exec: bool,
+    /// The [digest](Sight::digest) of what can be seen before the operation.
+    pub seen: u64,
+}
+
+impl Plan {
+    pub const PLAIN: Self = Self { fused: Fused::Single, ignores_exec: false, seen: u64::MAX };
 }
 
 /// A plan for each of a block's operations. `live` and `sight` are as they stand after the last.
 pub fn plan(ops: &[(u64, Op)], mut live: ScalarSet, mut sight: Sight) -> Vec<Plan> {
-    let mut plans = vec![Plan { fused: Fused::Single, ignores_exec: false }; ops.len()];
+    let mut plans = vec![Plan::PLAIN; ops.len()];
     for (index, (_, op)) in ops.iter().enumerate().rev() {
         let is_hidden = |op: &Op| !op.writes().any(|span| sight.sees_inactive_lanes(span));
         plans[index].ignores_exec = is_hidden(op);
         if let Some((low, fused)) = wide_addition(&ops[..=index], &live) {
             plans[low].fused = Fused::Deferred;
-            plans[index] = Plan { fused, ignores_exec: is_hidden(op) && is_hidden(&ops[low].1) };
+            plans[index].fused = fused;
+            plans[index].ignores_exec &= is_hidden(&ops[low].1);
         } else if let Op::MultiplyWide { dst, carry_out: None, a, b, c, .. } = *op
             && (!sight.sees(Span { first: dst.plus(1), words: 1 })
                 || is_replaced(dst.plus(1), &ops[index + 1..]))
         {
-            let fused = Fused::MultiplyAdd { dst, sources: [a, b, c.word(0)] };
-            plans[index] =
-                Plan { fused, ignores_exec: !sight.sees_inactive_lanes(Span { first: dst, words: 1 }) };
+            plans[index].fused = Fused::MultiplyAdd { dst, sources: [a, b, c.word(0)] };
+            plans[index].ignores_exec = !sight.sees_inactive_lanes(Span { first: dst, words: 1 });
         }
         live.step_back(op);
         sight.step_back(&ops[..=index]);
+        plans[index].seen = sight.digest();
     }
+    accumulate(&mut plans);
     plans
+}
+
+/// Merges each run of additions to one total, with nothing else between them.
+fn accumulate(plans: &mut [Plan]) {
+    let steps: Vec<usize> =
+        (0..plans.len()).filter(|&at| !matches!(plans[at].fused, Fused::Deferred)).collect();
+    let mut rest = &steps[..];
+    while let Some((&first, later)) = rest.split_first() {
+        rest = later;
+        let Some((results, total, word)) = adds_word(plans[first].fused) else { continue };
+        let mut sources = [total[0], total[1], word, Value::ZERO, Value::ZERO, Value::ZERO];
+        let continues = |&at: &usize| {
+            let (into, from, word) = adds_word(plans[at].fused)?;
+            (into == results && from == results.map(Value::from) && !from.contains(&word)).then_some(word)
+        };
+        let more = sources[3..]
+            .iter_mut()
+            .zip(later.iter().map_while(continues))
+            .map(|(to, word)| *to = word)
+            .count();
+        // Two additions are no slower apart.
+        if more >= 2 {
+            [first].iter().chain(&later[..more - 1]).for_each(|&at| plans[at].fused = Fused::Deferred);
+            plans[later[more - 1]].fused = Fused::Accumulate { results, sources };
+            rest = &later[more..];
+        }
+    }
+}
+
+/// The results, total and addend of a 64-bit addition of one vector word.
+fn adds_word(fused: Fused) -> Option<([Register; 2], [Value; 2], Value)> {
+    let Fused::AddWide {
+        results,
+        sources: [[one, high], [other, Value::ZERO]] | [[one, Value::ZERO], [other, high]],
+    } = fused
+    else {
+        return None;
+    };
+    // Either low word may count as the total's.
+    let (low, word) = if other == results[0].into() { (other, one) } else { (one, other) };
+    word.is_vector().then_some((results, [low, high], word))
 }
 
 /// If the last of `ops` is the high half of an addition, the position of the low half and the two as one.
@@ -100,5 +155,6 @@ fn touches(op: &Op, register: Register) -> bool {
 fn commute(first: &Op, second: &Op) -> bool {
     let disturbs =
         |one: &Op, other: &Op| one.writes().flat_map(Span::registers).any(|written| touches(other, written));
-    !disturbs(first, second) && !disturbs(second, first)
+    // What a waiting wave still needs is worked out for the operations in their given order.
+    !second.waits() && !disturbs(first, second) && !disturbs(second, first)
 }

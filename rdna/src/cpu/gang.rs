@@ -3,11 +3,13 @@
 use std::ptr::NonNull;
 
 use super::address_space::Region;
+use super::arithmetic::lanewise::Work;
 use super::fault::Cause;
-use super::members;
-use super::program::{Block, Step};
+use super::places::Places;
+use super::program::Step;
 use super::simd::{Baseline, Simd, each};
 use super::vectors::{VectorFile, slot};
+use super::waves_in;
 use crate::ops::{self, LANES, Register, Value};
 
 pub const WAVES: usize = 8;
@@ -17,6 +19,8 @@ pub const ALL_LANES: u32 = u32::MAX;
 pub const OWN_SCALAR: Register = Register::Scalar(ops::SCALAR_REGISTERS);
 /// Where an unwanted scalar result goes.
 pub const DISCARD: u8 = u8::MAX;
+/// A scalar that nothing writes.
+pub const ZERO: u8 = DISCARD - 1;
 pub const EXEC: u8 = scalar_slot(ops::EXEC);
 
 pub type Lanes = [u32; LANES];
@@ -44,13 +48,22 @@ pub struct Gang {
     pub active_words: Across,
     /// A bit for each chunk of eight lanes of those waves.
     pub active_chunks: u32,
+    first_active: u32,
+    /// The vector registers that the other waves may still read, as [`Step::written`] has them.
+    guarded: u64,
     pub vectors: VectorFile,
+    /// What the current step hands its row loop.
+    pub work: Work,
     /// Word by word, so that lanes at the same address fill a row. It grows as it is touched.
     private: Vec<[Row; WAVES]>,
     /// Each wave's shared memory.
     pub shared: [Region; WAVES],
-    /// Where each wave goes on. The blocks belong to the program of the launch that the gang runs.
-    pub positions: [NonNull<Block>; WAVES],
+    /// Whether the waves are all of one block.
+    pub is_one_block: bool,
+    /// Whether no block of theirs has waves in another gang.
+    pub has_whole_blocks: bool,
+    /// The blocks belong to the program of the launch that the gang runs.
+    pub places: Places,
     /// The addresses that each wave has lately read in a way that could be polling.
     pub last_polled: [[u64; 4]; WAVES],
     /// What each wave at the grid barrier was given when it arrived.
@@ -65,7 +78,7 @@ pub struct Gang {
     pub at_grid_barrier: u32,
 }
 
-// SAFETY: the blocks that `positions` point to are never changed.
+// SAFETY: the blocks that `places` point to are never changed, and `work` points into the gang's own rows.
 unsafe impl Send for Gang {}
 
 impl Gang {
@@ -78,7 +91,7 @@ impl Gang {
                 .as_ptr();
             (&raw mut (*gang).vectors).write(VectorFile::default());
             (&raw mut (*gang).private).write(Vec::new());
-            (&raw mut (*gang).positions).write([NonNull::dangling(); WAVES]);
+            (&raw mut (*gang).places).write(Places::NONE);
             Some(Box::from_raw(gang))
         }
     }
@@ -88,17 +101,23 @@ impl Gang {
     }
 
     #[inline(always)]
-    pub fn activate(&mut self, waves: u32) {
-        self.active = waves;
-        self.active_words.0 = each(|wave| (waves >> wave & 1).wrapping_neg());
+    pub fn activate(&mut self, waves: u32, guarded: u64) {
+        (self.active, self.first_active, self.guarded) = (waves, waves.trailing_zeros(), guarded);
+        self.active_words.0 = each(|wave| u32::from(waves & 1 << wave != 0).wrapping_neg());
         self.active_chunks = chunks_of(waves);
+    }
+
+    /// Whether the step may write every lane of the active waves.
+    #[inline(always)]
+    pub fn may_write_whole_rows(&self, simd: impl Simd, step: &Step) -> bool {
+        self.active_chunks & !(simd.whole_chunks(self.execs()).0 | step.free_lanes()) == 0
     }
 
     /// The waves whose old values a step's result must keep. None, if it replaces whole registers.
     #[inline(always)]
-    pub fn kept_waves(&self, simd: impl Simd, step: &Step) -> u32 {
-        let written = simd.whole_chunks(self.execs()).0 | step.free_lanes;
-        if self.active == self.alive && self.active_chunks & !written == 0 { 0 } else { self.alive }
+    pub fn kept_waves<S: Simd>(&self, simd: S, step: &Step) -> u32 {
+        let is_unguarded = S::IS_VECTOR && step.written & self.guarded == 0;
+        if is_unguarded && self.may_write_whole_rows(simd, step) { 0 } else { self.alive }
     }
 
     #[inline(always)]
@@ -108,12 +127,12 @@ impl Gang {
 
     #[inline(always)]
     pub fn active_waves(&self) -> impl Iterator<Item = usize> + use<> {
-        members(self.active).map(|wave| wave % WAVES)
+        waves_in(self.active)
     }
 
     #[inline(always)]
     pub fn first_active(&self) -> usize {
-        self.active.trailing_zeros() as usize % WAVES
+        self.first_active as usize % WAVES
     }
 
     #[inline(always)]
@@ -128,18 +147,17 @@ impl Gang {
 
     /// Writes a scalar register of the active waves.
     #[inline(always)]
-    pub fn set_scalar(&mut self, slot: u8, values: [u32; WAVES]) {
-        let (old, chosen) = (*self.scalar(slot), self.active_words.0);
-        *self.scalar(slot) = each(|wave| values[wave] & chosen[wave] | old[wave] & !chosen[wave]);
+    pub fn set_scalar(&mut self, simd: impl Simd, slot: u8, values: [u32; WAVES]) {
+        let old = &mut self.scalars[usize::from(slot)].0;
+        *old = simd.choose(old, &values, &self.active_words.0);
     }
 
-    /// The value that all active waves have in `values`, if they agree.
+    /// The value of a scalar register, if all active waves agree on it.
     #[inline(always)]
-    pub fn common(&self, values: &[u32; WAVES]) -> Option<u32> {
+    pub fn common(&self, simd: impl Simd, slot: u8) -> Option<u32> {
+        let values = &self.scalars[usize::from(slot)].0;
         let first = values[self.first_active()];
-        let differences =
-            (0..WAVES).fold(0, |all, wave| all | (values[wave] ^ first) & self.active_words.0[wave]);
-        (differences == 0).then_some(first)
+        simd.all_equal(values, first, &self.active_words.0).then_some(first)
     }
 
     pub fn has(&self, register: Register) -> bool {
@@ -151,7 +169,7 @@ impl Gang {
     pub fn row(&mut self, register: Register, wave: usize) -> &mut Lanes {
         assert!(self.vectors.has(slot(register)) && wave < WAVES);
         // SAFETY: just checked.
-        unsafe { &mut (*self.vectors.for_writing(Baseline, slot(register), self.alive).add(wave)).0 }
+        unsafe { &mut *self.vectors.for_writing(Baseline, slot(register), self.alive).of(wave) }
     }
 
     /// One word of a register, in one lane.
@@ -205,11 +223,13 @@ pub fn chunks_of(waves: u32) -> u32 {
 }
 
 /// Lengthens `items` to `len`, unless there is no memory for that.
-#[inline(never)]
+#[inline(always)]
 pub fn grow<T: Copy + Default>(items: &mut Vec<T>, len: usize) -> Option<()> {
-    if items.len() < len {
+    #[cold]
+    fn lengthen<T: Copy + Default>(items: &mut Vec<T>, len: usize) -> Option<()> {
         items.try_reserve(len - items.len()).ok()?;
         items.resize(len, T::default());
+        Some(())
     }
-    Some(())
+    if items.len() < len { lengthen(items, len) } else { Some(()) }
 }

@@ -1,16 +1,18 @@
 //! What all the blocks of one launch share.
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use super::address_space::Region;
 use super::fault::{Fault, FaultKind};
-use super::gang::Row;
+use super::gang::{Across, Row, WAVES};
 use super::services::Services;
 use super::{AddressSpace, Kernel, lock};
 use crate::code_object::Hidden;
-use crate::launch::{self, Addresses, Launch, MAX_BLOCK_THREADS, MAX_SHARED_BYTES, Unrunnable};
+use crate::launch::{
+    self, Addresses, InitialScalar, Launch, MAX_BLOCK_THREADS, MAX_SHARED_BYTES, Unrunnable,
+};
 use crate::ops::LANES;
 use crate::services::{PRINT_BUFFER_BYTES, PRINT_BUFFER_HEADER, buffered_prints};
 
@@ -31,10 +33,16 @@ pub struct Grid {
     pub kernel: Arc<Kernel>,
     pub launch: Launch,
     pub blocks: [u32; 3],
+    /// Whether the last block on some axis is smaller than the others.
+    pub is_ragged: bool,
     pub waves_per_block: usize,
+    /// The scalars that every wave starts with, and zero for those that depend on its block.
+    pub first_scalars: Vec<Across>,
     pub shared_bytes: u32,
     pub stack_bytes: u32,
     pub stopped: AtomicBool,
+    /// What the time slices that have ended stored in streams.
+    pub streamed_bytes: AtomicU64,
     memory: Box<[UnsafeCell<Row>]>,
     barrier: Mutex<Barrier>,
 }
@@ -78,27 +86,43 @@ impl Grid {
             descriptor.private_segment_fixed_size.min(4 * DYNAMIC_STACK_BYTES).next_multiple_of(4);
         let mut grid = Self {
             blocks: launch.blocks(),
+            is_ragged: (0..3).any(|axis| !launch.work_items[axis].is_multiple_of(launch.block[axis])),
+            first_scalars: Vec::new(),
             waves_per_block: (threads as usize).div_ceil(LANES),
             shared_bytes: shared.next_multiple_of(if space.is_strict() { 1 } else { SHARED_GRANULE }),
             stack_bytes: fixed_stack + if is_dynamic { DYNAMIC_STACK_BYTES } else { 0 },
             stopped: AtomicBool::new(false),
+            streamed_bytes: AtomicU64::new(0),
             memory: (0..rows).map(|_| UnsafeCell::default()).collect(),
             barrier: Mutex::default(),
             kernel,
             launch,
         };
         grid.fill_memory(addresses);
+        let scalars = grid.kernel.program.initial.scalars.iter();
+        grid.first_scalars = scalars.map(|&scalar| Across([grid.first_scalar(scalar); WAVES])).collect();
         Ok(grid)
+    }
+
+    fn first_scalar(&self, scalar: InitialScalar) -> u32 {
+        let (at, word) = match scalar {
+            InitialScalar::Constant(value) => return value,
+            InitialScalar::BlockIndex { .. } | InitialScalar::BlockInfo => return 0,
+            InitialScalar::PacketAddress { word } => (PACKET_AT, word),
+            InitialScalar::QueueAddress { word } => (QUEUE_AT, word),
+            InitialScalar::KernargAddress { word } => (KERNARG_AT, word),
+        };
+        ((self.own_memory().start + at as u64) >> (32 * word)) as u32
     }
 
     fn fill_memory(&mut self, addresses: Addresses) {
         let Region { start, end } = self.own_memory();
         let mut addresses =
-            Addresses { grid_info: start + GRID_INFO_AT as u64, queue: self.queue_address(), ..addresses };
+            Addresses { grid_info: start + GRID_INFO_AT as u64, queue: start + QUEUE_AT as u64, ..addresses };
         // SAFETY: the rows are plain bytes, and no kernel has seen them yet.
         let bytes = unsafe { std::slice::from_raw_parts_mut(start as *mut u8, (end - start) as usize) };
         let (info, launch) = (self.kernel.info(), &self.launch);
-        let packet = launch.dispatch_packet(info, self.kernarg_address());
+        let packet = launch.dispatch_packet(info, start + KERNARG_AT as u64);
         for (at, part) in
             [(PACKET_AT, &packet[..]), (GRID_INFO_AT, &launch.grid_info()), (QUEUE_AT, &launch::queue())]
         {
@@ -138,18 +162,6 @@ impl Grid {
     pub fn own_memory(&self) -> Region {
         let start = UnsafeCell::raw_get(self.memory.as_ptr()).expose_provenance() as u64;
         Region { start, end: start + size_of_val(&*self.memory) as u64 }
-    }
-
-    pub fn packet_address(&self) -> u64 {
-        self.own_memory().start + PACKET_AT as u64
-    }
-
-    pub fn queue_address(&self) -> u64 {
-        self.own_memory().start + QUEUE_AT as u64
-    }
-
-    pub fn kernarg_address(&self) -> u64 {
-        self.own_memory().start + KERNARG_AT as u64
     }
 
     /// A grid past 2^64 blocks would never end anyway.

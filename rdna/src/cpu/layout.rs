@@ -3,8 +3,8 @@
 use super::gang::{Across, EXEC, Gang, Lanes, WAVES};
 use super::grid::Grid;
 use super::members;
-use super::simd::each;
-use super::vectors::slot;
+use super::simd::{Baseline, each};
+use super::vectors::{Shape, slot};
 use crate::launch::InitialScalar;
 use crate::ops::{LANES, Register};
 
@@ -27,8 +27,8 @@ pub struct GangLayout {
     block_info: Across,
     /// Each thread's x, y and z.
     indices: Box<[[Lanes; WAVES]; 3]>,
-    /// The same as the starts of ramps, if x rises by one within each chunk and y and z are level.
-    starts: Option<[Lanes; 3]>,
+    /// The same as ramps, if x rises by one within each chunk and y and z are level.
+    ramps: Option<[(Lanes, Shape); 3]>,
 }
 
 pub fn thread_index(number: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
@@ -63,8 +63,11 @@ impl GangLayout {
             layout.block_info.0[wave] =
                 u32::from(within == 0) << 31 | within << 6 | threads.div_ceil(LANES as u32);
         }
-        let starts = |axis: usize| each(|chunk| layout.indices[axis].as_flattened()[8 * chunk]);
-        layout.starts = is_even.then(|| each(starts));
+        let ramp = |axis: usize| {
+            let starts = each(|chunk| layout.indices[axis].as_flattened()[8 * chunk]);
+            (starts, Shape::of(Baseline, &starts, (axis == 0).into(), layout.alive))
+        };
+        layout.ramps = is_even.then(|| each(ramp));
         layout
     }
 
@@ -73,24 +76,23 @@ impl GangLayout {
         let initial = &grid.kernel.program.initial;
         (gang.alive, gang.at_barrier, gang.at_grid_barrier) = (self.alive, 0, 0);
         (*gang.scalar(EXEC), *gang.scalar(EXEC + 1)) = (self.execs.0, [0; WAVES]);
-        let half = |address: u64, word: u8| [(address >> (32 * word)) as u32; WAVES];
-        for (slot, &scalar) in (0..).zip(&initial.scalars) {
+        gang.scalars[..grid.first_scalars.len()].copy_from_slice(&grid.first_scalars);
+        for &(slot, scalar) in &grid.kernel.program.block_scalars {
             *gang.scalar(slot) = match scalar {
-                InitialScalar::Constant(value) => [value; WAVES],
-                InitialScalar::PacketAddress { word } => half(grid.packet_address(), word),
-                InitialScalar::QueueAddress { word } => half(grid.queue_address(), word),
-                InitialScalar::KernargAddress { word } => half(grid.kernarg_address(), word),
+                InitialScalar::BlockIndex { axis } if gang.is_one_block => {
+                    [blocks[0][usize::from(axis)]; WAVES]
+                }
                 InitialScalar::BlockIndex { axis } => {
                     each(|wave| blocks[self.blocks[wave] % WAVES][usize::from(axis)])
                 }
-                InitialScalar::BlockInfo => self.block_info.0,
+                _ => self.block_info.0,
             };
         }
         for (axis, register) in (0..initial.thread_axes).map(Register::Vector).enumerate() {
-            match &self.starts {
-                Some(starts) => {
+            match &self.ramps {
+                Some(ramps) => {
                     // SAFETY: every kernel has at least eight registers.
-                    *unsafe { gang.vectors.make_ramp(slot(register), (axis == 0).into()) } = starts[axis]
+                    *unsafe { gang.vectors.make_ramp(slot(register), ramps[axis].1) } = ramps[axis].0
                 }
                 None => {
                     members(self.alive).for_each(|wave| *gang.row(register, wave) = self.indices[axis][wave])

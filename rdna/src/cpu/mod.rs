@@ -4,10 +4,10 @@
 //! |---|---|
 //! | `dispatch` | deals a grid's blocks out to threads, and parks those that wait or run long |
 //! | `batch` | the blocks that one thread runs together, with their shared memory and barriers |
-//! | `gang`, `turn` | up to eight waves that run in step for as long as they take the same branches |
-//! | `vectors`, `source` | their vector registers, as rows of lanes or as compact ramps |
-//! | `program`, `compile`, `fuse`, `sight` | each operation as a function pointer with its operands, made at first use |
-//! | `arithmetic`, `memory`, `special` | those functions |
+//! | `gang`, `turn`, `places` | up to eight waves that run in step for as long as they take the same branches |
+//! | `vectors`, `source` | their vector registers, as rows of lanes or in a compact form |
+//! | `program`, `compile`, `fuse`, `order`, `sight` | each operation as a function pointer with its operands, made at first use |
+//! | `arithmetic`, `memory`, `crossing`, `special` | those functions |
 //!
 //! A gang pays for one dispatch per operation, not eight, and its waves' scalars fill one SIMD vector.
 //!
@@ -19,6 +19,7 @@ mod arithmetic;
 mod batch;
 mod compile;
 mod context;
+mod crossing;
 mod dispatch;
 mod fault;
 mod fuse;
@@ -27,7 +28,9 @@ mod grid;
 mod layout;
 mod memory;
 mod module;
+mod order;
 mod pages;
+mod places;
 mod program;
 mod services;
 mod sight;
@@ -59,4 +62,10 @@ fn members(mut set: u32) -> impl Iterator<Item = usize> {
         set &= set.wrapping_sub(1);
         lowest
     })
+}
+
+/// The members of a set of a gang's waves.
+#[inline(always)]
+fn waves_in(set: u32) -> impl Iterator<Item = usize> {
+    members(set & 0xff).map(|wave| wave % gang::WAVES)
 }

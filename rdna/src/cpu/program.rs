@@ -9,10 +9,12 @@ use super::compile::Compiler;
 use super::context::{Context, Failed};
 use super::fault::Cause;
 use super::gang::Gang;
+use super::memory::Site;
 use super::simd::SimdLevel;
+use super::source::Operand;
 use super::vectors::SOURCE_WORDS;
 use crate::code_object::{CodeObject, Kernel};
-use crate::launch::InitialState;
+use crate::launch::{InitialScalar, InitialState};
 use crate::ops::{Code, Op, Register, Routine, Value};
 
 /// Jumps into the middle of blocks could otherwise have the same code compiled without end.
@@ -24,47 +26,42 @@ const MAX_STEPS: usize = 8 << 20;
 /// the gang has.
 pub type Handler = unsafe fn(&mut Gang, &Step, &mut Context) -> Result<(), Failed>;
 
-/// One word of a source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operand {
-    Vector(u16),
-    Scalar(u8),
-    Constant(u32),
-}
-
-impl Operand {
-    /// Zero for a register.
-    #[inline(always)]
-    pub fn constant(self) -> u32 {
-        if let Self::Constant(value) = self { value } else { 0 }
-    }
-}
-
-/// An operation, ready to run. Which fields count depends on the handler.
+/// An operation, ready to run. Which fields count depends on the handler. Those that arithmetic on two words
+/// needs fill one cache line.
+#[repr(C, align(64))]
 pub struct Step {
     pub run: Handler,
     pub function: RowFunction,
+    /// The vector registers that it writes, as [`Block::seen`] has them.
+    pub written: u64,
     /// The slots of a result's low and high words, or the first slot of a load or store.
     pub results: [u16; 2],
-    /// Low and high word of each source.
-    pub sources: [Operand; SOURCE_WORDS],
     /// The scalar that holds a source's lane mask or carry.
     pub flag_in: u8,
     /// The scalar that gets the resulting lane mask or carry.
     pub flag_out: u8,
-    /// All ones if that is to be inverted.
-    pub invert: u32,
-    /// The lanes that may be written whether they are active or not: all or none.
-    pub free_lanes: u32,
+    /// Whether that is to be inverted.
+    pub inverts: bool,
+    /// Whether inactive lanes may be written too.
+    pub ignores_exec: bool,
+    /// Low and high word of each source.
+    pub sources: [Operand; SOURCE_WORDS],
+    pub site: Site,
     pub detail: Option<Box<Detail>>,
+}
+
+impl Step {
+    /// The lanes that may be written whether they are active or not: all or none.
+    #[inline(always)]
+    pub fn free_lanes(&self) -> u32 {
+        u32::from(self.ignores_exec).wrapping_neg()
+    }
 }
 
 /// What the steps that are not plain arithmetic need.
 pub struct Detail {
     pub op: Op,
     pub offset: u64,
-    /// Picks a slot in the context's cache of regions.
-    pub site: u8,
 }
 
 pub struct Block {
@@ -73,6 +70,8 @@ pub struct Block {
     /// Rises with the block's address.
     pub order: u64,
     pub ending_offset: u64,
+    /// The vector registers that may be read from here on, a bit for each number modulo 64.
+    pub seen: u64,
 }
 
 /// `Next` names a block: by position while a routine is being compiled, and then by pointer.
@@ -107,8 +106,10 @@ impl<Next> Ending<Next> {
 
 pub struct Program {
     pub initial: InitialState,
+    /// Those of the initial scalars that differ between blocks or waves, with their slots.
+    pub block_scalars: Vec<(u8, InitialScalar)>,
     base: u64,
-    level: SimdLevel,
+    pub level: SimdLevel,
     compiled: RwLock<Compiled>,
 }
 
@@ -129,7 +130,13 @@ impl Program {
     /// `base` is the address of the loaded image.
     pub fn new(kernel: &Kernel, base: u64) -> Self {
         let initial = InitialState::of(&kernel.descriptor);
-        Self { initial, base, level: SimdLevel::chosen(), compiled: RwLock::default() }
+        let scalars = (0..).zip(initial.scalars.iter().copied());
+        let block_scalars = scalars
+            .filter(|(_, scalar)| {
+                matches!(scalar, InitialScalar::BlockIndex { .. } | InitialScalar::BlockInfo)
+            })
+            .collect();
+        Self { initial, block_scalars, base, level: SimdLevel::chosen(), compiled: RwLock::default() }
     }
 
     /// `object` is the one that holds the kernel.
@@ -167,6 +174,7 @@ impl Program {
                 ending,
                 order: draft.order,
                 ending_offset: draft.ending_offset,
+                seen: draft.seen,
             });
         }
         for (&offset, &position) in &drafts.starts {

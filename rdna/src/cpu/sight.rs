@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::ops::{Block, EXEC, Exit, Function, Op, Register, Routine, Span, VECTOR_REGISTERS, Value};
+use crate::ops::{
+    Block, EXEC, Exit, FIRST_VECTOR_TEMPORARY, Function, Op, Register, Routine, Span, VECTOR_REGISTERS, Value,
+};
 
 type Set = [u64; (VECTOR_REGISTERS as usize).div_ceil(64)];
 
@@ -28,6 +30,11 @@ fn union(one: Set, other: Set) -> Set {
     std::array::from_fn(|word| one[word] | other[word])
 }
 
+/// A bit for each vector register's number modulo 64. Temporaries never outlast a block, and have none.
+pub fn digest(span: Span) -> u64 {
+    if span.first.is_temporary() { 0 } else { bits(span).fold(0, |all, (_, bit)| all | bit) }
+}
+
 impl Sight {
     /// What can be seen after the last operation of each block.
     pub fn of(routine: &Routine) -> BTreeMap<u64, Self> {
@@ -48,6 +55,13 @@ impl Sight {
         })
     }
 
+    /// The [`digest`] of all that can be seen.
+    pub fn digest(&self) -> u64 {
+        union(self.active, self.any)[..usize::from(FIRST_VECTOR_TEMPORARY / 64)]
+            .iter()
+            .fold(0, |all, word| all | word)
+    }
+
     pub fn sees_inactive_lanes(&self, span: Span) -> bool {
         bits(span).any(|(word, bit)| self.any[word] & bit != 0)
     }
@@ -62,13 +76,26 @@ impl Sight {
         if op.writes().any(|span| span.contains(EXEC)) && !narrows(ops) {
             self.any = union(self.any, self.active);
         }
+        // If nothing sees the high word of a wide product, nothing sees that of its addend through it.
+        let unread = match *op {
+            Op::MultiplyWide { dst, carry_out: None, a, b, c, .. }
+                if !self.sees(Span { first: dst.plus(1), words: 1 }) =>
+            {
+                Some(c.word(1)).filter(|high| ![a, b].contains(high))
+            }
+            _ => None,
+        };
         op.writes().flat_map(bits).for_each(|(word, bit)| self.active[word] &= !bit);
         let ignores_exec = matches!(
             op,
             Op::ReadLane { .. } | Op::WriteLane { .. } | Op::Shuffle { read_inactive: true, .. }
         );
         let set = if ignores_exec { &mut self.any } else { &mut self.active };
-        op.for_each_read(|span| bits(span).for_each(|(word, bit)| set[word] |= bit));
+        op.for_each_read(|span| {
+            for first in span.registers().filter(|&register| Some(register.into()) != unread) {
+                bits(Span { first, words: 1 }).for_each(|(word, bit)| set[word] |= bit);
+            }
+        });
     }
 }
 

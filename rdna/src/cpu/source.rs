@@ -1,119 +1,106 @@
-//! A step's source words, as the rows or the ramp that a handler works on.
+//! A step's source words, as the rows, the ramp or the scalars that a handler works on.
+//!
+//! The unsafe functions require that a vector operand's slot exists in the gang. They spread a scalar or
+//! constant over the lanes in the slot that is kept for its source word.
 
-use super::gang::{Gang, Lanes, Row};
-use super::program::{Operand, Step};
-use super::simd::Simd;
-use super::vectors::{Ramp, UNIFORM_SLOT};
-use crate::ops::LANES;
+use std::num::NonZeroU16;
 
-/// The rows of one source word. It is good until the step ends.
+use super::gang::{Gang, WAVES, ZERO, scalar_slot};
+use super::program::Step;
+use super::simd::{Simd, each};
+use super::vectors::{Ramp, Rows, Shape, slot};
+use crate::ops::{LANES, Register, Value};
+
+/// One word of a source. Unless it is a vector it is `scalar | constant`, one of which is zero, so that
+/// reading it takes no branch.
 #[derive(Clone, Copy)]
-pub struct Source {
-    rows: *const Row,
-    /// In bytes. Zero if one row serves all the waves.
-    spacing: isize,
+pub struct Operand {
+    pub constant: u32,
+    pub vector: Option<NonZeroU16>,
+    scalar: u8,
 }
 
-pub static ZEROS: Row = Row([0; LANES]);
-
-impl Source {
-    pub const UNUSED: Self = Self { rows: &ZEROS, spacing: 0 };
-
-    /// Any two rows of one vector file, as rows 0 and 1.
-    #[inline(always)]
-    pub fn pair(first: *const Lanes, second: *const Lanes) -> Self {
-        Self { rows: first.cast(), spacing: second.addr().wrapping_sub(first.addr()) as isize }
+impl Operand {
+    pub const fn constant(constant: u32) -> Self {
+        Self { constant, vector: None, scalar: ZERO }
     }
 
-    /// Spreads a scalar or constant over the lanes, in the room kept for source word `word`.
-    ///
-    /// # Safety
-    ///
-    /// A vector operand's slot exists in the gang.
-    #[inline(always)]
-    pub unsafe fn new(simd: impl Simd, gang: &mut Gang, step: &Step, word: usize) -> Self {
-        // SAFETY: the caller's promise; and every file has the slots kept for source words.
-        unsafe {
-            let slot = match step.sources[word] {
-                Operand::Vector(slot) => slot,
-                Operand::Constant(value) => {
-                    return Self { rows: uniform(gang, word, [value; LANES]), spacing: 0 };
-                }
-                Operand::Scalar(slot) => {
-                    let values = *gang.scalar(slot);
-                    if let Some(value) = gang.common(&values) {
-                        return Self { rows: uniform(gang, word, [value; LANES]), spacing: 0 };
-                    }
-                    *gang.vectors.make_ramp(word as u16, 0) = simd.per_chunk(&values);
-                    word as u16
-                }
-            };
-            Self {
-                rows: gang.vectors.for_reading(simd, slot, gang.alive),
-                spacing: size_of::<Row>() as isize,
+    pub fn of(value: Value) -> Self {
+        match value {
+            Value::Register(register @ Register::Vector(_)) => {
+                Self { vector: NonZeroU16::new(slot(register)), ..Self::constant(0) }
             }
+            Value::Register(register) => Self { scalar: scalar_slot(register), ..Self::constant(0) },
+            Value::Constant(bits) => Self::constant(bits as u32),
         }
     }
 
-    /// # Safety
-    ///
-    /// `wave` is one of a gang's, and nothing writes the row while the result is in use.
+    /// The value of a scalar or constant in each wave.
     #[inline(always)]
-    pub unsafe fn row<'a>(self, wave: usize) -> &'a Lanes {
-        // SAFETY: the caller's promise.
-        unsafe { &(*self.rows.wrapping_byte_offset(self.spacing.wrapping_mul(wave as isize))).0 }
+    pub fn across(&self, gang: &Gang) -> [u32; WAVES] {
+        let scalars = gang.scalars[usize::from(self.scalar)].0;
+        each(|wave| scalars[wave] | self.constant)
+    }
+
+    /// The value of a scalar or constant in one wave.
+    #[inline(always)]
+    pub fn in_wave(&self, gang: &Gang, wave: usize) -> u32 {
+        gang.scalars[usize::from(self.scalar)].0[wave] | self.constant
+    }
+
+    /// The value of a scalar or constant, if all active waves agree on it.
+    #[inline(always)]
+    pub fn common(&self, simd: impl Simd, gang: &Gang) -> Option<u32> {
+        if self.scalar == ZERO { Some(self.constant) } else { gang.common(simd, self.scalar) }
     }
 }
 
 #[inline(always)]
-fn uniform(gang: &mut Gang, word: usize, lanes: Lanes) -> *const Row {
-    // SAFETY: every file that runs has this slot, and a source word is one of its rows.
+pub unsafe fn rows(simd: impl Simd, gang: &mut Gang, step: &Step, word: usize) -> Rows {
+    let operand = &step.sources[word];
+    // SAFETY: the caller's promise; and every file has the slots kept for source words.
     unsafe {
-        let row = gang.vectors.scratch(UNIFORM_SLOT).add(word);
-        (*row).0 = lanes;
-        row
+        if let Some(slot) = operand.vector {
+            gang.vectors.for_reading(simd, slot.get(), gang.alive)
+        } else if let Some(value) = operand.common(simd, gang) {
+            let rows = gang.vectors.make_rows(word as u16, true);
+            *rows.of(0) = [value; LANES];
+            rows
+        } else {
+            simd.apart(
+                #[inline(always)]
+                move || {
+                    let (values, rows) = (operand.across(gang), gang.vectors.make_rows(word as u16, false));
+                    (0..WAVES).for_each(|wave| *rows.of(wave) = [values[wave]; LANES]);
+                    rows
+                },
+            )
+        }
     }
 }
 
-/// The stride of a source word, unless it is a register that is not a ramp.
-///
-/// # Safety
-///
-/// As for [`Source::new`].
+/// Scalars and constants always are ramps.
 #[inline(always)]
-pub unsafe fn stride(gang: &mut Gang, step: &Step, word: usize) -> Option<u32> {
-    match step.sources[word] {
-        // SAFETY: the caller's promise.
-        Operand::Vector(slot) => unsafe { gang.vectors.ramp(slot) }.map(|ramp| ramp.stride),
-        _ => Some(0),
-    }
+pub unsafe fn is_ramp(gang: &mut Gang, step: &Step, word: usize) -> bool {
+    // SAFETY: the caller's promise.
+    step.sources[word].vector.is_none_or(|slot| unsafe { gang.vectors.ramp(slot.get()) }.is_some())
 }
 
-/// A source word as a ramp. Scalars and constants always are one.
-///
-/// # Safety
-///
-/// As for [`Source::new`].
 #[inline(always)]
 pub unsafe fn ramp(simd: impl Simd, gang: &mut Gang, step: &Step, word: usize) -> Option<Ramp> {
-    let starts = match step.sources[word] {
-        // SAFETY: the caller's promise.
-        Operand::Vector(slot) => return unsafe { gang.vectors.ramp(slot) },
-        Operand::Scalar(slot) => {
-            let starts = simd.per_chunk(gang.scalar(slot));
-            uniform(gang, word, starts)
+    let operand = &step.sources[word];
+    // SAFETY: the caller's promise; and every file has the slots kept for source words.
+    unsafe {
+        if let Some(slot) = operand.vector {
+            return gang.vectors.ramp(slot.get());
         }
-        Operand::Constant(0) => &ZEROS,
-        Operand::Constant(value) => uniform(gang, word, [value; LANES]),
-    };
-    Some(Ramp { starts: starts.cast(), stride: 0 })
-}
-
-/// The value of a scalar or constant operand in each wave.
-#[inline(always)]
-pub fn across(gang: &Gang, operand: Operand) -> [u32; 8] {
-    match operand {
-        Operand::Scalar(slot) => gang.scalars[usize::from(slot)].0,
-        _ => [operand.constant(); 8],
+        if let Some(value) = operand.common(simd, gang) {
+            gang.vectors.make_uniform(word as u16, value);
+        } else {
+            let values = operand.across(gang);
+            let shape = Shape { stride: 0, low: 0, span: u32::MAX, is_repeated: false };
+            *gang.vectors.make_ramp(word as u16, shape) = simd.per_chunk(&values);
+        }
+        Some(gang.vectors.as_ramp(word as u16))
     }
 }

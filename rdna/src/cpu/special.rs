@@ -1,20 +1,15 @@
-//! The operations that are neither lane-by-lane arithmetic nor memory accesses.
+//! The operations that are too rare to have handlers of their own.
 
 use std::sync::atomic::{Ordering, fence};
 
 use super::arithmetic::exact::{multiply_add, trig_preop, widen};
 use super::arithmetic::float::{double, single};
-use super::arithmetic::lanewise::merge;
 use super::context::{Context, Failed};
-use super::gang::{Gang, Lanes};
+use super::gang::Gang;
 use super::members;
 use super::program::Step;
-use super::simd::{Simd, Task, each};
-use super::source::Source;
-use super::vectors::slot;
-use crate::ops::{
-    self, Counter, Function, INDEXED_SPAN, LANES, Op, Pattern, Register, Rounding, Span, Type, Value,
-};
+use super::simd::each;
+use crate::ops::{self, Counter, Function, INDEXED_SPAN, LANES, Op, Register, Rounding, Span, Type, Value};
 
 /// Interprets the step's operation, one wave and one lane at a time.
 pub fn run(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
@@ -49,10 +44,6 @@ fn run_wave(gang: &mut Gang, op: &Op, wave: usize) {
             .filter(|&register| Span::indexed(base).contains(register) && gang.has(register))
     };
     match *op {
-        Op::ReadLane { dst, source, lane } => {
-            let lane = lane.map_or(exec.trailing_zeros(), |lane| scalar(gang, lane)) as usize % LANES;
-            *gang.word(dst, wave, 0) = gang.read(source, 1, wave, lane) as u32;
-        }
         Op::WriteLane { dst, source, lane } => {
             let lane = scalar(gang, lane) as usize % LANES;
             *gang.word(dst, wave, lane) = scalar(gang, source);
@@ -113,64 +104,4 @@ fn compute(function: Function, ty: Type, sources: [u64; 3], rounding: Rounding) 
         _ => (a, b, Some(c)),
     };
     multiply_add(a, b, c, 0, ty, rounding)
-}
-
-/// What a lane reads in a [`Shuffle`] of a fixed pattern if it has no source.
-const NO_LANE: u32 = 0x80;
-
-/// A fixed pattern as a step's sources: a byte for each lane.
-pub fn pattern_words(pattern: Pattern) -> [u32; 8] {
-    each(|word| {
-        u32::from_le_bytes(each(|byte| pattern.source((4 * word + byte) as u8).unwrap_or(NO_LANE as u8)))
-    })
-}
-
-/// [`Op::Shuffle`]. The lanes to read are the first source, or with `FIXED` the [`pattern_words`].
-pub struct Shuffle<const FIXED: bool>;
-
-impl<const FIXED: bool> Task for Shuffle<FIXED> {
-    #[inline(always)]
-    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
-        let Some(&Op::Shuffle { dst, source, read_inactive, .. }) =
-            step.detail.as_ref().map(|detail| &detail.op)
-        else {
-            return Ok(());
-        };
-        let pattern: [[u8; 4]; 8] = each(|word| step.sources[word].constant().to_le_bytes());
-        let fixed: Lanes = each(|lane| pattern.as_flattened()[lane].into());
-        // SAFETY: the compiler has checked the slot.
-        let (indices, values, results) = unsafe {
-            let (indices, keep) = (Source::new(simd, gang, step, 0), gang.kept_waves(simd, step));
-            (
-                indices,
-                gang.vectors.for_reading(simd, slot(source), gang.alive),
-                gang.vectors.for_writing(simd, slot(dst), keep),
-            )
-        };
-        for wave in gang.active_waves() {
-            let exec = gang.exec(wave);
-            // SAFETY: the source was made just now.
-            let from = if FIXED { fixed } else { unsafe { *indices.row(wave) } };
-            let readable = if read_inactive { u32::MAX } else { exec };
-            let found: Lanes = each(|lane| {
-                let exists = !FIXED || from[lane] != NO_LANE;
-                (readable.wrapping_shr(from[lane]) & u32::from(exists)).wrapping_neg()
-            });
-            // SAFETY: both are rows of this wave, and the one is read before the other is written.
-            unsafe {
-                let values = simd.permute(&(*values.add(wave)).0, &from);
-                merge(simd, &mut (*results.add(wave)).0, &each(|lane| values[lane] & found[lane]), exec);
-            }
-            gang.scalar(step.flag_out)[wave] = simd.ballot(&found) & exec;
-        }
-        Ok(())
-    }
-}
-
-/// Makes the step's result the number of each lane, active or not.
-pub fn lane_index(gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
-    assert!(gang.vectors.has(step.results[0]));
-    // SAFETY: just checked.
-    *unsafe { gang.vectors.make_ramp(step.results[0], 1) } = each(|chunk| chunk as u32 % 4 * 8);
-    Ok(())
 }

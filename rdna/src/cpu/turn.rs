@@ -3,13 +3,15 @@
 //! When waves part at a branch, those at the lowest address run first, and stop on catching up with the
 //! others. Compilers lay code out so that this brings them together again.
 
-use std::ptr::NonNull;
-
 use super::context::{Context, Failed, QUANTUM};
 use super::fault::Cause;
-use super::gang::{Gang, WAVES};
-use super::members;
+use super::gang::{Gang, scalar_slot};
+use super::places::{Group, Leaders};
 use super::program::{Block, Ending};
+use super::simd::{Baseline, Simd};
+
+/// [`Gang::take_turn`], compiled for one level.
+pub type Turn = unsafe fn(&mut Gang, &mut Context) -> Result<(), Failed>;
 
 /// A loop this short that polls is taken to be waiting, and ends its turn. A longer one may be working.
 const SPIN_STEPS: i32 = 24;
@@ -19,18 +21,15 @@ impl Gang {
     ///
     /// # Safety
     ///
-    /// The gang has the registers of the context's kernel, and its positions lie in that kernel's program.
-    pub unsafe fn take_turn(&mut self, context: &mut Context) -> Result<(), Failed> {
+    /// The gang has the registers of the context's kernel, and its places lie in that kernel's program.
+    #[inline(always)]
+    pub unsafe fn take_turn(&mut self, simd: impl Simd, context: &mut Context) -> Result<(), Failed> {
         let mut pending = self.alive & !self.at_barrier & !self.at_grid_barrier;
         let mut fuel = QUANTUM;
-        while pending != 0 {
-            // SAFETY: the caller's promise, which every ending keeps.
-            let order = |wave: usize| unsafe { self.positions[wave % WAVES].as_ref() }.order;
-            let Some(leader) = members(pending).min_by_key(|&wave| order(wave)) else { break };
-            let mut position = self.positions[leader % WAVES];
-            let group = pending & self.waves_where(|wave| self.positions[wave] == position);
-            let horizon = members(pending & !group).map(order).min().unwrap_or(u64::MAX);
-            self.activate(group);
+        // SAFETY: the caller's promise, which every ending keeps.
+        while let Some(Leaders { group, horizon, guarded }) = unsafe { self.places.take_leaders(pending) } {
+            let Group { block: mut position, waves: group } = group;
+            self.activate(group, guarded);
             let (fuel_before, polled_before) = (fuel, std::mem::take(&mut context.polled));
             let mut fuel_last_round = fuel;
             let done = loop {
@@ -44,14 +43,19 @@ impl Gang {
                 position = match block.ending {
                     Ending::Jump(next) => next,
                     Ending::Branch { condition, if_zero, if_nonzero } => {
-                        let values = *self.scalar(condition);
-                        let zero = group & self.waves_where(|wave| values[wave] == 0);
+                        let zero = group & simd.zero_waves(self.scalar(condition));
                         if zero != 0 && zero != group {
-                            self.go_to(zero, if_zero);
-                            self.go_to(group & !zero, if_nonzero);
+                            self.places.put(zero, if_zero);
+                            self.places.put(group & !zero, if_nonzero);
                             break false;
                         }
                         if zero == 0 { if_nonzero } else { if_zero }
+                    }
+                    Ending::Barrier(next) if self.has_whole_blocks && group == self.alive => next,
+                    Ending::End => {
+                        self.alive &= !group;
+                        context.progressed = true;
+                        break true;
                     }
                     _ => break self.leave(block, context)?,
                 };
@@ -60,12 +64,12 @@ impl Gang {
                 if context.polled && order <= block.order {
                     let steps = std::mem::replace(&mut fuel_last_round, fuel) - fuel;
                     if steps <= SPIN_STEPS {
-                        self.go_to(group, position);
+                        self.places.put(group, position);
                         break true;
                     }
                 }
                 if fuel <= 0 || order >= horizon {
-                    self.go_to(group, position);
+                    self.places.put(group, position);
                     break false;
                 }
             };
@@ -82,33 +86,27 @@ impl Gang {
         Ok(())
     }
 
-    #[inline(always)]
-    pub fn waves_where(&self, test: impl Fn(usize) -> bool) -> u32 {
-        (0..WAVES).fold(0, |set, wave| set | u32::from(test(wave)) << wave)
-    }
-
-    #[inline(always)]
-    fn go_to(&mut self, waves: u32, position: NonNull<Block>) {
-        members(waves).for_each(|wave| self.positions[wave % WAVES] = position);
-    }
-
     /// Carries out the rarer endings. Says whether the active waves' turn is over.
+    #[inline(never)]
     fn leave(&mut self, block: &Block, context: &mut Context) -> Result<bool, Failed> {
         let fail = |gang: &Self, context: &mut Context, cause, wave: usize| {
             context.fail(cause, block.ending_offset, wave, gang.exec(wave).trailing_zeros() as usize % 32)
         };
         let next = match block.ending {
-            Ending::End => {
-                self.alive &= !self.active;
-                context.progressed = true;
-                return Ok(true);
-            }
             Ending::Indirect { target } => {
-                for wave in self.active_waves() {
-                    let address = self.read(target.into(), 2, wave, 0);
+                let agree =
+                    [target, target.plus(1)].map(|word| self.common(Baseline, scalar_slot(word)).is_some());
+                let mut left = self.active;
+                while left != 0 {
+                    let wave = left.trailing_zeros() as usize;
+                    let (waves, address) = (
+                        if agree == [true; 2] { left } else { 1 << wave },
+                        self.read(target.into(), 2, wave, 0),
+                    );
                     let block =
                         context.block_at(address).map_err(|cause| fail(self, context, cause, wave))?;
-                    self.positions[wave] = block.into();
+                    self.places.put(waves, block.into());
+                    left &= !waves;
                 }
                 return Ok(false);
             }
@@ -132,9 +130,11 @@ impl Gang {
                 return Err(fail(self, context, Cause::GridBarrier, self.first_active()));
             }
             Ending::Fail(cause) => return Err(fail(self, context, cause, self.first_active())),
-            Ending::Jump(_) | Ending::Branch { .. } => return Ok(false),
+            Ending::Jump(_) | Ending::Branch { .. } | Ending::End => {
+                unreachable!("the turn has these itself")
+            }
         };
-        self.go_to(self.active, next);
+        self.places.put(self.active, next);
         Ok(true)
     }
 }

@@ -63,18 +63,15 @@ impl Op {
         }
     }
 
+    /// Whether other waves may run before it ends.
+    pub fn waits(&self) -> bool {
+        matches!(self, Op::Barrier | Op::GridBarrier { .. } | Op::Sleep { .. })
+    }
+
     /// Whether it does nothing but write its registers, and cannot fail.
     pub fn is_pure(&self) -> bool {
-        !matches!(
-            self,
-            Op::Load { .. }
-                | Op::Store { .. }
-                | Op::Atomic { .. }
-                | Op::Fence(_)
-                | Op::Barrier
-                | Op::GridBarrier { .. }
-                | Op::Sleep { .. }
-        )
+        !self.waits()
+            && !matches!(self, Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } | Op::Fence(_))
     }
 
     /// Visits all that is read, `EXEC` included. A destination of which only some lanes are replaced

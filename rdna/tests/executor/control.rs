@@ -96,8 +96,6 @@ fn waiting_for_the_host_is_told_from_working() {
     let endless =
         Dispatch::new(kernel(&device, "1: v_add_f32 v1, v1, v1; s_branch 1b"), launch(3, 96, &[])).unwrap();
     assert!((0..10).all(|_| endless.step() == Step::Worked));
-    endless.cancel();
-    assert_eq!(finish(&endless).unwrap_err().kind(), FaultKind::Cancelled);
 }
 
 #[test]

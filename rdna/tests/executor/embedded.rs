@@ -2,7 +2,7 @@
 
 use lazyhip_rdna::cpu::{Dispatch, FaultKind, Launch, Step};
 
-use crate::device::{Device, EMBEDDED, finish, launch, levels, run};
+use crate::device::{Device, EMBEDDED, launch, levels, run};
 
 #[test]
 fn vectors_of_any_length_are_added_at_every_level() {
@@ -14,6 +14,21 @@ fn vectors_of_any_length_are_added_at_every_level() {
         let arguments = [a.address(), b.address(), sums.address(), 1, COUNT / 4, COUNT % 4];
         run(&device.kernel(EMBEDDED, "lazyhip_add"), launch(13, 256, &arguments)).unwrap();
         assert!(sums.words().into_iter().eq(floats(1.75)), "{:?}", device.level);
+    }
+}
+
+/// Past 16 MiB, aligned stores bypass the cache.
+#[test]
+fn long_runs_of_stores_all_arrive() {
+    const VECTORS: u32 = 5 << 18;
+    let device = Device::best();
+    let (kernel, out) =
+        (device.kernel(EMBEDDED, "lazyhip_count_up"), device.zeros(4 * VECTORS as usize + 16));
+    for skew in [0, 16] {
+        let start = out.address().next_multiple_of(32) + skew;
+        run(&kernel, launch(VECTORS / 1024, 256, &[start, VECTORS.into()])).unwrap();
+        let words = out.words().into_iter().skip((start - out.address()) as usize / 4);
+        assert!(words.take(4 * VECTORS as usize).eq(0..4 * VECTORS));
     }
 }
 
@@ -71,14 +86,11 @@ fn freed_memory_is_refused_and_named() {
 }
 
 #[test]
-fn the_largest_grid_starts_at_once_and_can_be_cancelled() {
+fn the_largest_grid_starts_at_once() {
     let device = Device::best();
     let huge = Launch { work_items: [u32::MAX; 3], ..launch(1, 1, &[0, 0]) };
     let dispatch = Dispatch::new(device.kernel(EMBEDDED, "lazyhip_count_up"), huge).unwrap();
     assert_eq!(dispatch.step(), Step::Worked);
-    dispatch.cancel();
-    assert_eq!(finish(&dispatch).unwrap_err().kind(), FaultKind::Cancelled);
-    assert_eq!(dispatch.step(), Step::Drained);
 }
 
 #[test]

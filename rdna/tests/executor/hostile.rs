@@ -3,9 +3,10 @@
 
 use lazyhip_rdna::cpu::{AddressSpace, Dispatch, Step};
 use lazyhip_rdna::isa::decode;
-use lazyhip_rdna::ops::{Mode, Op, lower};
+use lazyhip_rdna::ops::{Code, Mode, Op, Routine, lower};
 
 use crate::device::{Device, launch, levels, run};
+use crate::shortcuts::edgy_word;
 
 const END: u32 = 0xbf81_0000;
 /// The top bits of each encoding, and how many they are.
@@ -78,6 +79,18 @@ fn any_words_decode_print_and_lower() {
         }
     }
     assert!(lowered > 30_000, "{lowered}");
+}
+
+#[test]
+fn a_function_past_the_limit_is_refused_at_its_start() {
+    const NOTHING: u32 = 0xbf80_0000;
+    let refusals = |instructions: usize| {
+        let bytes = bytes_of(std::iter::repeat_n(NOTHING, instructions - 1).chain([END]));
+        let routine = Routine::discover(Code { start: 0, bytes: &bytes }, 0, Mode::IEEE);
+        routine.refusals().map(|(offset, refusal)| (offset, refusal.to_string())).collect::<Vec<_>>()
+    };
+    assert_eq!(refusals(1 << 20), []);
+    assert_eq!(refusals((1 << 20) + 1), [(0, "a function of more than 1048576 operations".to_owned())]);
 }
 
 /// Loads `s[0:15]` from the second argument and `v[0:7]` from the first, 32 bytes a thread.
@@ -206,7 +219,7 @@ fn evenly_rising_registers_behave_like_any_others() {
     const VECTOR: u32 = 256;
     let long =
         |opcode: u32, dst: u32, [a, b, c]: [u32; 3]| [0xd400_0000 | opcode << 16 | dst, a | b << 9 | c << 18];
-    let (mul, add, min, and, cndmask) = (361, 293, 275, 283, 257);
+    let (mul, add, funnel, and, cndmask) = (361, 293, 334, 283, 257);
     // Shifts, bit operations, sums, products and comparisons; those that follow have a scalar result too.
     let plain =
         [278, 280, 282, 283, 284, 285, 293, 294, 265, 267, 322, 328, 361, 362, 439, 767, 768, 769, 838, 877];
@@ -214,25 +227,7 @@ fn evenly_rising_registers_behave_like_any_others() {
         ([129, 132, 134, 161, 193, 195, 225, 228], [296, 297, 374, 375, 783, 784]);
     let mut random = fastrand::Rng::with_seed(4);
     for round in 0..6000 {
-        let number = |random: &mut fastrand::Rng| {
-            let power = 1u32 << random.choice([0, 1, 2, 3, 5, 8, 20, 23, 24, 31]).unwrap();
-            let near = power.wrapping_sub(random.u32(..200));
-            random
-                .fork()
-                .choice([
-                    0,
-                    0,
-                    1,
-                    power,
-                    power.wrapping_neg(),
-                    near,
-                    near << 3,
-                    random.u32(..40),
-                    random.u32(..),
-                ])
-                .unwrap()
-        };
-        let scalars: Vec<_> = (0..16).map(|_| number(&mut random)).collect();
+        let scalars: Vec<_> = (0..16).map(|_| edgy_word(&mut random)).collect();
         // v[n] = thread * s[n] + s[8 + n], where the upper words of pairs are mostly level.
         let mut ramps = Vec::new();
         for n in (0..8).rev() {
@@ -283,8 +278,8 @@ fn evenly_rising_registers_behave_like_any_others() {
         }
         let device = Device::new(levels().cycle().nth(round % 6).unwrap());
         let outcome = |flatten: bool| {
-            // The minimum has no compact form, and so gives a register as plain rows.
-            let rows = (0..8).filter(|_| flatten).flat_map(|n| long(min, n, [VECTOR + n; 3]));
+            // A funnel shift has no compact form. By zero, it gives its second source as plain rows.
+            let rows = (0..8).filter(|_| flatten).flat_map(|n| long(funnel, n, [128, VECTOR + n, 128]));
             let start = [0x7e7c_0300, 0xbe94_03c1]; // v_mov_b32 v62, v0; s_mov_b32 s20, -1
             let code =
                 start.into_iter().chain(LOAD_REGISTERS).chain(ramps.clone()).chain(rows).chain(body.clone());

@@ -7,3 +7,4 @@ mod embedded;
 mod hostile;
 mod instructions;
 mod llvm;
+mod shortcuts;

@@ -2,15 +2,16 @@
 //! operations, to the waves themselves as lanes.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 
+use super::bounds::Rule;
 use super::half::Half;
 use super::ramps::Linearity;
 use crate::cpu::context::{Context, Failed};
-use crate::cpu::gang::{ALL_LANES, Gang, Lanes, Row, WAVES};
+use crate::cpu::gang::{Gang, Lanes, WAVES};
 use crate::cpu::program::Step;
 use crate::cpu::simd::{Simd, Task, each};
-use crate::cpu::source::{Source, across};
+use crate::cpu::vectors::Rows;
+use crate::cpu::waves_in;
 use crate::ops::LANES;
 
 pub const SOURCES: usize = 3;
@@ -18,6 +19,8 @@ pub const SOURCES: usize = 3;
 /// A type that registers hold.
 pub trait Bits {
     const WORDS: usize;
+    /// Whether the host works on it as one 64-bit value.
+    const IS_JOINED: bool = Self::WORDS == 2;
     fn from_register(bits: u64) -> Self;
     fn to_register(self) -> u64;
 }
@@ -53,15 +56,52 @@ bits! {
     Half, 1, bits => Half::from_bits(bits as u32), value => value.to_bits().into();
 }
 
+/// Two words that are worked on apart, which spares shuffling them together and back.
+#[derive(Clone, Copy)]
+pub struct Pair {
+    pub low: u32,
+    pub high: u32,
+}
+
+impl Pair {
+    #[inline(always)]
+    pub fn plus(self, word: u32) -> Self {
+        let low = self.low.wrapping_add(word);
+        Self { low, high: self.high.wrapping_add((low < word).into()) }
+    }
+
+    #[inline(always)]
+    pub fn joined(self) -> u64 {
+        u64::from(self.high) << 32 | u64::from(self.low)
+    }
+}
+
+impl Bits for Pair {
+    const WORDS: usize = 2;
+    const IS_JOINED: bool = false;
+
+    #[inline(always)]
+    fn from_register(bits: u64) -> Self {
+        Self { low: bits as u32, high: (bits >> 32) as u32 }
+    }
+
+    #[inline(always)]
+    fn to_register(self) -> u64 {
+        self.joined()
+    }
+}
+
 /// What a lane function gives: a value, a flag, or both.
 pub trait Output {
     const WORDS: usize;
+    const IS_JOINED: bool;
     const HAS_FLAG: bool;
     fn parts(self) -> (u64, bool);
 }
 
 impl<T: Bits> Output for T {
     const WORDS: usize = T::WORDS;
+    const IS_JOINED: bool = T::IS_JOINED;
     const HAS_FLAG: bool = false;
 
     #[inline(always)]
@@ -72,6 +112,7 @@ impl<T: Bits> Output for T {
 
 impl<T: Bits> Output for (T, bool) {
     const WORDS: usize = T::WORDS;
+    const IS_JOINED: bool = T::IS_JOINED;
     const HAS_FLAG: bool = true;
 
     #[inline(always)]
@@ -82,6 +123,7 @@ impl<T: Bits> Output for (T, bool) {
 
 impl Output for bool {
     const WORDS: usize = 0;
+    const IS_JOINED: bool = false;
     const HAS_FLAG: bool = true;
 
     #[inline(always)]
@@ -93,22 +135,26 @@ impl Output for bool {
 pub trait LaneFunction {
     /// The words of each source.
     const SOURCES: &[usize];
-
+    const IS_JOINED: bool;
+    const READS_FLAG: bool;
     const LINEARITY: Linearity;
+    const RULE: Rule;
     type Output: Output;
-    /// A function with a two-word source or result is given no `flag`.
+    /// A joined function is given no `flag`.
     fn apply(sources: [u64; SOURCES], flag: bool) -> Self::Output;
 }
 
 /// Declares a [`LaneFunction`] called `$name`, written like a closure. A flag comes after a semicolon,
-/// and a [`Linearity`] after the body.
+/// and a [`Linearity`] and [`Rule`] after the body.
 macro_rules! lane_function {
-    ($name:ident, |$($source:ident: $ty:ty),* $(; $flag:ident)?| -> $output:ty $body:block $(, $linearity:expr)?) => {
+    ($name:ident, |$($source:ident: $ty:ty),* $(; $flag:ident)?| -> $output:ty $body:block $(, $linearity:expr $(, $rule:expr)?)?) => {
         struct $name;
         impl LaneFunction for $name {
             const SOURCES: &[usize] = &[$(<$ty as Bits>::WORDS),*];
-
+            const IS_JOINED: bool = <$output as Output>::IS_JOINED $(|| <$ty as Bits>::IS_JOINED)*;
+            const READS_FLAG: bool = !concat!($(stringify!($flag))?).is_empty();
             const LINEARITY: Linearity = [$($linearity,)? Linearity::None][0];
+            const RULE: Rule = [$($($rule,)?)? Rule::None][0];
             type Output = $output;
 
             #[inline(always)]
@@ -122,34 +168,16 @@ macro_rules! lane_function {
 }
 pub(super) use lane_function;
 
-/// All ones in each lane of `mask`.
-#[inline(always)]
-pub fn expand(mask: u32) -> Lanes {
-    each(|lane| u32::from(mask & LANE_BITS[lane] != 0).wrapping_neg())
-}
-
-/// Copies the lanes of `mask`.
-#[inline(always)]
-pub fn merge(simd: impl Simd, into: &mut Lanes, from: &Lanes, mask: u32) {
-    if mask == ALL_LANES {
-        *into = *from;
-        return;
-    }
-    simd.apart(
-        #[inline(always)]
-        move || {
-            let (old, new, chosen) = (*into, *from, expand(mask));
-            *into = each(|lane| new[lane] & chosen[lane] | old[lane] & !chosen[lane]);
-        },
-    );
-}
-
 /// The low words, high words and flags of one wave's results.
 #[inline(always)]
-fn evaluate<F: LaneFunction>(simd: impl Simd, word: impl Fn(usize) -> Lanes, mask: u32) -> [Lanes; 3] {
-    if const { F::Output::WORDS == 2 || uses::<F>(1) || uses::<F>(3) || uses::<F>(5) } {
-        let (a, b) = (simd.join(&word(0), &word(1)), simd.join(&word(2), &word(3)));
-        let c = simd.join(&word(4), &word(5));
+pub fn evaluate<F: LaneFunction>(simd: impl Simd, source: impl Fn(usize) -> Lanes, mask: u32) -> [Lanes; 3] {
+    macro_rules! words {
+        ($($word:literal)*) => { [$(if const { uses::<F>($word) } { source($word) } else { [0; LANES] }),*] };
+    }
+    let words = words!(0 1 2 3 4 5);
+    if F::IS_JOINED {
+        let (a, b) = (simd.join(&words[0], &words[1]), simd.join(&words[2], &words[3]));
+        let c = simd.join(&words[4], &words[5]);
         let (mut values, mut flags) = ([0; LANES], [0; LANES]);
         for lane in 0..simd.lanes() {
             let (value, flag) = F::apply([a[lane], b[lane], c[lane]], false).parts();
@@ -158,14 +186,15 @@ fn evaluate<F: LaneFunction>(simd: impl Simd, word: impl Fn(usize) -> Lanes, mas
         let [low, high] = simd.split(&values);
         [low, high, simd.split(&flags)[0]]
     } else {
-        let (a, b, c) = (word(0), word(2), word(4));
-        let (mut values, mut flags) = ([0; LANES], [0; LANES]);
+        let (mut low, mut high, mut flags) = ([0; LANES], [0; LANES], [0; LANES]);
         for lane in 0..simd.lanes() {
-            let sources = [a[lane].into(), b[lane].into(), c[lane].into()];
-            let (value, flag) = F::apply(sources, mask & LANE_BITS[lane] != 0).parts();
-            (values[lane], flags[lane]) = (value as u32, u32::from(flag).wrapping_neg());
+            let source = |word: usize| Pair { low: words[word][lane], high: words[word + 1][lane] }.joined();
+            let (value, flag) =
+                F::apply([source(0), source(2), source(4)], mask & LANE_BITS[lane] != 0).parts();
+            (low[lane], high[lane]) = (value as u32, (value >> 32) as u32);
+            flags[lane] = u32::from(flag).wrapping_neg();
         }
-        [values, [0; LANES], flags]
+        [low, high, flags]
     }
 }
 
@@ -184,25 +213,24 @@ const fn uses<F: LaneFunction>(word: usize) -> bool {
 }
 
 /// The source words that a function reads, as a set.
-pub fn source_words<F: LaneFunction>() -> u8 {
-    (0..2 * SOURCES).fold(0, |set, word| set | u8::from(uses::<F>(word)) << word)
-}
-
-/// Rows for a lane function to be applied to.
-pub struct Work {
-    pub rows: Range<usize>,
-    pub sources: [Source; 2 * SOURCES],
-    /// The first rows of the results' low and high words. They may be those of sources.
-    pub results: [*mut Row; 2],
-    /// For each row, the lane mask that is read and then the one that is given.
-    pub masks: [u32; WAVES],
-}
-
-impl Work {
-    #[inline(always)]
-    pub fn new(rows: Range<usize>, masks: [u32; WAVES]) -> Self {
-        Self { rows, sources: [Source::UNUSED; _], results: [std::ptr::null_mut(); 2], masks }
+#[inline(always)]
+pub const fn source_words<F: LaneFunction>() -> u8 {
+    let (mut set, mut word) = (0, 0);
+    while word < 2 * SOURCES {
+        set |= (uses::<F>(word) as u8) << word;
+        word += 1;
     }
+    set
+}
+
+/// Rows for a lane function to be applied to. All zeros is a value.
+pub struct Work {
+    pub waves: u32,
+    pub sources: [Rows; 2 * SOURCES],
+    /// The results' low and high words. They may be sources too.
+    pub results: [Rows; 2],
+    /// For each wave, the lane mask that is read and then the one that is given.
+    pub masks: [u32; WAVES],
 }
 
 /// [`row_loop`], compiled for one function and level.
@@ -210,25 +238,25 @@ pub type RowLoop = unsafe fn(&mut Work);
 
 /// # Safety
 ///
-/// The sources that `F` reads and the results that it gives have all of `work.rows`.
+/// The sources that `F` reads and the results that it gives have rows for `work.waves`.
 #[inline(always)]
 pub unsafe fn row_loop<F: LaneFunction>(simd: impl Simd, work: &mut Work) {
     let Work { sources, results, .. } = *work;
-    for row in work.rows.clone() {
-        let mask = &mut work.masks[row % WAVES];
+    for wave in waves_in(work.waves) {
+        let mask = &mut work.masks[wave];
         // SAFETY: the caller's promise. A row's sources are copied before its results are written.
         unsafe {
             let [low, high, flags] = evaluate::<F>(
                 simd,
                 #[inline(always)]
-                |word| if uses::<F>(word) { *sources[word].row(row) } else { [0; LANES] },
+                |word| *sources[word].of(wave),
                 *mask,
             );
             if F::Output::WORDS > 0 {
-                (*results[0].add(row)).0 = low;
+                *results[0].of(wave) = low;
             }
             if F::Output::WORDS > 1 {
-                (*results[1].add(row)).0 = high;
+                *results[1].of(wave) = high;
             }
             if F::Output::HAS_FLAG {
                 *mask = simd.ballot(&flags);
@@ -242,29 +270,27 @@ pub struct Scalar<F>(PhantomData<F>);
 
 impl<F: LaneFunction> Task for Scalar<F> {
     #[inline(always)]
-    unsafe fn run<S: Simd>(_: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
         let words: [[u32; WAVES]; 2 * SOURCES] = each(
             #[inline(always)]
-            |word| if uses::<F>(word) { across(gang, step.sources[word]) } else { [0; WAVES] },
+            |word| if uses::<F>(word) { step.sources[word].across(gang) } else { [0; WAVES] },
         );
         let flags_in = *gang.scalar(step.flag_in);
         let (mut low, mut high, mut flags) = ([0; WAVES], [0; WAVES], [0; WAVES]);
         for wave in 0..WAVES {
-            let source = |index: usize| {
-                u64::from(words[2 * index + 1][wave]) << 32 | u64::from(words[2 * index][wave])
-            };
-            let (value, flag) = F::apply([source(0), source(1), source(2)], flags_in[wave] != 0).parts();
+            let source = |word: usize| Pair { low: words[word][wave], high: words[word + 1][wave] }.joined();
+            let (value, flag) = F::apply([source(0), source(2), source(4)], flags_in[wave] != 0).parts();
             (low[wave], high[wave]) = (value as u32, (value >> 32) as u32);
-            flags[wave] = u32::from(flag) ^ step.invert & 1;
+            flags[wave] = u32::from(flag ^ step.inverts);
         }
         if F::Output::WORDS > 0 {
-            gang.set_scalar(step.results[0] as u8, low);
+            gang.set_scalar(simd, step.results[0] as u8, low);
         }
         if F::Output::WORDS > 1 {
-            gang.set_scalar(step.results[1] as u8, high);
+            gang.set_scalar(simd, step.results[1] as u8, high);
         }
         if F::Output::HAS_FLAG {
-            gang.set_scalar(step.flag_out, flags);
+            gang.set_scalar(simd, step.flag_out, flags);
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The method of each arithmetic operation, written as what it does to one lane.
 
+mod bounds;
 pub mod exact;
 pub mod float;
 pub mod half;
@@ -11,17 +12,19 @@ use super::program::Handler;
 use super::simd::SimdLevel;
 use crate::ops::Function::{self, *};
 use crate::ops::Type::{self, *};
+use bounds::Rule;
 use float::{double, single};
 use half::Half;
-use lanewise::{Bits, LaneFunction, Output, RowLoop, SOURCES, Scalar, lane_function, source_words};
-use ramps::Linearity::{self, Bitwise, Rounded, Wrapping};
+use lanewise::{Bits, LaneFunction, Output, Pair, RowLoop, SOURCES, Scalar, lane_function, source_words};
+use ramps::Linearity::{self, Bitwise, Level, Rounded, Wrapping};
 use ramps::Rising::{All, First, OneFactor};
 
 /// What a step of vector arithmetic computes.
 #[derive(Clone, Copy)]
 pub struct RowFunction {
     row_loop: RowLoop,
-    linearity: Linearity,
+    /// The handler that runs the loop.
+    on_rows: Handler,
 }
 
 /// How a step is run.
@@ -33,14 +36,18 @@ pub struct Method {
 
 impl From<Handler> for Method {
     fn from(run: Handler) -> Self {
-        Self { run, function: RowFunction { row_loop: |_| {}, linearity: Linearity::None } }
+        Self { run, function: RowFunction { row_loop: |_| {}, on_rows: run } }
     }
 }
 
 impl Method {
     fn vector<F: LaneFunction>(level: SimdLevel) -> Self {
-        let function = RowFunction { row_loop: level.row_loop::<F>(), linearity: F::LINEARITY };
-        Self { run: vector::handler(level, source_words::<F>(), F::Output::WORDS), function }
+        let on_rows = vector::handler(level, source_words::<F>(), F::Output::WORDS);
+        let mut run = on_rows;
+        if const { !matches!(F::LINEARITY, Linearity::None) } {
+            run = level.vector_handler::<ramps::Linear<F>>().unwrap_or(on_rows);
+        }
+        Self { run, function: RowFunction { row_loop: level.row_loop::<F>(), on_rows } }
     }
 
     fn scalar<F: LaneFunction>(level: SimdLevel) -> Self {
@@ -95,9 +102,9 @@ fn word_function(level: SimdLevel, function: Function, signed: bool, per_lane: b
         (And, _) => any!(|a: u32, b: u32| -> u32 { a & b }, Bitwise(OneFactor)),
         (Or, _) => any!(|a: u32, b: u32| -> u32 { a | b }, Bitwise(OneFactor)),
         (Xor, _) => any!(|a: u32, b: u32| -> u32 { a ^ b }, Bitwise(OneFactor)),
-        (ShiftLeft, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_shl(b) }, Wrapping(First)),
-        (ShiftRight, false) => any!(|a: u32, b: u32| -> u32 { a.wrapping_shr(b) }, Rounded(First, 31)),
-        (ShiftRight, true) => any!(|a: i32, b: u32| -> i32 { a.wrapping_shr(b) }, Rounded(First, 31)),
+        (ShiftLeft, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_shl(b) }, Wrapping(First), Rule::ShiftLeft),
+        (ShiftRight, false) => any!(|a: u32, b: u32| -> u32 { a.wrapping_shr(b) }, Rounded(First, 31), Rule::Monotone),
+        (ShiftRight, true) => any!(|a: i32, b: u32| -> i32 { a.wrapping_shr(b) }, Rounded(First, 31), Rule::Monotone),
         (Extract, false) => any!(|a: u32, b: u32, c: u32| -> u32 { a.wrapping_shr(b) & !u32::MAX.wrapping_shl(c) }, Bitwise(First)),
         (Extract, true) => any!(|a: i32, b: u32, c: u32| -> i32 {
             if c.is_multiple_of(32) { 0 } else { a.wrapping_shr(b).wrapping_shl(c.wrapping_neg()).wrapping_shr(c.wrapping_neg()) }
@@ -109,22 +116,22 @@ fn word_function(level: SimdLevel, function: Function, signed: bool, per_lane: b
         (CountOnes, _) => any!(|a: u32| -> u32 { a.count_ones() }),
         (LeadingZeros, _) => any!(|a: u32| -> u32 { if a == 0 { u32::MAX } else { a.leading_zeros() } }),
         (TrailingZeros, _) => any!(|a: u32| -> u32 { if a == 0 { u32::MAX } else { a.trailing_zeros() } }),
-        (Add, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_add(b) }, Wrapping(All)),
-        (Sub, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_sub(b) }, Wrapping(All)),
-        (Mul, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_mul(b) }, Wrapping(OneFactor)),
+        (Add, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_add(b) }, Wrapping(All), Rule::Add),
+        (Sub, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_sub(b) }, Wrapping(All), Rule::Sub),
+        (Mul, _) => any!(|a: u32, b: u32| -> u32 { a.wrapping_mul(b) }, Wrapping(OneFactor), Rule::Multiply),
         (MulHigh, false) => any!(|a: u32, b: u32| -> u32 { (u64::from(a).wrapping_mul(b.into()) >> 32) as u32 }, Rounded(OneFactor, 31)),
         (MulHigh, true) => any!(|a: i32, b: i32| -> i32 { (i64::from(a).wrapping_mul(b.into()) >> 32) as i32 }),
         (Mul24, false) => vector!(level, |a: u32, b: u32| -> u32 { (a << 8 >> 8).wrapping_mul(b << 8 >> 8) }, Rounded(OneFactor, 23)),
         (Mul24, true) => vector!(level, |a: i32, b: i32| -> i32 { (a << 8 >> 8).wrapping_mul(b << 8 >> 8) }, Rounded(OneFactor, 23)),
         (AddSaturating, false) => any!(|a: u32, b: u32| -> u32 { a.saturating_add(b) }),
         (AddSaturating, true) => any!(|a: i32, b: i32| -> i32 { a.saturating_add(b) }),
-        (SubSaturating, false) => any!(|a: u32, b: u32| -> u32 { a.saturating_sub(b) }),
+        (SubSaturating, false) => any!(|a: u32, b: u32| -> u32 { a.saturating_sub(b) }, Level),
         (SubSaturating, true) => any!(|a: i32, b: i32| -> i32 { a.saturating_sub(b) }),
-        (Min, false) => any!(|a: u32, b: u32| -> u32 { a.min(b) }),
-        (Min, true) => any!(|a: i32, b: i32| -> i32 { a.min(b) }),
-        (Max, false) => any!(|a: u32, b: u32| -> u32 { a.max(b) }),
-        (Max, true) => any!(|a: i32, b: i32| -> i32 { a.max(b) }),
-        (Move, _) => any!(|a: u32| -> u32 { a }, Wrapping(All)),
+        (Min, false) => any!(|a: u32, b: u32| -> u32 { a.min(b) }, Level),
+        (Min, true) => any!(|a: i32, b: i32| -> i32 { a.min(b) }, Level),
+        (Max, false) => any!(|a: u32, b: u32| -> u32 { a.max(b) }, Level),
+        (Max, true) => any!(|a: i32, b: i32| -> i32 { a.max(b) }, Level),
+        (Move, _) => any!(|a: u32| -> u32 { a }, Wrapping(All), Rule::Move),
         _ => unreachable!("lowering makes no {function:?} of words"),
     }
 }
@@ -149,10 +156,10 @@ fn long_function(level: SimdLevel, function: Function, signed: bool, per_lane: b
         Method::scalar::<Lane>(level)
     }} }
     match (function, signed, per_lane) {
-        (Move, ..) => either!(level, per_lane, |a: u64| -> u64 { a }),
-        (ShiftLeft, ..) => either!(level, per_lane, |a: u64, b: u32| -> u64 { a.wrapping_shl(b) }, Rounded(First, 31)),
-        (ShiftRight, false, _) => either!(level, per_lane, |a: u64, b: u32| -> u64 { a.wrapping_shr(b) }, Rounded(First, 31)),
-        (ShiftRight, true, _) => either!(level, per_lane, |a: i64, b: u32| -> i64 { a.wrapping_shr(b) }, Rounded(First, 31)),
+        (Move, ..) => either!(level, per_lane, |a: Pair| -> Pair { a }),
+        (ShiftLeft, ..) => either!(level, per_lane, |a: u64, b: u32| -> u64 { a.wrapping_shl(b) }, Rounded(First, 31), Rule::ShiftLeftWide),
+        (ShiftRight, false, _) => either!(level, per_lane, |a: u64, b: u32| -> u64 { a.wrapping_shr(b) }, Rounded(First, 31), Rule::Monotone),
+        (ShiftRight, true, _) => either!(level, per_lane, |a: i64, b: u32| -> i64 { a.wrapping_shr(b) }, Rounded(First, 31), Rule::Monotone),
         (Not, _, false) => scalar!(|a: u64| -> u64 { !a }),
         (And, _, false) => scalar!(|a: u64, b: u64| -> u64 { a & b }),
         (Or, _, false) => scalar!(|a: u64, b: u64| -> u64 { a | b }),
@@ -262,12 +269,12 @@ pub fn compare(level: SimdLevel, test: Test, ty: Type, per_lane: bool) -> Method
         }
     } }
     match (test, ty) {
-        (Test::Less, U32) => either!(level, per_lane, |a: u32, b: u32| -> bool { a < b }, Rounded(All, 31)),
-        (Test::Less, I32) => either!(level, per_lane, |a: i32, b: i32| -> bool { a < b }, Rounded(All, 31)),
-        (Test::Less, U64) => either!(level, per_lane, |a: u64, b: u64| -> bool { a < b }, Rounded(All, 31)),
-        (Test::Less, I64) => either!(level, per_lane, |a: i64, b: i64| -> bool { a < b }, Rounded(All, 31)),
-        (_, U32 | I32) => either!(level, per_lane, |a: u32, b: u32| -> bool { a == b }),
-        (_, U64 | I64) => either!(level, per_lane, |a: u64, b: u64| -> bool { a == b }),
+        (Test::Less, U32) => either!(level, per_lane, |a: u32, b: u32| -> bool { a < b }, Rounded(All, 31), Rule::Orders),
+        (Test::Less, I32) => either!(level, per_lane, |a: i32, b: i32| -> bool { a < b }, Rounded(All, 31), Rule::Orders),
+        (Test::Less, U64) => either!(level, per_lane, |a: Pair, b: Pair| -> bool { if a.high == b.high { a.low < b.low } else { a.high < b.high } }, Rounded(All, 31), Rule::Orders),
+        (Test::Less, I64) => either!(level, per_lane, |a: i64, b: i64| -> bool { a < b }, Rounded(All, 31), Rule::Orders),
+        (_, U32 | I32) => either!(level, per_lane, |a: u32, b: u32| -> bool { a == b }, Level),
+        (_, U64 | I64) => either!(level, per_lane, |a: Pair, b: Pair| -> bool { (a.low ^ b.low) | (a.high ^ b.high) == 0 }, Level),
         (Test::Less, _) => floats!(a, b, a < b),
         (Test::Equal, _) => floats!(a, b, a == b),
         (Test::LessOrEqual, _) => floats!(a, b, a <= b),
@@ -284,8 +291,9 @@ pub fn classify(level: SimdLevel, ty: Type) -> Method {
     }
 }
 
+#[rustfmt::skip]
 pub fn select(level: SimdLevel, per_lane: bool) -> Method {
-    either!(level, per_lane, |a: u32, b: u32; chosen| -> u32 { if chosen { a } else { b } }, Wrapping(All))
+    either!(level, per_lane, |a: u32, b: u32; chosen| -> u32 { if chosen { a } else { b } }, Wrapping(All), Rule::Select)
 }
 
 #[rustfmt::skip]
@@ -305,19 +313,30 @@ pub fn carry(level: SimdLevel, subtract: bool, carry_in: bool, carry_out: bool, 
     }
 }
 
+#[rustfmt::skip]
 pub fn multiply_add(level: SimdLevel) -> Method {
-    vector!(level, |a: u32, b: u32, c: u32| -> u32 { a.wrapping_mul(b).wrapping_add(c) }, Wrapping(OneFactor))
+    vector!(level, |a: u32, b: u32, c: u32| -> u32 { a.wrapping_mul(b).wrapping_add(c) }, Wrapping(OneFactor), Rule::Multiply)
 }
 
+#[rustfmt::skip]
 pub fn add_wide(level: SimdLevel, per_lane: bool) -> Method {
-    either!(level, per_lane, |a: u64, b: u64| -> u64 { a.wrapping_add(b) }, Rounded(All, 31))
+    either!(level, per_lane, |a: Pair, b: Pair| -> Pair {
+        Pair { high: a.high.wrapping_add(b.high), ..a }.plus(b.low)
+    }, Rounded(All, 31), Rule::AddWide)
+}
+
+/// Adds the four words of the second and third sources to the first.
+pub fn accumulate(level: SimdLevel) -> Method {
+    vector!(level, |a: Pair, b: Pair, c: Pair| -> Pair {
+        a.plus(b.low).plus(b.high).plus(c.low).plus(c.high)
+    })
 }
 
 #[rustfmt::skip]
 pub fn multiply_wide(level: SimdLevel, signed: bool, carry_out: bool) -> Method {
     match (signed, carry_out) {
-        (false, false) => vector!(level, |a: u32, b: u32, c: u64| -> u64 { u64::from(a).wrapping_mul(b.into()).wrapping_add(c) }, Rounded(OneFactor, 31)),
-        (true, false) => vector!(level, |a: i32, b: i32, c: i64| -> i64 { i64::from(a).wrapping_mul(b.into()).wrapping_add(c) }, Rounded(OneFactor, 31)),
+        (false, false) => vector!(level, |a: u32, b: u32, c: u64| -> u64 { u64::from(a).wrapping_mul(b.into()).wrapping_add(c) }, Rounded(OneFactor, 31), Rule::MultiplyWide { signed: false }),
+        (true, false) => vector!(level, |a: i32, b: i32, c: i64| -> i64 { i64::from(a).wrapping_mul(b.into()).wrapping_add(c) }, Rounded(OneFactor, 31), Rule::MultiplyWide { signed: true }),
         (false, true) => vector!(level, |a: u32, b: u32, c: u64| -> (u64, bool) {
             let sum = u64::from(a).wrapping_mul(b.into()).wrapping_add(c);
             (sum, sum < c)
@@ -338,10 +357,5 @@ pub fn division_scale(level: SimdLevel, ty: Type) -> Method {
 }
 
 pub fn division_fma(level: SimdLevel, ty: Type) -> Method {
-    use vector::{DivideFma, Vector};
-    let run = match ty {
-        F64 => level.handler::<DivideFma<Vector<0b11_1111, 2>>>(),
-        _ => level.handler::<DivideFma<Vector<0b01_0101, 1>>>(),
-    };
-    Method { run, ..float_function(level, Fma, ty) }
+    Method { run: level.handler::<vector::DivideFma>(), ..float_function(level, Fma, ty) }
 }

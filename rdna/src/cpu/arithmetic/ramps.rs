@@ -1,18 +1,24 @@
-//! Arithmetic on [ramps](crate::cpu::vectors), at a quarter of the cost of rows.
+//! Arithmetic on [ramps](crate::cpu::vectors), at a fraction of the cost of rows.
 //!
 //! The function is worked out for the first and the last lane of each chunk. Under the conditions of its
 //! [`Linearity`], the lanes between follow from those two. If any condition fails, rows are used instead.
 
-use super::lanewise::{SOURCES, Work};
+use std::marker::PhantomData;
+
+use super::bounds;
+use super::lanewise::{LaneFunction, Output, SOURCES, evaluate, source_words};
 use super::vector::{for_each_word, set_mask};
-use crate::cpu::gang::{DISCARD, Gang, Lanes, WAVES};
+use crate::cpu::context::{Context, Failed};
+use crate::cpu::gang::{Gang, Lanes, ZERO};
 use crate::cpu::program::Step;
-use crate::cpu::simd::Simd;
-use crate::cpu::source::{self, Source, ZEROS};
-use crate::cpu::vectors::{PARTIAL_SLOTS, is_gentle};
+use crate::cpu::simd::{Simd, Task};
+use crate::cpu::source;
+use crate::cpu::vectors::{Shape, is_gentle};
+use crate::ops::LANES;
 
 const SEVEN_INVERSE: u32 = 0xb6db_6db7;
 const _: () = assert!(SEVEN_INVERSE.wrapping_mul(7) == 1);
+const ZEROS: Lanes = [0; LANES];
 
 /// Which sources may rise within a chunk. The high word of a source never may.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,6 +32,8 @@ pub enum Rising {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Linearity {
     None,
+    /// None, but the function is common on sources that do not rise.
+    Level,
     /// The result is linear modulo 2^32.
     Wrapping(Rising),
     /// While no source crosses a multiple of two to this power, each word and flag of the result is a
@@ -37,85 +45,158 @@ pub enum Linearity {
     Bitwise(Rising),
 }
 
+/// The handler of a function that has a linearity. It only decides, so that rows pay little for it.
+pub struct Linear<F>(PhantomData<F>);
+
+impl<F: LaneFunction> Task for Linear<F> {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(
+        simd: S,
+        gang: &mut Gang,
+        step: &Step,
+        context: &mut Context,
+    ) -> Result<(), Failed> {
+        // SAFETY: the caller's promise; and the compiler has checked the slots of the words that are used.
+        unsafe {
+            for_each_word!(word in source_words::<F>(), {
+                if !source::is_ramp(gang, step, word) {
+                    return (step.function.on_rows)(gang, step, context);
+                }
+            });
+            simd.run::<ByBounds<F>>(gang, step, context)
+        }
+    }
+}
+
+struct ByBounds<F>(PhantomData<F>);
+
+impl<F: LaneFunction> Task for ByBounds<F> {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(
+        simd: S,
+        gang: &mut Gang,
+        step: &Step,
+        context: &mut Context,
+    ) -> Result<(), Failed> {
+        // SAFETY: the caller's promise, and what `Linear` has found.
+        unsafe {
+            if F::Output::WORDS > 0 && gang.kept_waves(simd, step) != 0 {
+                return (step.function.on_rows)(gang, step, context);
+            }
+            match bounds::apply::<F>(simd, gang, step) {
+                Some(()) => Ok(()),
+                None => simd.run::<ByChunks<F>>(gang, step, context),
+            }
+        }
+    }
+}
+
+struct ByChunks<F>(PhantomData<F>);
+
+impl<F: LaneFunction> Task for ByChunks<F> {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(
+        simd: S,
+        gang: &mut Gang,
+        step: &Step,
+        context: &mut Context,
+    ) -> Result<(), Failed> {
+        // SAFETY: the caller's promise, and what `ByBounds` has found.
+        unsafe {
+            match apply::<F>(simd, gang, step) {
+                Some(()) => Ok(()),
+                None => (step.function.on_rows)(gang, step, context),
+            }
+        }
+    }
+}
+
 /// Does the step and says so, or changes nothing.
 ///
 /// # Safety
 ///
 /// As for a handler. The step [replaces whole registers](Gang::kept_waves).
 #[inline(always)]
-pub unsafe fn apply<const WORDS: u8, const RESULTS: usize>(
-    simd: impl Simd,
-    gang: &mut Gang,
-    step: &Step,
-) -> Option<()> {
-    let linearity = step.function.linearity;
-    let (Linearity::Wrapping(rising) | Linearity::Rounded(rising, _) | Linearity::Bitwise(rising)) =
-        linearity
-    else {
-        return None;
-    };
-    let mut strides = [0; 2 * SOURCES];
-    // SAFETY: the compiler has checked the slots of the words that the function uses.
-    for_each_word!(word in WORDS, { strides[word] = unsafe { source::stride(gang, step, word) }? });
-    let forbidden = match rising {
-        Rising::First => strides[2] | strides[4],
-        Rising::OneFactor => strides[0].min(strides[2]),
-        Rising::All => 0,
+unsafe fn apply<F: LaneFunction>(simd: impl Simd, gang: &mut Gang, step: &Step) -> Option<()> {
+    let (mut starts, mut strides) = ([std::ptr::null::<Lanes>(); 2 * SOURCES], [0; 2 * SOURCES]);
+    for_each_word!(word in source_words::<F>(), {
+        // SAFETY: the compiler has checked the slots of the words that the function uses.
+        let ramp = unsafe { source::ramp(simd, gang, step, word) }?;
+        (starts[word], strides[word]) = (ramp.starts, ramp.shape.stride);
+    });
+    // SAFETY: only those words are asked for, and nothing is written until they have been read.
+    let firsts = |word: usize| unsafe { *starts[word] };
+    let rises = strides[0] | strides[2] | strides[4];
+    let forbidden = match F::LINEARITY {
+        Linearity::None | Linearity::Level => rises,
+        Linearity::Wrapping(rising) | Linearity::Rounded(rising, _) | Linearity::Bitwise(rising) => {
+            match rising {
+                Rising::First => strides[2] | strides[4],
+                Rising::OneFactor => strides[0].min(strides[2]),
+                Rising::All => 0,
+            }
+        }
     };
     let chunks = gang.active_chunks & !simd.whole_chunks(gang.execs()).1;
+    let has_flag = F::READS_FLAG && step.flag_in != ZERO;
     let (flag_set, flag_clear) =
-        if step.flag_in == DISCARD { (0, !0) } else { simd.whole_chunks(gang.scalar(step.flag_in)) };
+        if has_flag { simd.whole_chunks(gang.scalar(step.flag_in)) } else { (0, !0) };
     if forbidden | strides[1] | strides[3] | strides[5] | chunks & !(flag_set | flag_clear) != 0 {
         return None;
     }
 
-    // Row 0 has the first lane of each chunk and, if anything rises, row 1 has the last.
-    let is_level = strides[0] | strides[2] | strides[4] == 0;
-    let mut work = Work::new(0..2 - usize::from(is_level), [flag_set; WAVES]);
-    let mut errors = ZEROS.0;
-    // SAFETY: as above; and every file has the scratch slots. The loop was made for this level.
-    unsafe {
-        for_each_word!(word in WORDS, {
-            let (firsts, stride) = (source::ramp(simd, gang, step, word)?.starts, strides[word]);
-            work.sources[word] = Source::pair(firsts, firsts);
-            if word.is_multiple_of(2) && stride != 0 {
-                let lasts: *mut Lanes = gang.vectors.scratch(word as u16).cast();
-                *lasts = simd.offset(&*firsts, stride.wrapping_mul(7));
-                work.sources[word] = Source::pair(firsts, lasts);
-                errors = match linearity {
-                    Linearity::Wrapping(_) => errors,
-                    Linearity::Rounded(_, bits) if is_gentle(stride) => simd.compare(&errors, &*firsts, &*lasts, !0 << bits),
-                    Linearity::Bitwise(_) if is_gentle(stride) && stride.is_power_of_two() => {
-                        simd.compare(&errors, &*firsts, &ZEROS.0, 7 * stride)
-                    }
-                    _ => return None,
-                };
-            }
+    let [low, high, flags] = evaluate::<F>(simd, firsts, flag_set);
+    let mut stride = 0;
+    if rises != 0 && F::LINEARITY != Linearity::Level {
+        let rise_of = |word: usize| if word.is_multiple_of(2) { strides[word].wrapping_mul(7) } else { 0 };
+        let mut errors = ZEROS;
+        for_each_word!(word in source_words::<F>() & 0b01_0101, {
+            let (firsts, stride) = (firsts(word), strides[word]);
+            errors = match F::LINEARITY {
+                Linearity::Wrapping(_) => errors,
+                Linearity::Rounded(_, bits) if is_gentle(stride) => {
+                    simd.compare(&errors, &firsts, &simd.offset(&firsts, rise_of(word)), !0 << bits)
+                }
+                Linearity::Bitwise(_) if is_gentle(stride) && stride & stride.wrapping_sub(1) == 0 => {
+                    simd.compare(&errors, &firsts, &ZEROS, rise_of(word))
+                }
+                _ => return None,
+            };
         });
-        work.results = PARTIAL_SLOTS.map(|slot| gang.vectors.scratch(slot));
-        (step.function.row_loop)(&mut work);
-
-        let result = |word: usize, row: usize| &(*work.results[word].add(row)).0;
-        let mut stride = 0;
-        if !is_level {
-            if RESULTS > 0 {
-                let chunk = chunks.trailing_zeros() as usize % 32;
-                let rise = result(0, 1)[chunk].wrapping_sub(result(0, 0)[chunk]);
-                errors = simd.compare(&errors, &simd.offset(result(0, 0), rise), result(0, 1), !0);
-                stride = rise.wrapping_mul(SEVEN_INVERSE);
-            }
-            if RESULTS > 1 {
-                errors = simd.compare(&errors, result(1, 0), result(1, 1), !0);
-            }
-            let is_sound = is_gentle(stride) || matches!(linearity, Linearity::Wrapping(_));
-            if (simd.nonzero(&errors) | work.masks[0] ^ work.masks[1]) & chunks != 0 || !is_sound {
-                return None;
-            }
+        let lasts = evaluate::<F>(
+            simd,
+            #[inline(always)]
+            |word| simd.offset(&firsts(word), rise_of(word)),
+            flag_set,
+        );
+        if F::Output::WORDS > 0 {
+            let chunk = chunks.trailing_zeros() as usize % LANES;
+            let rise = lasts[0][chunk].wrapping_sub(low[chunk]);
+            errors = simd.compare(&errors, &simd.offset(&low, rise), &lasts[0], !0);
+            stride = rise.wrapping_mul(SEVEN_INVERSE);
         }
-        for (word, stride) in [stride, 0].into_iter().enumerate().take(RESULTS) {
-            *gang.vectors.make_ramp(step.results[word], stride) = *result(word, 0);
+        if F::Output::WORDS > 1 {
+            errors = simd.compare(&errors, &high, &lasts[1], !0);
+        }
+        if F::Output::HAS_FLAG {
+            errors = simd.compare(&errors, &flags, &lasts[2], !0);
+        }
+        let is_sound = is_gentle(stride) || matches!(F::LINEARITY, Linearity::Wrapping(_));
+        if simd.nonzero(&errors) & chunks != 0 || !is_sound {
+            return None;
         }
     }
-    set_mask(gang, step, &simd.fill_chunks(work.masks[0]));
+    // SAFETY: the compiler has checked the slots of the words that the function gives.
+    unsafe {
+        if F::Output::WORDS > 0 {
+            *gang.vectors.make_ramp(step.results[0], Shape::of(simd, &low, stride, gang.alive)) = low;
+        }
+        if F::Output::WORDS > 1 {
+            *gang.vectors.make_ramp(step.results[1], Shape::of(simd, &high, 0, gang.alive)) = high;
+        }
+    }
+    if F::Output::HAS_FLAG {
+        set_mask(simd, gang, step, &simd.fill_chunks(simd.ballot(&flags)));
+    }
     Some(())
 }

@@ -1,23 +1,19 @@
-//! The handler of all vector arithmetic. It finds the operands and leaves the arithmetic to the step's
+//! The handler of vector arithmetic on rows. It finds the operands and leaves the arithmetic to the step's
 //! [row loop](super::lanewise::RowLoop), so that each function costs the library one small loop.
 
-use super::lanewise::{Work, merge};
-use super::ramps;
 use crate::cpu::context::{Context, Failed};
 use crate::cpu::gang::{DISCARD, Gang, WAVES};
-use crate::cpu::members;
 use crate::cpu::program::{Handler, Step};
 use crate::cpu::simd::{Simd, SimdLevel, Task, each};
-use crate::cpu::source::Source;
-use crate::cpu::special;
 use crate::cpu::vectors::PARTIAL_SLOTS;
+use crate::cpu::{source, special, waves_in};
 
 /// Runs `$body` for each source word in the constant set `$words`.
 macro_rules! for_each_word {
-    ($word:ident in $words:ident, $body:block) => {
+    ($word:ident in $words:expr, $body:block) => {
         for_each_word!($word, $words, $body, 0 1 2 3 4 5)
     };
-    ($word:ident, $words:ident, $body:block, $($number:literal)*) => {$(
+    ($word:ident, $words:expr, $body:block, $($number:literal)*) => {$(
         if const { $words >> $number & 1 == 1 } {
             let $word: usize = $number;
             $body
@@ -44,58 +40,99 @@ pub struct Vector<const WORDS: u8, const RESULTS: usize>;
 impl<const WORDS: u8, const RESULTS: usize> Task for Vector<WORDS, RESULTS> {
     #[inline(always)]
     unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
-        let keep = gang.kept_waves(simd, step);
-        if const { S::IS_VECTOR } && keep == 0 {
-            // SAFETY: the caller's promise.
-            let done = unsafe { ramps::apply::<WORDS, RESULTS>(simd, gang, step) };
-            if done.is_some() {
-                return Ok(());
-            }
-        }
-        // The loop runs from the first active wave to the last, and may write in place if that harms none.
-        let waves = gang.first_active()..(u32::BITS - gang.active.leading_zeros()) as usize;
-        let in_place = keep == 0
-            || gang.active == (1 << waves.end) - (1 << waves.start)
-                && gang.active_chunks & !(simd.whole_chunks(gang.execs()).0 | step.free_lanes) == 0;
-        let mut work = Work::new(waves, *gang.scalar(step.flag_in));
+        let mut is_repeated = S::IS_VECTOR;
         // SAFETY: the compiler has checked the slots of the words that the function uses and gives, and the
         // loop was made for this level.
         unsafe {
-            for_each_word!(word in WORDS, { work.sources[word] = Source::new(simd, gang, step, word) });
-            let results: [_; RESULTS] = each(
-                #[inline(always)]
-                |word| gang.vectors.for_writing(simd, step.results[word], keep),
-            );
-            for word in 0..RESULTS {
-                work.results[word] =
-                    if in_place { results[word] } else { gang.vectors.scratch(PARTIAL_SLOTS[word]) };
-            }
-            (step.function.row_loop)(&mut work);
-            for wave in members(if in_place { 0 } else { gang.active }).map(|wave| wave % WAVES) {
-                for (into, from) in results.iter().zip(work.results) {
-                    let (into, from) = (&mut (*into.add(wave)).0, &(*from.add(wave)).0);
-                    merge(simd, into, from, gang.exec(wave) | step.free_lanes);
-                }
+            for_each_word!(word in WORDS, {
+                let rows = source::rows(simd, gang, step, word);
+                gang.work.sources[word] = rows;
+                is_repeated &= rows.is_repeated();
+            });
+            gang.work.masks = *gang.scalar(step.flag_in);
+            // Each way has its own copy, so that where the results go does not wait for the sources' forms.
+            if is_repeated && gang.common(simd, step.flag_in).is_some() {
+                compute::<RESULTS, true>(simd, gang, step);
+            } else {
+                compute::<RESULTS, false>(simd, gang, step);
             }
         }
-        set_mask(gang, step, &work.masks);
         Ok(())
     }
 }
 
-/// Writes the step's lane mask, if it has one.
+/// # Safety
+///
+/// As for a handler. The gang's work has its sources and masks, which are the same in each wave if `REPEATED`.
 #[inline(always)]
-pub fn set_mask(gang: &mut Gang, step: &Step, masks: &[u32; WAVES]) {
+unsafe fn compute<const RESULTS: usize, const REPEATED: bool>(simd: impl Simd, gang: &mut Gang, step: &Step) {
+    gang.work.waves = if REPEATED { 1 << gang.first_active() } else { gang.active };
+    // SAFETY: the caller's promise.
+    unsafe {
+        if RESULTS == 0 || gang.kept_waves(simd, step) == 0 {
+            for word in 0..RESULTS {
+                gang.work.results[word] = gang.vectors.make_rows(step.results[word], REPEATED);
+            }
+            (step.function.row_loop)(&mut gang.work);
+        } else {
+            replace_some_lanes::<RESULTS>(simd, gang, step, REPEATED);
+        }
+    }
     if step.flag_out != DISCARD {
-        let execs = *gang.execs();
-        gang.set_scalar(step.flag_out, each(|wave| (masks[wave] ^ step.invert) & execs[wave]));
+        let masks = if REPEATED { [gang.work.masks[gang.first_active()]; WAVES] } else { gang.work.masks };
+        set_mask(simd, gang, step, &masks);
     }
 }
 
-/// [`Op::DivideFma`](crate::ops::Op::DivideFma). Nearly always no lane is scaled, and it is a plain `Fma`.
-pub struct DivideFma<Plain>(Plain);
+/// Runs the row loop so that inactive lanes and waves keep their values.
+///
+/// # Safety
+///
+/// As for a handler. The gang's work lacks only its results.
+#[inline(always)]
+unsafe fn replace_some_lanes<const RESULTS: usize>(
+    simd: impl Simd,
+    gang: &mut Gang,
+    step: &Step,
+    is_repeated: bool,
+) {
+    simd.apart(
+        #[inline(always)]
+        // SAFETY: the caller's promise.
+        move || unsafe {
+            let in_place = !is_repeated && gang.may_write_whole_rows(simd, step);
+            let results: [_; RESULTS] = each(
+                #[inline(always)]
+                |word| gang.vectors.for_writing(simd, step.results[word], gang.alive),
+            );
+            for word in 0..RESULTS {
+                gang.work.results[word] = if in_place {
+                    results[word]
+                } else {
+                    gang.vectors.make_rows(PARTIAL_SLOTS[word], is_repeated)
+                };
+            }
+            (step.function.row_loop)(&mut gang.work);
+            for (into, from) in results.into_iter().zip(gang.work.results) {
+                for wave in waves_in(if in_place { 0 } else { gang.active }) {
+                    simd.merge(&mut *into.of(wave), &*from.of(wave), gang.exec(wave) | step.free_lanes());
+                }
+            }
+        },
+    );
+}
 
-impl<Plain: Task> Task for DivideFma<Plain> {
+/// Writes the step's lane mask.
+#[inline(always)]
+pub fn set_mask(simd: impl Simd, gang: &mut Gang, step: &Step, masks: &[u32; WAVES]) {
+    let (execs, inverted) = (*gang.execs(), u32::from(step.inverts).wrapping_neg());
+    gang.set_scalar(simd, step.flag_out, each(|wave| (masks[wave] ^ inverted) & execs[wave]));
+}
+
+/// [`Op::DivideFma`](crate::ops::Op::DivideFma). Nearly always no lane is scaled, and it is a plain `Fma`.
+pub struct DivideFma;
+
+impl Task for DivideFma {
     #[inline(always)]
     unsafe fn run<S: Simd>(
         simd: S,
@@ -103,10 +140,11 @@ impl<Plain: Task> Task for DivideFma<Plain> {
         step: &Step,
         context: &mut Context,
     ) -> Result<(), Failed> {
-        if gang.active_waves().any(|wave| gang.scalar(step.flag_in)[wave] & gang.exec(wave) != 0) {
+        let (scaled, execs) = (*gang.scalar(step.flag_in), *gang.execs());
+        if gang.active & !simd.zero_waves(&each(|wave| scaled[wave] & execs[wave])) != 0 {
             return special::run(gang, step, context);
         }
         // SAFETY: the caller's promise.
-        unsafe { Plain::run(simd, gang, step, context) }
+        unsafe { (step.function.on_rows)(gang, step, context) }
     }
 }

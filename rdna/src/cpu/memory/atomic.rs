@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use super::host;
 use super::route::{Mover, Window};
 use crate::cpu::arithmetic::float::{double, single};
-use crate::cpu::arithmetic::lanewise::{Bits, merge};
+use crate::cpu::arithmetic::lanewise::Bits;
 use crate::cpu::context::Context;
-use crate::cpu::gang::{Gang, Lanes, WAVES};
-use crate::cpu::members;
+use crate::cpu::gang::{ALL_LANES, Gang, Lanes};
 use crate::cpu::program::Step;
 use crate::cpu::simd::{Simd, each};
+use crate::cpu::{members, waves_in};
 use crate::ops::{AtomicFunction, LANES, Op, Type};
 
 /// One lane's update.
@@ -119,12 +119,12 @@ impl Mover for AddWords {
             return window.waves;
         };
         let mut left = 0;
-        for wave in members(window.waves).map(|wave| wave % WAVES) {
-            let (exec, start) = (gang.exec(wave), window.start(gang, wave));
+        for wave in waves_in(window.waves) {
+            let (exec, start) = (gang.exec(wave), window.start_of(gang, wave));
             // SAFETY: the caller's promise.
             let (offsets, amounts) = unsafe {
                 let amounts = gang.vectors.for_reading(simd, step.results[0], gang.alive);
-                (window.offsets(simd, wave), (*amounts.add(wave)).0)
+                (window.offsets(wave), *amounts.of(wave))
             };
             // Adding zero is a way to poll, which the general path notices.
             let misaligned = simd.nonzero(&each(|lane| offsets[lane].wrapping_add(start as u32) & 3));
@@ -136,7 +136,7 @@ impl Mover for AddWords {
             let olds = unsafe { add_words(simd, start, &offsets, &amounts, exec, window.is_shared) };
             context.progressed = true;
             if let Some(dst) = dst {
-                merge(simd, gang.row(dst, wave), &olds, exec);
+                simd.merge(gang.row(dst, wave), &olds, exec);
             }
         }
         left
@@ -162,8 +162,9 @@ unsafe fn add_words(
     // SAFETY: the caller's promise.
     unsafe {
         if shared {
-            lanes()
-                .for_each(|lane| olds[lane] = at(lane).replace(at(lane).read().wrapping_add(amounts[lane])));
+            let add =
+                |lane: usize| olds[lane] = at(lane).replace(at(lane).read().wrapping_add(amounts[lane]));
+            if exec == ALL_LANES { (0..LANES).for_each(add) } else { lanes().for_each(add) }
         } else if exec & simd.nonzero(&each(|lane| offsets[lane] ^ offsets[first])) == 0 {
             // One counter for the whole wave takes one locked instruction.
             let total = lanes().fold(0u32, |before, lane| {

@@ -9,7 +9,7 @@ use crate::cpu::context::{Context, Failed};
 use crate::cpu::fault::{Access, Cause};
 use crate::cpu::gang::Gang;
 use crate::cpu::members;
-use crate::cpu::program::{Detail, Step};
+use crate::cpu::program::Step;
 use crate::ops::{Address, Op, PRIVATE_APERTURE, Register, SHARED_APERTURE, Value, Width};
 
 /// In the last word of a buffer resource: the buffer is the lane's private memory.
@@ -45,9 +45,8 @@ pub type LastRead = Option<((u64, usize), [u8; MAX_BYTES])>;
 
 /// The handler of most atomics, and of coherent loads that are not one word or two.
 pub fn run(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
-    let Some(detail) = &step.detail else { return Ok(()) };
     order_after_stores();
-    gang.active_waves().try_for_each(|wave| run_wave(gang, detail, context, wave))
+    gang.active_waves().try_for_each(|wave| run_wave(gang, step, context, wave))
 }
 
 /// A sequentially consistent load must not pass an earlier store, and looks like any other atomic one.
@@ -56,13 +55,14 @@ pub fn order_after_stores() {
 }
 
 #[inline(never)]
-pub fn run_wave(gang: &mut Gang, detail: &Detail, context: &mut Context, wave: usize) -> Result<(), Failed> {
+pub fn run_wave(gang: &mut Gang, step: &Step, context: &mut Context, wave: usize) -> Result<(), Failed> {
+    let Some(detail) = &step.detail else { return Ok(()) };
     let exec = gang.exec(wave);
     let last_read = &mut None;
     for lane in members(exec) {
         let is_first = lane == exec.trailing_zeros() as usize;
         let outcome =
-            Lane { gang, context, site: detail.site, wave, lane, last_read }.run(&detail.op, is_first);
+            Lane { gang, context, site: step.site.number, wave, lane, last_read }.run(&detail.op, is_first);
         outcome.map_err(|cause| context.fail(cause, detail.offset, wave, lane))?;
     }
     Ok(())

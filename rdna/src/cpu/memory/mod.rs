@@ -1,32 +1,69 @@
 //! Loads, stores and atomics. No address is used before it is known to lie in memory of the kernel's.
 //!
 //! `lane` defines them all, one lane at a time. `route` checks a whole gang at once where its lanes stay
-//! within one allocation, and `chunks`, `private` and `atomic` then move its data as vectors.
+//! within one allocation, and `load`, `store`, `private` and `atomic` then move its data as vectors.
 
 mod atomic;
 mod chunks;
 mod lane;
+mod load;
 mod private;
 mod route;
 mod scalar;
+mod store;
+mod streams;
+mod words;
 
 use super::program::Step;
 use super::simd::SimdLevel;
-use crate::cpu::gang::OWN_SCALAR;
+use crate::cpu::context::{Context, Failed};
+use crate::cpu::gang::{Gang, OWN_SCALAR};
 use crate::ops::{Address, AtomicFunction, Op, Type, Value, Width};
-use chunks::{Load, LoadCoherent, Store};
+use load::{Load, LoadCoherent};
 use route::Routed;
+use store::Store;
+pub use streams::Streams;
 
-/// The step for a memory operation. Its first source is what varies between the lanes of the address.
-pub fn step(level: SimdLevel, op: Op) -> Step {
+/// How an address is made of a step's sources. The first is what varies between the lanes.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Addressing {
+    /// A word, from the scalar base that is the second source.
+    #[default]
+    Offset,
+    /// Two words.
+    Pointer,
+    Flat,
+    Shared,
+    Private,
+    /// The second source is the last word of the resource, and the third the wave's offset.
+    Buffer,
+}
+
+/// What the fast paths need of a memory operation.
+#[derive(Clone, Copy, Default)]
+pub struct Site {
+    displacement: i32,
+    addressing: Addressing,
+    is_store: bool,
+    /// Picks a slot in the context's cache of regions.
+    number: u8,
+}
+
+/// The step for a memory operation. `sites` counts those that may touch global memory.
+pub fn step(level: SimdLevel, op: Op, sites: &mut u8) -> Step {
     let (run, register, address) = match op {
-        Op::Load { dst, address, .. } if !dst.is_vector() => {
-            let sources = if let Address::Global { base, offset, .. } = address {
-                [base, offset]
-            } else {
-                [Value::ZERO; 2]
+        Op::Load { dst, address, width, coherent } if !dst.is_vector() => {
+            let quick = match (address, width, coherent) {
+                (Address::Global { .. }, Width::Words(1), false) => level.vector_handler::<scalar::Load<1>>(),
+                (Address::Global { .. }, Width::Words(2), false) => level.vector_handler::<scalar::Load<2>>(),
+                (Address::Global { .. }, Width::Words(4), false) => level.vector_handler::<scalar::Load<4>>(),
+                (Address::Global { .. }, Width::Words(8), false) => level.vector_handler::<scalar::Load<8>>(),
+                (Address::Global { .. }, Width::Words(16), false) => {
+                    level.vector_handler::<scalar::Load<16>>()
+                }
+                _ => None,
             };
-            return Step::new(level.handler::<scalar::Load>(), dst, &sources);
+            (quick.unwrap_or(scalar::wave_by_wave), dst, address)
         }
         Op::Load { dst, address, coherent: true, width: Width::Words(1) } => {
             (level.handler::<Routed<LoadCoherent<1>>>(), dst, address)
@@ -69,15 +106,32 @@ pub fn step(level: SimdLevel, op: Op) -> Step {
         Op::Atomic { address, .. } => (lane::run as _, OWN_SCALAR, address),
         _ => unreachable!("{op:?} is not a memory operation"),
     };
-    let varying: Value = match address {
-        Address::Flat { pointer, .. } => pointer.into(),
-        Address::Global { base, .. } if base.is_vector() => base,
-        Address::Global { offset, .. }
-        | Address::Shared { offset, .. }
-        | Address::Private { offset, .. }
-        | Address::Buffer { offset, .. } => offset,
+    let only = |varying: Value| [varying, Value::ZERO, Value::ZERO];
+    let (addressing, sources, displacement) = match address {
+        Address::Global { base, displacement, .. } if base.is_vector() => {
+            (Addressing::Pointer, only(base), displacement)
+        }
+        Address::Global { base, offset, displacement } => {
+            (Addressing::Offset, [offset, base, Value::ZERO], displacement)
+        }
+        Address::Flat { pointer, displacement } => (Addressing::Flat, only(pointer.into()), displacement),
+        Address::Shared { offset, displacement } => (Addressing::Shared, only(offset), displacement as i32),
+        Address::Private { offset, displacement } => (Addressing::Private, only(offset), displacement),
+        Address::Buffer { resource, offset, wave_offset, displacement, .. } => {
+            (Addressing::Buffer, [offset, resource.plus(3).into(), wave_offset], displacement as i32)
+        }
     };
-    Step::new(run, register, &[varying])
+    *sites = sites.wrapping_add(matches!(address, Address::Global { .. } | Address::Flat { .. }).into());
+    Step {
+        site: Site { displacement, addressing, is_store: matches!(op, Op::Store { .. }), number: *sites },
+        ..Step::new(run, register, &sources)
+    }
+}
+
+/// [`Fence::Release`](crate::ops::Fence::Release) on x86, which keeps ordinary stores in order.
+pub fn release(_: &mut Gang, _: &Step, context: &mut Context) -> Result<(), Failed> {
+    context.streams.complete_stores();
+    Ok(())
 }
 
 #[inline(always)]

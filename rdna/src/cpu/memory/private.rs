@@ -1,12 +1,11 @@
 //! Aligned words of private memory: spills, stack frames and small arrays.
 
-use super::route::Words;
-use crate::cpu::arithmetic::lanewise::merge;
+use super::words::Words;
 use crate::cpu::context::Context;
-use crate::cpu::gang::{Gang, WAVES};
-use crate::cpu::members;
+use crate::cpu::gang::Gang;
 use crate::cpu::simd::Simd;
 use crate::cpu::vectors::slot;
+use crate::cpu::{members, waves_in};
 use crate::ops::{LANES, Op, Width};
 
 /// Loads or stores at each lane's word plus the bias. Gives the waves that it has left for the general path.
@@ -33,17 +32,16 @@ pub unsafe fn transfer(
     simd.apart(
         #[inline(always)]
         move || unsafe {
-            let mut registers = [std::ptr::null_mut(); 4];
+            let mut registers = [None; 4];
             for (rows, slot) in registers.iter_mut().zip(first..first + u16::from(count)) {
-                *rows = if is_load {
+                *rows = Some(if is_load {
                     gang.vectors.for_writing(simd, slot, gang.alive)
                 } else {
                     gang.vectors.for_reading(simd, slot, gang.alive)
-                };
+                });
             }
-            let registers = &registers[..count.into()];
             let mut left = 0;
-            for wave in members(waves).map(|wave| wave % WAVES) {
+            for wave in waves_in(waves) {
                 let exec = gang.exec(wave);
                 let lead = words.lane(wave, exec.trailing_zeros() as usize);
                 let is_uniform = words.lie_within(simd, gang, 1 << wave, lead, 0);
@@ -58,10 +56,12 @@ pub unsafe fn transfer(
                     continue;
                 };
                 for lane in members(leaders).map(|lane| lane % LANES) {
-                    for (rows, stored) in registers.iter().zip(&mut memory[address(lane) as usize / 4..]) {
-                        let (register, stored) = (&mut (*rows.add(wave)).0, &mut stored[wave].0);
+                    for (rows, stored) in
+                        registers.iter().flatten().zip(&mut memory[address(lane) as usize / 4..])
+                    {
+                        let (register, stored) = (&mut *rows.of(wave), &mut stored[wave].0);
                         let (into, from) = if is_load { (register, stored) } else { (stored, register) };
-                        if is_uniform { merge(simd, into, from, exec) } else { into[lane] = from[lane] }
+                        if is_uniform { simd.merge(into, from, exec) } else { into[lane] = from[lane] }
                     }
                 }
             }

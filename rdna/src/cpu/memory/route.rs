@@ -3,129 +3,125 @@
 use std::marker::PhantomData;
 
 use super::lane::{self, ADD_TID_ENABLE};
-use super::private;
-use crate::cpu::arithmetic::lanewise::expand;
+use super::streams::{Access, Ahead};
+use super::words::Words;
+use super::{Addressing, private};
 use crate::cpu::context::{Context, Failed};
-use crate::cpu::gang::{ALL_LANES, Gang, Lanes, WAVES, chunks_of};
-use crate::cpu::members;
-use crate::cpu::program::{Detail, Step};
+use crate::cpu::gang::{Gang, Lanes, WAVES};
+use crate::cpu::program::Step;
 use crate::cpu::simd::{Simd, Task, each};
-use crate::cpu::source::{self, Source};
-use crate::cpu::vectors::{Ramp, is_gentle};
-use crate::ops::{Address, LANES, Op, PRIVATE_APERTURE, SHARED_APERTURE, Value};
+use crate::cpu::vectors::Shape;
+use crate::cpu::waves_in;
+use crate::ops::{PRIVATE_APERTURE, SHARED_APERTURE};
 
 /// How far from the first lane's the other addresses may lie. It keeps offsets from wrapping in between.
 const REACH: u64 = 1 << 29;
-/// About what a core's own caches hold.
-const CACHED_BYTES: u64 = 256 << 10;
-
-/// One word of an address, in each lane.
-#[derive(Clone, Copy)]
-pub enum Words {
-    /// Its stride is gentle.
-    Ramp(Ramp),
-    Rows(Source),
-}
-
-/// The unsafe methods require a `wave` of the gang, within the step for which the words were found.
-impl Words {
-    #[inline(always)]
-    unsafe fn new(simd: impl Simd, gang: &mut Gang, step: &Step, word: usize) -> Self {
-        // SAFETY: the compiler has checked the address's registers.
-        unsafe {
-            match source::ramp(simd, gang, step, word) {
-                Some(ramp) if is_gentle(ramp.stride) => Self::Ramp(ramp),
-                _ => Self::Rows(Source::new(simd, gang, step, word)),
-            }
-        }
-    }
-
-    #[inline(always)]
-    pub unsafe fn lane(self, wave: usize, lane: usize) -> u32 {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self {
-                Self::Ramp(ramp) => ramp.lane(wave, lane % LANES),
-                Self::Rows(rows) => rows.row(wave)[lane % LANES],
-            }
-        }
-    }
-
-    /// Whether each active lane of `waves` is at most `span` above `least`. `span` is less than 2^31.
-    #[inline(always)]
-    pub unsafe fn lie_within(self, simd: impl Simd, gang: &Gang, waves: u32, least: u32, span: u32) -> bool {
-        let all = &[ALL_LANES; LANES];
-        let limits = [span; LANES];
-        match self {
-            Self::Ramp(Ramp { starts, stride }) => {
-                // SAFETY: the caller's promise.
-                let firsts = unsafe { &*starts };
-                let highest = simd.raise(&limits, firsts, least, all);
-                let highest = simd.raise(&highest, firsts, least.wrapping_sub(stride.wrapping_mul(7)), all);
-                let beyond = simd.nonzero(&simd.offset(&highest, span.wrapping_neg()));
-                let doubtful = beyond & chunks_of(waves) & !simd.whole_chunks(gang.execs()).1;
-                members(doubtful).all(|chunk| {
-                    let (wave, lanes) = (chunk / 4 % WAVES, 0xff << (chunk % 4 * 8));
-                    // SAFETY: the caller's promise.
-                    members(gang.exec(wave) & lanes)
-                        .all(|lane| unsafe { self.lane(wave, lane) }.wrapping_sub(least) <= span)
-                })
-            }
-            Self::Rows(rows) => {
-                let mut highest = limits;
-                for wave in members(waves).map(|wave| wave % WAVES) {
-                    // SAFETY: the caller's promise.
-                    let (row, exec) = (unsafe { rows.row(wave) }, gang.exec(wave));
-                    let active = if exec == ALL_LANES { all } else { &expand(exec) };
-                    highest = simd.raise(&highest, row, least, active);
-                }
-                simd.nonzero(&simd.offset(&highest, span.wrapping_neg())) == 0
-            }
-        }
-    }
-}
 
 /// Host memory that holds the access of each active lane of some waves: at `start + (word - least)`.
+#[derive(Clone, Copy)]
 pub struct Window {
     pub waves: u32,
+    /// Whether no other wave has an active lane.
+    pub is_whole: bool,
     pub words: Words,
     pub least: u32,
     pub is_shared: bool,
-    /// Where the same instruction will probably go next time, from where it goes now. Zero for no guess.
-    pub advance: u64,
-    pub global_start: u64,
+    pub ahead: Ahead,
+    /// In shared memory, that of the gang's first block.
+    pub start: u64,
 }
 
 impl Window {
     #[inline(always)]
-    pub fn start(&self, gang: &Gang, wave: usize) -> u64 {
-        if self.is_shared { gang.shared[wave].start } else { self.global_start }
+    pub fn has_one_start(&self, gang: &Gang) -> bool {
+        gang.is_one_block || !self.is_shared
+    }
+
+    #[inline(always)]
+    pub fn start_of(&self, gang: &Gang, wave: usize) -> u64 {
+        if self.is_shared { gang.shared[wave].start } else { self.start }
+    }
+
+    #[inline(always)]
+    pub fn address(&self, gang: &Gang, wave: usize, word: u32) -> u64 {
+        self.start_of(gang, wave).wrapping_add(word.wrapping_sub(self.least).into())
     }
 
     /// # Safety
     ///
     /// As for the methods of [`Words`].
     #[inline(always)]
-    pub unsafe fn offsets(&self, _: impl Simd, wave: usize) -> Lanes {
+    pub unsafe fn offsets(&self, wave: usize) -> Lanes {
         // SAFETY: the caller's promise.
         unsafe {
             match self.words {
                 Words::Ramp(ramp) => each(|lane| ramp.lane(wave, lane).wrapping_sub(self.least)),
-                Words::Rows(rows) => each(|lane| rows.row(wave)[lane].wrapping_sub(self.least)),
+                Words::Rows(rows) => each(|lane| (*rows.of(wave))[lane].wrapping_sub(self.least)),
             }
         }
     }
 }
 
-enum Route {
-    Window(Window),
-    /// Each lane's private address is its word plus this. They are not yet checked.
-    Private(Words, u32),
-    /// The waves do not go to one place, or some lane is out of bounds.
-    Irregular,
+/// The window of `waves`, which are all that have an active lane, if the bounds of a ramp suffice to find it.
+///
+/// # Safety
+///
+/// As for [`route`].
+#[inline(always)]
+unsafe fn by_bounds(
+    simd: impl Simd,
+    gang: &mut Gang,
+    step: &Step,
+    context: &mut Context,
+    waves: u32,
+    bytes: u32,
+) -> Option<Window> {
+    let site = step.site;
+    // SAFETY: the caller's promise.
+    let mut ramp_of = |word: usize| unsafe { gang.vectors.ramp(step.sources[word].vector?.get()) };
+    let ramp = ramp_of(0).filter(|ramp| u64::from(ramp.shape.span) < REACH)?;
+    let (Shape { low, span, .. }, words) = (ramp.shape, Words::Ramp(ramp));
+    let base = if site.addressing == Addressing::Shared {
+        let (bias, start) = (site.displacement as u32, gang.shared[0].start);
+        let end = u64::from(low.wrapping_add(bias)) + u64::from(span) + u64::from(bytes);
+        let window = Window {
+            waves,
+            is_whole: true,
+            words,
+            least: bias.wrapping_neg(),
+            is_shared: true,
+            ahead: Ahead::Nothing,
+            start,
+        };
+        return (end <= context.grid.shared_bytes.into()).then_some(window);
+    } else if matches!(site.addressing, Addressing::Pointer | Addressing::Flat) {
+        // No allocation lies in an aperture.
+        u64::from(ramp_of(1).filter(|pages| pages.shape.span == 0)?.shape.low) << 32
+    } else if site.addressing == Addressing::Offset {
+        u64::from(step.sources[3].common(simd, gang)?) << 32 | u64::from(step.sources[2].common(simd, gang)?)
+    } else {
+        return None;
+    };
+    let start = base.wrapping_add_signed(site.displacement.into()).wrapping_add(low.into());
+    let region = context.last_region(site.number);
+    if span > !low || !region.holds(start, u64::from(span) + u64::from(bytes)) {
+        return None;
+    }
+    let ahead = context.streams.guess(
+        site.number,
+        Access { region, address: start, shape: ramp.shape, waves, is_store: site.is_store },
+    );
+    Some(Window { waves, is_whole: true, words, least: low, is_shared: false, ahead, start })
 }
 
-/// The route of `waves`, each of which has some active lane.
+enum Route {
+    Window,
+    /// Each lane's private address is its word plus this. They are not yet checked.
+    Private(u32),
+}
+
+/// Fills in the window of some waves, each of which has an active lane. There is no route if they do not go
+/// to one place, or if some lane is out of bounds.
 ///
 /// # Safety
 ///
@@ -136,90 +132,63 @@ unsafe fn route(
     gang: &mut Gang,
     step: &Step,
     context: &mut Context,
-    waves: u32,
+    window: &mut Window,
     bytes: u32,
 ) -> Option<Route> {
-    let Detail { op, site, .. } = step.detail.as_deref()?;
-    let (Op::Load { address, .. } | Op::Store { address, .. } | Op::Atomic { address, .. }) = op else {
-        return None;
-    };
+    let (waves, site) = (window.waves, step.site);
     let wave = waves.trailing_zeros() as usize % WAVES;
     let lane = gang.exec(wave).trailing_zeros() as usize;
-    let common = |gang: &mut Gang, value: Value| {
-        let values = source::across(gang, crate::cpu::compile::operand(value));
-        (waves == 1 << wave || gang.common(&values).is_some()).then_some(values[wave])
-    };
+    macro_rules! common {
+        ($word:literal) => {{
+            let operand = step.sources[$word];
+            (waves == 1 << wave || operand.common(simd, gang).is_some())
+                .then_some(operand.in_wave(gang, wave))
+        }};
+    }
+    let bias = site.displacement as u32;
     // SAFETY: the caller's promise.
-    let words = unsafe { Words::new(simd, gang, step, 0) };
-    let (origin, shared_bias) = match *address {
-        Address::Global { base, displacement, .. } if !base.is_vector() => {
-            let base = u64::from(common(gang, base.word(1))?) << 32 | u64::from(common(gang, base.word(0))?);
-            (base.wrapping_add_signed(displacement.into()), None)
-        }
-        Address::Global { displacement, .. } | Address::Flat { displacement, .. } => {
-            // SAFETY: the caller's promise.
-            let page = unsafe {
+    unsafe {
+        let words = Words::new(simd, gang, step, 0);
+        window.words = words;
+        let base = match site.addressing {
+            Addressing::Shared => None,
+            Addressing::Offset => Some(u64::from(common!(3)?) << 32 | u64::from(common!(2)?)),
+            Addressing::Pointer | Addressing::Flat => {
                 let pages = Words::new(simd, gang, step, 1);
                 let page = pages.lane(wave, lane);
-                pages.lie_within(simd, gang, waves, page, 0).then_some(page)?
-            };
-            match (address, page) {
-                (Address::Flat { .. }, SHARED_APERTURE) => (0, Some(displacement as u32)),
-                (Address::Flat { .. }, PRIVATE_APERTURE) => {
-                    return Some(Route::Private(words, displacement as u32));
+                match (site.addressing, pages.lie_within(simd, gang, waves, page, 0).then_some(page)?) {
+                    (Addressing::Flat, SHARED_APERTURE) => None,
+                    (Addressing::Flat, PRIVATE_APERTURE) => return Some(Route::Private(bias)),
+                    _ => Some(u64::from(page) << 32),
                 }
-                _ => ((u64::from(page) << 32).wrapping_add_signed(displacement.into()), None),
             }
-        }
-        Address::Shared { displacement, .. } => (0, Some(displacement)),
-        Address::Private { displacement, .. } => return Some(Route::Private(words, displacement as u32)),
-        Address::Buffer { resource, wave_offset, displacement, .. } => {
-            common(gang, resource.plus(3).into()).filter(|flags| flags & ADD_TID_ENABLE != 0)?;
-            return Some(Route::Private(words, displacement.wrapping_add(common(gang, wave_offset)? / 32)));
-        }
-    };
-    let mut advance = 0;
-    let (least, span) = if let Some(bias) = shared_bias {
-        (bias.wrapping_neg(), context.grid.shared_bytes.checked_sub(bytes)?)
-    } else {
-        // SAFETY: the caller's promise.
-        let lead = unsafe { words.lane(wave, lane) };
-        let address = origin.wrapping_add(lead.into());
-        let region = context.region(*site, address, bytes.into())?;
-        // Small moves stay in the cache, and so do small allocations.
-        advance = Some(context.advance(*site, address))
-            .filter(|&by| by >= 64 && region.end - region.start > CACHED_BYTES)
-            .unwrap_or(0);
-        let least = lead.saturating_sub((address - region.start).min(REACH) as u32);
-        (least, lead.saturating_add((region.end - address - u64::from(bytes)).min(REACH) as u32) - least)
-    };
-    let window = Window {
-        waves,
-        words,
-        least,
-        is_shared: shared_bias.is_some(),
-        advance,
-        global_start: origin.wrapping_add(least.into()),
-    };
-    // SAFETY: the caller's promise.
-    unsafe { words.lie_within(simd, gang, waves, least, span) }.then_some(Route::Window(window))
-}
-
-/// One copy of [`route`] for each SIMD level, whatever is moved.
-#[inline(always)]
-unsafe fn shared_route(
-    simd: impl Simd,
-    gang: &mut Gang,
-    step: &Step,
-    context: &mut Context,
-    waves: u32,
-    bytes: u32,
-) -> Route {
-    // SAFETY: the caller's promise.
-    simd.apart(
-        #[inline(always)]
-        move || unsafe { route(simd, gang, step, context, waves, bytes) }.unwrap_or(Route::Irregular),
-    )
+            Addressing::Private => return Some(Route::Private(bias)),
+            Addressing::Buffer => {
+                common!(2).filter(|flags| flags & ADD_TID_ENABLE != 0)?;
+                return Some(Route::Private(bias.wrapping_add(common!(4)? / 32)));
+            }
+        };
+        (window.is_shared, window.ahead) = (base.is_none(), Ahead::Nothing);
+        let span = if let Some(base) = base {
+            let (origin, lead) = (base.wrapping_add_signed(site.displacement.into()), words.lane(wave, lane));
+            let address = origin.wrapping_add(lead.into());
+            let region = context.region(site.number, address, bytes.into())?;
+            if let Words::Ramp(ramp) = words {
+                // Its first lane need not be its lowest, so this is no stream.
+                let shape = Shape { span: u32::MAX, ..ramp.shape };
+                window.ahead = context
+                    .streams
+                    .guess(site.number, Access { region, address, shape, waves, is_store: site.is_store });
+            }
+            window.least = lead.saturating_sub((address - region.start).min(REACH) as u32);
+            window.start = origin.wrapping_add(window.least.into());
+            lead.saturating_add((region.end - address - u64::from(bytes)).min(REACH) as u32) - window.least
+        } else {
+            (window.least, window.start) = (bias.wrapping_neg(), gang.shared[0].start);
+            context.grid.shared_bytes.checked_sub(bytes)?
+        };
+        words.lie_within(simd, gang, waves, window.least, span).then_some(Route::Window)
+    }
 }
 
 /// What a memory operation does once its addresses are known to be good.
@@ -241,7 +210,7 @@ pub trait Mover {
     ) -> u32;
 }
 
-/// Tries all the waves together, then each alone, and then lane by lane.
+/// The handler of a vector memory operation.
 pub struct Routed<M>(PhantomData<M>);
 
 impl<M: Mover> Task for Routed<M> {
@@ -252,31 +221,79 @@ impl<M: Mover> Task for Routed<M> {
         step: &Step,
         context: &mut Context,
     ) -> Result<(), Failed> {
-        let Some(detail) = step.detail.as_deref() else { return Ok(()) };
-        let mut pending = gang.active;
-        if simd.whole_chunks(gang.execs()).1 & gang.active_chunks != 0 {
-            pending &= gang.waves_where(|wave| gang.exec(wave) != 0);
+        let pending = gang.active & !simd.zero_waves(gang.execs());
+        // SAFETY: the caller's promise.
+        unsafe {
+            if S::IS_VECTOR
+                && pending != 0
+                && let Some(window) = by_bounds(simd, gang, step, context, pending, M::BYTES)
+            {
+                let left = M::within(simd, gang, step, context, &window);
+                return waves_in(left).try_for_each(|wave| lane::run_wave(gang, step, context, wave));
+            }
+            simd.run::<Searched<M>>(gang, step, context)
         }
-        let mut waves = pending;
+    }
+}
+
+/// Tries all the waves together, then each alone, and then lane by lane.
+struct Searched<M>(PhantomData<M>);
+
+impl<M: Mover> Task for Searched<M> {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(
+        simd: S,
+        gang: &mut Gang,
+        step: &Step,
+        context: &mut Context,
+    ) -> Result<(), Failed> {
+        let mut pending = gang.active & !simd.zero_waves(gang.execs());
+        let mut window = Window {
+            waves: pending,
+            is_whole: true,
+            words: Words::NONE,
+            least: 0,
+            is_shared: false,
+            ahead: Ahead::Nothing,
+            start: 0,
+        };
         while pending != 0 {
+            let waves = window.waves;
             // SAFETY: the caller's promise.
             let left = unsafe {
-                match shared_route(simd, gang, step, context, waves, M::BYTES) {
-                    Route::Window(window) => M::within(simd, gang, step, context, &window),
-                    Route::Private(words, bias) => {
-                        private::transfer(simd, gang, &detail.op, context, waves, (words, bias))
+                match (shared_route(simd, gang, step, context, &mut window, M::BYTES), &step.detail) {
+                    (Some(Route::Window), _) => M::within(simd, gang, step, context, &window),
+                    (Some(Route::Private(bias)), Some(detail)) => {
+                        private::transfer(simd, gang, &detail.op, context, waves, (window.words, bias))
                     }
-                    Route::Irregular if waves.is_power_of_two() => waves,
-                    Route::Irregular => {
-                        waves &= waves.wrapping_neg();
+                    _ if waves.is_power_of_two() => waves,
+                    _ => {
+                        (window.waves, window.is_whole) = (waves & waves.wrapping_neg(), false);
                         continue;
                     }
                 }
             };
-            members(left).try_for_each(|wave| lane::run_wave(gang, detail, context, wave))?;
+            waves_in(left).try_for_each(|wave| lane::run_wave(gang, step, context, wave))?;
             pending &= !waves;
-            waves = pending & pending.wrapping_neg();
+            window.waves = pending & pending.wrapping_neg();
         }
         Ok(())
     }
+}
+
+/// One copy of [`route`] for each SIMD level, whatever is moved.
+#[inline(always)]
+unsafe fn shared_route(
+    simd: impl Simd,
+    gang: &mut Gang,
+    step: &Step,
+    context: &mut Context,
+    window: &mut Window,
+    bytes: u32,
+) -> Option<Route> {
+    // SAFETY: the caller's promise.
+    simd.apart(
+        #[inline(always)]
+        move || unsafe { route(simd, gang, step, context, window, bytes) },
+    )
 }

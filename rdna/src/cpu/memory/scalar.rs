@@ -1,69 +1,80 @@
 //! Scalar loads. The waves of a gang nearly always ask for the same address, which is then read once.
 
-use super::host;
 use super::lane::{Lane, note_poll};
+use super::{Addressing, host};
 use crate::cpu::context::{Context, Failed};
 use crate::cpu::fault::{Access, Cause};
 use crate::cpu::gang::{Gang, WAVES, scalar_slot};
-use crate::cpu::program::Step;
-use crate::cpu::simd::{Simd, Task, each};
-use crate::cpu::source::across;
-use crate::ops::{Address, Op};
+use crate::cpu::program::{Detail, Step};
+use crate::cpu::simd::{Simd, Task};
+use crate::ops::Op;
 
-/// The step's first two sources are the base and the offset.
-pub struct Load;
+pub struct Load<const WORDS: usize>;
 
-impl Task for Load {
+impl<const WORDS: usize> Task for Load<WORDS> {
     #[inline(always)]
-    unsafe fn run<S: Simd>(_: S, gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
-        let Some(detail) = step.detail.as_deref() else { return Ok(()) };
-        let Op::Load { dst, width, address, coherent } = detail.op else { return Ok(()) };
-        let Address::Global { displacement, .. } = address else {
-            return gang.active_waves().try_for_each(|wave| {
-                let outcome = Lane { gang, context, site: detail.site, wave, lane: 0, last_read: &mut None }
-                    .load(dst, width, address);
-                outcome.map_err(|cause| context.fail(cause, detail.offset, wave, 0))
-            });
-        };
-        let parts: [_; 3] = each(
-            #[inline(always)]
-            |word| across(gang, step.sources[word]),
-        );
-        let is_uniform =
-            gang.common(&parts[0]).and(gang.common(&parts[1])).and(gang.common(&parts[2])).is_some();
-        let bytes = width.bytes();
-        for wave in gang.active_waves() {
-            let [low, high, offset] = each(|word| u64::from(parts[word][wave]));
-            let address =
-                (high << 32 | low).wrapping_add(offset).wrapping_add_signed(displacement.into()) & !3;
-            if context.region(detail.site, address, bytes.into()).is_none()
-                && !context.allows_widened_load(address, bytes.into())
-            {
-                let lane = gang.exec(wave).trailing_zeros() as usize % 32;
-                return Err(context.fail(
-                    Cause::Address { access: Access::Read, address, bytes },
-                    detail.offset,
-                    wave,
-                    lane,
-                ));
-            }
-            if coherent {
-                note_poll(gang, context, detail.site, wave, address);
-            }
-            for index in 0..width.words() {
+    unsafe fn run<S: Simd>(
+        simd: S,
+        gang: &mut Gang,
+        step: &Step,
+        context: &mut Context,
+    ) -> Result<(), Failed> {
+        let [offset, _, low, high, ..] = &step.sources;
+        if let (Some(low), Some(high), Some(offset)) =
+            (low.common(simd, gang), high.common(simd, gang), offset.common(simd, gang))
+            && let address = address_of(step, [low, high, offset])
+            && context.last_region(step.site.number).holds(address, 4 * WORDS as u64)
+        {
+            for index in 0..WORDS {
                 // SAFETY: the address is allowed and aligned.
-                let word = unsafe { host(address).cast::<u32>().add(index.into()).read_volatile() };
-                let slot = scalar_slot(dst) + index as u8;
-                if is_uniform {
-                    gang.set_scalar(slot, [word; WAVES]);
-                } else {
-                    gang.scalar(slot)[wave] = word;
-                }
+                let word = unsafe { host(address).cast::<u32>().add(index).read_volatile() };
+                gang.set_scalar(simd, (step.results[0] as u8).wrapping_add(index as u8), [word; WAVES]);
             }
-            if is_uniform {
-                break;
-            }
+            return Ok(());
         }
-        Ok(())
+        wave_by_wave(gang, step, context)
     }
+}
+
+#[inline(always)]
+fn address_of(step: &Step, [low, high, offset]: [u32; 3]) -> u64 {
+    let base = u64::from(high) << 32 | u64::from(low);
+    base.wrapping_add(offset.into()).wrapping_add_signed(step.site.displacement.into()) & !3
+}
+
+#[inline(never)]
+pub fn wave_by_wave(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+    let Some(&Detail { op: Op::Load { dst, width, address, coherent }, offset }) = step.detail.as_deref()
+    else {
+        return Ok(());
+    };
+    let (bytes, site) = (width.bytes(), step.site.number);
+    for wave in gang.active_waves() {
+        if step.site.addressing != Addressing::Offset {
+            let mut lane = Lane { gang, context, site, wave, lane: 0, last_read: &mut None };
+            lane.load(dst, width, address).map_err(|cause| context.fail(cause, offset, wave, 0))?;
+            continue;
+        }
+        let address = address_of(step, [2, 3, 0].map(|word| step.sources[word].in_wave(gang, wave)));
+        if context.region(site, address, bytes.into()).is_none()
+            && !context.allows_widened_load(address, bytes.into())
+        {
+            let lane = gang.exec(wave).trailing_zeros() as usize % 32;
+            return Err(context.fail(
+                Cause::Address { access: Access::Read, address, bytes },
+                offset,
+                wave,
+                lane,
+            ));
+        }
+        if coherent {
+            note_poll(gang, context, site, wave, address);
+        }
+        for index in 0..width.words() {
+            // SAFETY: the address is allowed and aligned.
+            gang.scalar(scalar_slot(dst.plus(index)))[wave] =
+                unsafe { host(address).cast::<u32>().add(index.into()).read_volatile() };
+        }
+    }
+    Ok(())
 }

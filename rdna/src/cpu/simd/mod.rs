@@ -12,6 +12,7 @@ use super::arithmetic::lanewise::{LaneFunction, RowLoop, Work, row_loop};
 use super::context::{Context, Failed};
 use super::gang::{Gang, Lanes};
 use super::program::{Handler, Step};
+use super::turn::Turn;
 use crate::ops::LANES;
 
 /// Every level gives the same bits.
@@ -80,10 +81,25 @@ impl SimdLevel {
     /// The handler may only be run if the level is [available](Self::available).
     /// Only row loops gain from AVX-512, so handlers have no code of their own for it.
     pub(super) fn handler<T: Task>(self) -> Handler {
+        self.vector_handler::<T>().unwrap_or(run_baseline::<T>)
+    }
+
+    /// Likewise. There is none for the baseline.
+    pub(super) fn vector_handler<T: Task>(self) -> Option<Handler> {
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2 | Self::Avx512 => x86::run_avx2::<T>,
-            _ => run_baseline::<T>,
+            Self::Avx2 | Self::Avx512 => Some(x86::run_avx2::<T>),
+            _ => None,
+        }
+    }
+
+    /// Likewise.
+    pub(super) fn turn(self) -> Turn {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 | Self::Avx512 => x86::turn_avx2,
+            // SAFETY: the promise of whoever calls it.
+            _ => |gang, context| unsafe { gang.take_turn(Baseline, context) },
         }
     }
 
@@ -117,6 +133,7 @@ pub(super) trait Task {
     ) -> Result<(), Failed>;
 }
 
+#[inline(never)]
 unsafe fn run_baseline<T: Task>(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
     // SAFETY: the caller's promise.
     unsafe { T::run(Baseline, gang, step, context) }
@@ -142,6 +159,41 @@ pub(super) trait Simd: Copy {
         work()
     }
 
+    /// Likewise for a task, which is then a jump.
+    ///
+    /// # Safety
+    ///
+    /// As for a [`Handler`].
+    #[inline(always)]
+    unsafe fn run<T: Task>(self, gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+        // SAFETY: the caller's promise.
+        unsafe { run_baseline::<T>(gang, step, context) }
+    }
+
+    /// Takes from `new` the words where `chosen` is all ones.
+    #[inline(always)]
+    fn choose(self, old: &Chunk, new: &Chunk, chosen: &Chunk) -> Chunk {
+        each(|wave| new[wave] & chosen[wave] | old[wave] & !chosen[wave])
+    }
+
+    /// Whether the words where `chosen` is all ones are `value`.
+    #[inline(always)]
+    fn all_equal(self, words: &Chunk, value: u32, chosen: &Chunk) -> bool {
+        (0..8).fold(0, |all, wave| all | (words[wave] ^ value) & chosen[wave]) == 0
+    }
+
+    /// The set of the waves whose word is zero.
+    #[inline(always)]
+    fn zero_waves(self, words: &Chunk) -> u32 {
+        (0..8).fold(0, |set, wave| set | u32::from(words[wave] == 0) << wave)
+    }
+
+    /// Copies the lanes of `mask`.
+    #[inline(never)]
+    fn merge(self, into: &mut Lanes, from: &Lanes, mask: u32) {
+        *into = each(|lane| if mask >> lane & 1 == 1 { from[lane] } else { into[lane] });
+    }
+
     /// The lane mask of `flags`, each of which is zero or all ones.
     #[inline(never)]
     fn ballot(self, flags: &Lanes) -> u32 {
@@ -157,6 +209,11 @@ pub(super) trait Simd: Copy {
     #[inline(always)]
     fn offset(self, words: &Lanes, by: u32) -> Lanes {
         each(|lane| words[lane].wrapping_add(by))
+    }
+
+    #[inline(always)]
+    fn masked(self, words: &Lanes, bits: u32) -> Lanes {
+        self.compare(&[0; LANES], words, &[0; LANES], bits)
     }
 
     /// Adds to `errors` those of `bits` in which `a` and `b` differ.
@@ -187,6 +244,18 @@ pub(super) trait Simd: Copy {
         each(|chunk| values[chunk / 4])
     }
 
+    /// From a word for each chunk, the chunks whose word differs from that of the same chunk of `wave`.
+    #[inline(never)]
+    fn unlike_wave(self, words: &Lanes, wave: usize) -> u32 {
+        self.nonzero(&each(|chunk| words[chunk] ^ words[wave % 8 * 4 + chunk % 4]))
+    }
+
+    /// The least and the greatest.
+    #[inline(always)]
+    fn extremes<const N: usize>(self, words: &[u32; N]) -> (u32, u32) {
+        (words.iter().copied().fold(u32::MAX, u32::min), words.iter().copied().fold(0, u32::max))
+    }
+
     /// `start` plus each of `steps`.
     #[inline(always)]
     fn climb(self, start: u32, steps: &Chunk) -> Chunk {
@@ -199,15 +268,33 @@ pub(super) trait Simd: Copy {
         *words == self.climb(words[0], steps)
     }
 
-    /// Raises `highest` to how far `words` are above `least`, in the lanes where `active` is all ones.
+    /// The lane mask of the words that are more than `span` above `least`.
     #[inline(never)]
-    fn raise(self, highest: &Lanes, words: &Lanes, least: u32, active: &Lanes) -> Lanes {
-        each(|lane| highest[lane].max(words[lane].wrapping_sub(least) & active[lane]))
+    fn exceeding(self, words: &Lanes, least: u32, span: u32) -> u32 {
+        self.nonzero(&each(|lane| (words[lane].wrapping_sub(least) > span).into()))
     }
 
     /// A hint that this host address, which need not be a good one, will soon be used.
     #[inline(always)]
     fn prefetch(self, _address: u64) {}
+
+    /// # Safety
+    ///
+    /// `to` may be written. It need not be aligned.
+    #[inline(always)]
+    unsafe fn store(self, to: *mut Chunk, chunk: &Chunk) {
+        // SAFETY: the caller's promise.
+        unsafe { to.write_unaligned(*chunk) }
+    }
+
+    /// # Safety
+    ///
+    /// `to` may be written, and is aligned to its size. [`complete_stores`] comes before others may look.
+    #[inline(always)]
+    unsafe fn store_past_cache(self, to: *mut Chunk, chunk: &Chunk) {
+        // SAFETY: the caller's promise.
+        unsafe { to.write(*chunk) }
+    }
 
     /// Two-word values from their halves, in an order of the level's choosing that `split` undoes.
     #[inline(never)]
@@ -226,6 +313,12 @@ pub(super) trait Simd: Copy {
         each(|lane| values[from[lane] as usize % LANES])
     }
 
+    /// `values[from[lane] % 8]` for each lane.
+    #[inline(always)]
+    fn pick(self, values: &Chunk, from: &Chunk) -> Chunk {
+        each(|lane| values[from[lane] as usize % 8])
+    }
+
     /// From `N` words for each of eight lanes to a chunk for each word.
     #[inline(always)]
     fn to_chunks<const N: usize>(self, lanes: [[u32; N]; 8]) -> [Chunk; N] {
@@ -236,6 +329,16 @@ pub(super) trait Simd: Copy {
     fn to_lanes<const N: usize>(self, chunks: [Chunk; N]) -> [[u32; N]; 8] {
         each(|lane| each(|word| chunks[word][lane]))
     }
+}
+
+/// Orders [`Simd::store_past_cache`] before later stores.
+#[inline]
+pub(super) fn complete_stores() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_sfence()
+    };
 }
 
 /// `std::array::from_fn`, but sure to be inlined.

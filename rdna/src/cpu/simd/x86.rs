@@ -29,9 +29,16 @@ level!(has_avx2, row_loop_avx2, ["avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt
 level!(
     has_avx512,
     row_loop_avx512,
-    ["avx2", "fma", "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"]
+    ["avx2", "fma", "bmi1", "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"]
 );
 
+#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+pub unsafe fn turn_avx2(gang: &mut Gang, context: &mut Context) -> Result<(), Failed> {
+    // SAFETY: the caller's promise.
+    unsafe { gang.take_turn(Avx, context) }
+}
+
+#[inline(never)]
 #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
 pub unsafe fn run_avx2<T: Task>(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
     // SAFETY: the caller's promise.
@@ -74,6 +81,24 @@ fn lanes(vector: impl Fn(usize) -> __m256i) -> Lanes {
     unsafe { transmute([vector(0), vector(1), vector(2), vector(3)]) }
 }
 
+/// The same vector, of which the compiler knows nothing.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn opaque(mut vector: __m256i) -> __m256i {
+    // SAFETY: it does nothing.
+    unsafe { asm!("/* {} */", inout(ymm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
+    vector
+}
+
+/// Takes from `new` the words where `chosen` is negative.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn by_sign(old: __m256i, new: __m256i, chosen: __m256i) -> __m256i {
+    // Knowing `old`, the compiler would make this a masked store, which takes AMD's processors ten times as long.
+    let (old, new) = (_mm256_castsi256_ps(opaque(old)), _mm256_castsi256_ps(new));
+    _mm256_castps_si256(_mm256_blendv_ps(old, new, _mm256_castsi256_ps(chosen)))
+}
+
 /// Transposes the 4 x 4 words in the low halves of four vectors, and those in their high halves.
 #[inline(always)]
 unsafe fn transpose([a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
@@ -110,6 +135,48 @@ impl Simd for Avx {
     fn apart<R>(self, work: impl FnOnce() -> R) -> R {
         // SAFETY: `self` proves the level.
         unsafe { apart_avx2(work) }
+    }
+
+    #[inline(always)]
+    unsafe fn run<T: Task>(self, gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+        // SAFETY: the caller's promise, and `self` proves the level.
+        unsafe { run_avx2::<T>(gang, step, context) }
+    }
+
+    #[inline(always)]
+    fn choose(self, old: &Chunk, new: &Chunk, chosen: &Chunk) -> Chunk {
+        // SAFETY: `self` proves AVX2, and the types are plain bytes of the same size.
+        unsafe { transmute(by_sign(vector(old), vector(new), vector(chosen))) }
+    }
+
+    #[inline(always)]
+    fn all_equal(self, words: &Chunk, value: u32, chosen: &Chunk) -> bool {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let differences = _mm256_xor_si256(vector(words), _mm256_set1_epi32(value as i32));
+            _mm256_testz_si256(differences, vector(chosen)) != 0
+        }
+    }
+
+    #[inline(always)]
+    fn zero_waves(self, words: &Chunk) -> u32 {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let zeros = _mm256_cmpeq_epi32(vector(words), _mm256_setzero_si256());
+            _mm256_movemask_ps(_mm256_castsi256_ps(zeros)) as u32
+        }
+    }
+
+    #[inline(always)]
+    fn merge(self, into: &mut Lanes, from: &Lanes, mask: u32) {
+        let (old, new, to_sign) = (vectors(into), vectors(from), vectors(&each(|lane| 31 - lane as u32)));
+        // SAFETY: `self` proves AVX2.
+        *into = lanes(
+            #[inline(always)]
+            |n| unsafe {
+                by_sign(old[n], new[n], _mm256_sllv_epi32(_mm256_set1_epi32(mask as i32), to_sign[n]))
+            },
+        );
     }
 
     #[inline(always)]
@@ -194,6 +261,42 @@ impl Simd for Avx {
     }
 
     #[inline(always)]
+    fn extremes<const N: usize>(self, words: &[u32; N]) -> (u32, u32) {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let chunks = words.as_chunks().0;
+            let (mut least, mut greatest) = (vector(&chunks[0]), vector(&chunks[0]));
+            for chunk in &chunks[1..] {
+                (least, greatest) =
+                    (_mm256_min_epu32(least, vector(chunk)), _mm256_max_epu32(greatest, vector(chunk)));
+            }
+            // The greatest is the least of the complements, so one reduction finds both.
+            let lesser = _mm256_xor_si256(greatest, _mm256_set1_epi32(-1));
+            let halves = _mm256_min_epu32(
+                _mm256_blend_epi32::<0xf0>(least, lesser),
+                _mm256_permute2x128_si256::<0x21>(least, lesser),
+            );
+            let pairs = _mm256_min_epu32(halves, _mm256_shuffle_epi32::<0x4e>(halves));
+            let both = _mm256_min_epu32(pairs, _mm256_shuffle_epi32::<0xb1>(pairs));
+            (_mm256_extract_epi32::<0>(both) as u32, !_mm256_extract_epi32::<4>(both) as u32)
+        }
+    }
+
+    #[inline(always)]
+    fn unlike_wave(self, words: &Lanes, wave: usize) -> u32 {
+        // SAFETY: `self` proves AVX2, and the types are plain bytes of the same size.
+        unsafe {
+            let own =
+                _mm256_broadcastsi128_si256(transmute::<[u32; 4], __m128i>(words.as_chunks().0[wave % 8]));
+            let words = vectors(words);
+            !self.ballot(&lanes(
+                #[inline(always)]
+                |n| _mm256_cmpeq_epi32(words[n], own),
+            ))
+        }
+    }
+
+    #[inline(always)]
     fn climb(self, start: u32, steps: &Chunk) -> Chunk {
         // SAFETY: as above.
         unsafe { transmute(_mm256_add_epi32(_mm256_set1_epi32(start as i32), vector(steps))) }
@@ -209,20 +312,34 @@ impl Simd for Avx {
     }
 
     #[inline(always)]
-    fn raise(self, highest: &Lanes, words: &Lanes, least: u32, active: &Lanes) -> Lanes {
-        let (highest, heights, active) =
-            (vectors(highest), vectors(&self.offset(words, least.wrapping_neg())), vectors(active));
+    fn exceeding(self, words: &Lanes, least: u32, span: u32) -> u32 {
+        // With the sign bits flipped, a signed comparison orders them as unsigned.
+        const SIGN: u32 = 1 << 31;
+        let heights = vectors(&self.offset(words, SIGN.wrapping_sub(least)));
         // SAFETY: `self` proves AVX2.
-        lanes(
+        self.ballot(&lanes(
             #[inline(always)]
-            |n| unsafe { _mm256_max_epu32(highest[n], _mm256_and_si256(heights[n], active[n])) },
-        )
+            |n| unsafe { _mm256_cmpgt_epi32(heights[n], _mm256_set1_epi32((span ^ SIGN) as i32)) },
+        ))
     }
 
     #[inline(always)]
     fn prefetch(self, address: u64) {
         // SAFETY: a prefetch reads nothing and cannot fault, whatever the address.
         unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address as usize)) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut Chunk, chunk: &Chunk) {
+        // SAFETY: the caller's promise, and `self` proves AVX2. The compiler would merge neighbouring stores,
+        // and then find slower shuffles for them.
+        unsafe { _mm256_storeu_si256(to.cast(), opaque(vector(chunk))) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_past_cache(self, to: *mut Chunk, chunk: &Chunk) {
+        // SAFETY: the caller's promise, and `self` proves AVX2.
+        unsafe { _mm256_stream_si256(to.cast(), vector(chunk)) }
     }
 
     #[inline(always)]
@@ -268,6 +385,12 @@ impl Simd for Avx {
                 },
             ))
         }
+    }
+
+    #[inline(always)]
+    fn pick(self, values: &Chunk, from: &Chunk) -> Chunk {
+        // SAFETY: as above.
+        unsafe { transmute(_mm256_permutevar8x32_epi32(vector(values), vector(from))) }
     }
 
     #[inline(always)]
