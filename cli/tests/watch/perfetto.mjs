@@ -1,6 +1,7 @@
 // Loads a trace with the engine of Perfetto's web viewer, and prints the one text cell of each query on a line.
 // usage: node perfetto.mjs VIEWER_FOLDER TRACE QUERY...
 
+import { webcrypto as crypto } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import vm from "node:vm";
