@@ -46,7 +46,10 @@ static void exit_under_load(long round, long threads) {
 void soak_exits(long exits, long threads) {
     struct usage before = usage_now();
     long passed = 0;
-    REPEAT (round, exits) passed += passes_in_child(exit_under_load, round, threads);
+    REPEAT (round, exits) {
+        if (round && round % 50 == 0) printf("%ld clean so far\n", passed);
+        passed += passes_in_child(exit_under_load, round, threads);
+    }
     printf("%ld of %ld exits were clean, in %.1f s\n", passed, exits, usage_since(before).seconds);
     REQUIRE(passed == exits);
 }

@@ -38,7 +38,7 @@ fn mixed_calls_under_every_observer() {
 
 #[test]
 fn launches_that_nobody_waits_for() {
-    assert_says(&mut soak("launches 20000"), "20000 launches");
+    assert_says(&mut soak("launches 200000 1"), "200000 launches");
 }
 
 #[test]
