@@ -42,7 +42,7 @@ fn everything_is_clean_under_valgrind() {
         .env("LAZYHIP_BACKEND", "cpu")
         .run_within(Duration::from_secs(1200))
         .unwrap();
-    let passed = format!("{} passed, 2 skipped", scenarios::all().count() - 2);
+    let passed = format!("{} passed, 0 failed, 2 skipped", scenarios::all().count() - 2);
     expect_words(&finished, 0, &[&passed]);
 }
 
