@@ -17,7 +17,8 @@ hip() { "$built/lazyhip" run --backend cpu -- "$work/against_pocl" "$@"; }
 # OpenMP's threads would otherwise spin through lazyhip's turn.
 LAZYHIP_BACKEND=cpu OMP_WAIT_POLICY=passive "$work/against_loops" "$built/liblazyhip.so" >"$work/loops"
 POCL_CACHE_DIR=$work/cache hip "$work/kernels.cl" >"$work/pocl"
-for threads in 1 2 2 1; do
+# These cannot share a process, so they take turns and the best of each counts.
+for threads in 1 2 2 1 1 2; do
     LAZYHIP_THREADS=$threads hip - matmul_tiled matmul_naive nbody hash collatz >>"$work/$threads"
 done
 
