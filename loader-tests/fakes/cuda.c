@@ -140,8 +140,24 @@ EXPORT int cuMemFree_v2(uint64_t address) {
 
 // Modules and launches
 
+// The compiler is a library that the driver opens at its first use, with exit handlers of its own.
+static _Atomic enum { UNOPENED, OPEN, CLOSED } compiler;
+
+static void close_compiler(void) {
+    compiler = CLOSED;
+    linger_in_exit_handler();
+}
+
+static void use_compiler(void) {
+    expect_no_call_beside(compiler == CLOSED);
+    if (compiler != UNOPENED) return;
+    compiler = OPEN;
+    atexit(close_compiler);
+}
+
 EXPORT int cuModuleLoadDataEx(uint64_t *module, const char *ptx, unsigned count, const int *options, void **values) {
     CALL();
+    use_compiler();
     REQUIRE(strstr(ptx, ".version") && strstr(ptx, ".target sm_"), "not PTX");
     REQUIRE(count == 0 || (options && values), "options are missing");
     struct object *loaded = create(MODULE, current(), strlen(ptx) + 1);

@@ -18,6 +18,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct object *objects;
 static _Atomic pid_t started_in;
 static bool shut_down;
+static __thread bool is_exiting;
 static uint64_t calls, failing_call;
 static const char *failed_function;
 static void (*start_callback)(void);
@@ -39,6 +40,16 @@ static const char *setting(const char *name, const char *otherwise) {
     return value ? value : otherwise;
 }
 
+// NVIDIA's driver crashes if another thread is in a call while its exit handlers run.
+void expect_no_call_beside(bool exit_handler) {
+    REQUIRE(!exit_handler || is_exiting || !getenv("FAKE_FRAGILE_EXIT"), "called beside an exit handler");
+}
+
+void linger_in_exit_handler(void) {
+    is_exiting = true;
+    if (getenv("FAKE_FRAGILE_EXIT")) usleep(20000);
+}
+
 int begin_call(const char *function, bool needs_start) {
     current_function = function;
     REQUIRE(started_in || !needs_start, "called before the runtime was initialised");
@@ -49,6 +60,7 @@ int begin_call(const char *function, bool needs_start) {
         failed_function = function;
         return UNKNOWN;
     }
+    expect_no_call_beside(shut_down);
     return shut_down ? DEINITIALIZED : SUCCESS;
 }
 
@@ -65,6 +77,7 @@ static void shut_down_at_exit(void) {
     shut_down = true;
     for (struct object *object = objects; object; object = object->next) check_borrowed(object);
     pthread_mutex_unlock(&lock);
+    linger_in_exit_handler();
 }
 
 static void *idle(void *argument) {

@@ -3,6 +3,7 @@
 //
 //   FAKE_DEVICES      targets, separated by commas; empty for no device
 //   FAKE_MEMORY       bytes on each device, by default 256 MiB
+//   FAKE_FRAGILE_EXIT set, no other thread may call during the exit handlers
 //   FAKE_COOPERATIVE  0 for devices without cooperative launch
 //   FAKE_WRONG        a kernel that gives a wrong answer
 
@@ -23,6 +24,8 @@ __attribute__((noreturn, format(printf, 1, 2))) void violation(const char *forma
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : violation(__VA_ARGS__))
 
 // Every function begins with one of these, and holds the lock until it returns.
+void expect_no_call_beside(bool exit_handler);
+void linger_in_exit_handler(void);
 int begin_call(const char *function, bool needs_start);
 void end_call(const int *status);
 #define BEGIN(needs_start) __attribute__((cleanup(end_call))) const int injected = begin_call(__func__, needs_start)

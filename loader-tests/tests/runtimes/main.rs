@@ -2,6 +2,7 @@
 
 mod amd;
 mod cuda;
+mod exit;
 mod hip_client;
 mod real;
 mod search;

@@ -3,20 +3,17 @@
 #![allow(clippy::disallowed_methods, reason = "a test is never unloaded")]
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::{env, thread};
+use std::thread;
 
 use anyhow::Context;
-use lazyhip_loader::fakes::{Control, Fake};
+use lazyhip_loader::fakes::Control;
 use lazyhip_loader::process;
-use lazyhip_test_support::Run;
 
 use crate::cuda::on_driver;
 use crate::hip_client::{DEFAULT_KIND, Hip, call, with_hip};
-use crate::set_only;
 
 const MIB: usize = 1 << 20;
-const SHORTEST_STAGED: usize = 8 * MIB;
+pub const SHORTEST_STAGED: usize = 8 * MIB;
 const STAGER_BYTES: u64 = 24 << 20;
 /// Goes round the slabs, and ends in a step of a few bytes.
 const LONG: usize = 40 * MIB + 3;
@@ -177,35 +174,4 @@ fn a_forked_child_is_refused_and_its_parent_goes_on() {
         assert_eq!(status, 0);
         assert!(hip.round_trip(&pattern(LONG, 1), device, 0));
     });
-}
-
-/// The process never reaches the end of its test, so this cannot be an ordinary case.
-#[test]
-fn a_process_may_exit_in_the_middle_of_copies() {
-    const EXITS: &str = "TEST_EXITS_WHILE_COPYING";
-    const STATUS: i32 = 42;
-    static TRIPS: AtomicU32 = AtomicU32::new(0);
-    if env::var_os(EXITS).is_some() {
-        let hip: &Hip = Box::leak(Box::new(Hip::open()));
-        for _ in 0..2 {
-            let (bytes, device) = (pattern(SHORTEST_STAGED, 0), hip.create("hipMalloc", SHORTEST_STAGED));
-            thread::spawn(move || {
-                loop {
-                    TRIPS.fetch_add(hip.round_trip(&bytes, device, 0).into(), Ordering::Relaxed);
-                }
-            });
-        }
-        while TRIPS.load(Ordering::Relaxed) < 3 {
-            thread::yield_now();
-        }
-        std::process::exit(STATUS);
-    }
-    let folder = Fake::cuda().unpack().unwrap().with_file_name("");
-    let mut command = std::process::Command::new(env::current_exe().unwrap());
-    set_only(&mut command, &[("LAZYHIP_BACKEND", &"nvidia"), ("LD_LIBRARY_PATH", &folder), (EXITS, &"1")]);
-    command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
-    for _ in 0..5 {
-        let finished = command.run();
-        assert!(finished.code() == Some(STATUS) && finished.stderr.is_empty(), "{finished}");
-    }
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use super::driver::{Driver, Handle};
+use super::exit::{self, Step};
 use super::translated::Mailbox;
 use crate::error::{Error, Result, Status};
 use crate::os::sync::Mutex;
@@ -24,7 +25,9 @@ impl Context {
         let mut handle = 0;
         // SAFETY: the only pointer is to a local.
         let retain = || unsafe { driver.cuDevicePrimaryCtxRetain(&mut handle, device) };
-        observe::span("start-up", "nvidia: create the context", retain)?;
+        observe::span("start-up", "nvidia: create the context", || {
+            exit::DRIVER.pass_for(Step::MakingAContext, retain)
+        })?;
         Ok(Self {
             driver: Arc::clone(driver),
             device,
@@ -37,12 +40,12 @@ impl Context {
     /// Runs `calls` in this context, and leaves the thread's current one as it was.
     pub fn enter<T>(&self, calls: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
         // SAFETY: the context is retained, and the only pointer is to a temporary.
-        unsafe {
+        exit::DRIVER.pass(|| unsafe {
             self.driver.cuCtxPushCurrent_v2(self.handle)?;
             let result = calls(&self.driver);
             let popped = self.driver.cuCtxPopCurrent_v2(&mut 0);
             result.and_then(|value| popped.map(|()| value))
-        }
+        })
     }
 
     /// As [`enter`](Self::enter), for the calls by which a program hears that a kernel has failed.
@@ -77,7 +80,7 @@ impl Drop for Context {
         }
         if lifecycle::vendors_are_alive() {
             // SAFETY: pairs with the retain in `retain`.
-            let _ = unsafe { self.driver.cuDevicePrimaryCtxRelease_v2(self.device) };
+            let _ = exit::DRIVER.pass(|| unsafe { self.driver.cuDevicePrimaryCtxRelease_v2(self.device) });
         }
     }
 }

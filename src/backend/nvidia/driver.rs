@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
+use super::exit::{self, Step};
 use crate::error::{Error, Result, Status};
 use crate::os::library::{Library, vendor_functions};
 
@@ -107,12 +108,13 @@ vendor_functions! {
 impl Driver {
     /// Opens and starts the driver.
     pub fn start() -> Result<Self> {
-        let library = Library::open("libcuda.so.1".as_ref(), libc::RTLD_NOW | libc::RTLD_LOCAL);
-        let library =
-            library.map_err(|reason| Status::NoDevice.because(format!("no NVIDIA driver: {reason}")))?;
+        let library = exit::DRIVER.pass_for(Step::Opening, || {
+            let library = Library::open("libcuda.so.1".as_ref(), libc::RTLD_NOW | libc::RTLD_LOCAL);
+            library.map_err(|reason| Status::NoDevice.because(format!("no NVIDIA driver: {reason}")))
+        })?;
         let driver = Self::resolve(&library.keep());
         // SAFETY: takes no pointer.
-        unsafe { driver.cuInit(0)? };
+        exit::DRIVER.pass_for(Step::Starting, || unsafe { driver.cuInit(0) })?;
         Ok(driver)
     }
 
@@ -120,6 +122,7 @@ impl Driver {
         let kind = match status {
             1 => Status::InvalidValue,
             2 => Status::OutOfMemory,
+            4 => Status::NotInitialized,
             100 => Status::NoDevice,
             200 | 222 | 300 => Status::InvalidImage,
             209 => Status::NoBinaryForGpu,

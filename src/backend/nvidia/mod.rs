@@ -4,6 +4,7 @@ mod activity;
 mod context;
 mod driver;
 mod enqueue;
+mod exit;
 mod graph;
 mod memory;
 mod module;
@@ -42,6 +43,10 @@ struct Gpu {
 /// Starts the driver and lists its GPUs, of which there is at least one.
 pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
     let driver = Arc::new(observe::span("start-up", "nvidia: start the driver", Driver::start)?);
+    exit::DRIVER.pass(|| list(&driver))
+}
+
+fn list(driver: &Arc<Driver>) -> Result<Vec<Arc<dyn Device>>> {
     let mut count = 0;
     // SAFETY: the only pointer is to a local.
     unsafe { driver.cuDeviceGetCount(&mut count)? };
@@ -50,9 +55,9 @@ pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
         let mut device = 0;
         // SAFETY: the only pointer is to a local.
         unsafe { driver.cuDeviceGet(&mut device, ordinal)? };
-        let properties = describe(&driver, device)?;
+        let properties = describe(driver, device)?;
         Ok(Arc::new(Gpu {
-            driver: Arc::clone(&driver),
+            driver: Arc::clone(driver),
             device,
             properties,
             activity: OnceBox::new(),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::activity::Activity;
 use super::context::{Context, Owned};
 use super::driver::{Driver, Handle};
+use super::exit::{self, Step};
 use crate::backend::image::not_found;
 use crate::device::{self, KernelTraits};
 use crate::error::{Error, Result, Status};
@@ -84,7 +85,12 @@ pub fn load(
                 values.as_mut_ptr(),
             )
         };
-        Owned::new(&activity.context, load, Driver::cuModuleUnload)
+        let load = || Owned::new(&activity.context, load, Driver::cuModuleUnload);
+        if code.starts_with(&object::elf::ELFMAG) {
+            load()
+        } else {
+            exit::COMPILER.pass_for(Step::LoadingText, load)
+        }
     };
     let module = module.map_err(|error| log.explain(error))?;
     let loaded = Loaded { activity: Arc::clone(activity), module: Arc::new(module), shared_bytes_per_block };

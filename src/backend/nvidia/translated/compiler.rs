@@ -6,6 +6,7 @@ use super::cache::{Cache, Key};
 use crate::backend::nvidia::activity::Activity;
 use crate::backend::nvidia::context::Owned;
 use crate::backend::nvidia::driver::Driver;
+use crate::backend::nvidia::exit::{self, Step};
 use crate::backend::nvidia::module::{self, JitLog};
 use crate::device::{Kernel, Properties};
 use crate::error::{Result, Status};
@@ -66,7 +67,7 @@ impl Compiler {
         {
             return Ok(kernel);
         }
-        let binary = self.compile(ptx)?;
+        let binary = exit::COMPILER.pass_for(Step::Linking, || self.compile(ptx))?;
         self.cache.iter().for_each(|cache| cache.put(&key, &binary));
         load(&binary)?
     }

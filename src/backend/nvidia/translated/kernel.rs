@@ -76,7 +76,8 @@ impl Kernel {
         }
         let new = Draft::new(&self.image, self.source(), options).and_then(|draft| draft.finish(&make_way));
         let new = Arc::new(new.inspect_err(|error| {
-            if error.status() != Status::NotReady {
+            // Neither being held up nor the exit of the process is the kernel's fault.
+            if !matches!(error.status(), Status::NotReady | Status::NotInitialized) {
                 log::notice(format_args!("{error}"));
             }
         })?);
