@@ -12,6 +12,7 @@ static const struct part {
     {"plugins", "LOADS LAUNCHING_THREADS", soak_plugins, {2000, 8}},
     {"exits", "EXITS THREADS", soak_exits, {500, 8}},
     {"forks", "FORKS THREADS", soak_forks, {500, 8}},
+    {"early-forks", "FORKS", soak_early_forks, {500, 0}},
     {"memory", "ROUNDS BYTES_TO_LEAK_EACH_ROUND", soak_memory, {2000, 0}},
     {"growth", "USUAL_COUNT FACTOR", soak_growth, {1000, 10}},
     {"embedded", "MOST_ELEMENTS VECTORS_TO_OVERRUN_BY", soak_embedded, {100000, 0}},

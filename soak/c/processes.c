@@ -79,3 +79,33 @@ void soak_forks(long forks, long threads) {
            usage_since(before).seconds);
     REQUIRE(passed == forks);
 }
+
+static void *register_over_and_over(void *done) {
+    static struct image image;
+    read_image(&image, COUNT_UP);
+    while (!*(atomic_bool *)done) {
+        handle binary = __hipRegisterFatBinary(&image.wrapper);
+        __hipRegisterFunction(binary, &image, ADD, ADD, -1, NULL, NULL, NULL, NULL, NULL);
+        __hipUnregisterFatBinary(binary);
+    }
+    return NULL;
+}
+
+static void start_and_launch(long round, long threads) {
+    struct tally tally = new_tally(NULL);
+    add_to(&tally, ADD_KEY(&own_image), NULL);
+    check_and_free(&tally);
+    exit(PASSED);
+}
+
+void soak_early_forks(long forks, long unused) {
+    atomic_bool done = false;
+    pthread_t thread;
+    long passed = 0;
+    REQUIRE(!pthread_create(&thread, NULL, register_over_and_over, &done));
+    while (passed < forks && passes_in_child(start_and_launch, passed, 0)) passed++;
+    done = true;
+    pthread_join(thread, NULL);
+    printf("%ld of %ld early forks were clean\n", passed, forks);
+    REQUIRE(passed == forks);
+}

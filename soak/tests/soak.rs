@@ -65,6 +65,11 @@ fn forks_under_load() {
 }
 
 #[test]
+fn forks_before_the_start_while_a_library_registers() {
+    assert_says(&mut soak("early-forks 200"), "200 of 200");
+}
+
+#[test]
 fn memory_stays_flat() {
     assert_says(&mut soak("memory 800"), "flat");
 }

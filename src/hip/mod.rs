@@ -121,7 +121,7 @@ fn forget_route_in_children() {
     extern "C" fn forget() {
         CHOSEN.store(ptr::null_mut(), Ordering::Relaxed);
     }
-    os::run_in_forked_children(&REGISTERED, forget);
+    os::run_at_forks(&REGISTERED, [None, None, Some(forget)]);
 }
 
 fn choose() -> Result<Choice> {

@@ -3,10 +3,13 @@
 //! Registering only takes notes. The names and bundles that they point to belong to the registering
 //! library, and are first read when a kernel or variable is used, or when AMD's runtime is chosen.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::ptr;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, MutexGuard, Weak};
 
 use super::replay::{Progress, Receiver};
@@ -15,12 +18,12 @@ pub use super::symbol::{Symbol, SymbolKind};
 use crate::backend::amd::FatBinaryWrapper;
 use crate::error::{Result, Status};
 use crate::lifecycle::{self, Turnstile};
-use crate::log;
 use crate::os::loader::{self, Departure};
 use crate::os::memory::{Block, PAGE, is_unreadable};
 use crate::os::sync::Mutex;
 use crate::os::thread::Uncancellable;
 use crate::runtime::{self, Handle, Runtime};
+use crate::{log, os};
 
 /// The host pages that a `__managed__` variable lives in, unless AMD's runtime gives it a home.
 pub struct Managed {
@@ -72,6 +75,24 @@ static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     arriving: None,
 });
 
+thread_local! {
+    static HELD_ACROSS_FORK: Cell<Option<ManuallyDrop<MutexGuard<'static, Registry>>>> = const { Cell::new(None) };
+}
+
+/// The child of a fork before the first start may use the registry, so no other thread may be in it. Until
+/// somebody listens, a registered binary's notes are locked only under it.
+fn guard_against_forks() {
+    static REGISTERED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn hold() {
+        let lock = || (!lifecycle::has_begun()).then(|| ManuallyDrop::new(REGISTRY.lock()));
+        HELD_ACROSS_FORK.set(HELD_ACROSS_FORK.take().or_else(lock));
+    }
+    extern "C" fn let_go() {
+        drop(HELD_ACROSS_FORK.take().map(ManuallyDrop::into_inner));
+    }
+    os::run_at_forks(&REGISTERED, [Some(hold), Some(let_go), Some(let_go)]);
+}
+
 /// Hands the arriving binary its kernels, so that nothing but [`register_kernel`] knows of the shortcut.
 fn lock_registry() -> MutexGuard<'static, Registry> {
     let mut registry = REGISTRY.lock();
@@ -89,6 +110,7 @@ pub unsafe fn register_binary(wrapper: *const FatBinaryWrapper) -> Result<Handle
     // SAFETY: passed on to the caller.
     let known = unsafe { wrapper.as_ref() }.is_some_and(FatBinaryWrapper::is_known);
     Status::InvalidImage.unless(known, "not a fat binary wrapper")?;
+    guard_against_forks();
     let handle = runtime::new_handle();
     let binary = Arc::new(Binary {
         handle,
@@ -150,19 +172,20 @@ pub unsafe fn register_symbol(binary: Handle, symbol: Symbol) -> Result<()> {
         return Err(error);
     }
 
-    let mut registry = lock_registry();
+    let registry = lock_registry();
     let binary = registry
         .binaries
         .get(&binary)
         .cloned()
         .ok_or_else(|| Status::InvalidHandle.because("no such fat binary"))?;
-    drop(registry);
+    // A listener can hold the notes for long, and register more meanwhile.
+    let against_forks = matches!(registry.listener, Listener::Nobody).then_some(registry);
     let mut notes = binary.notes.lock();
     notes.symbols.push(symbol);
     notes.managed.extend(managed);
-    drop(notes);
+    drop((notes, against_forks));
 
-    registry = lock_registry();
+    let mut registry = lock_registry();
     if let Some(by_key) = &mut registry.by_key {
         by_key.insert((symbol.key, binary.handle), symbol);
     }
@@ -262,6 +285,9 @@ pub(crate) fn clear_if_empty() {
 impl Binary {
     /// Brings the listener up to date. The lock keeps the library from being closed meanwhile.
     fn tell(&self, listener: &Listener) {
+        if let Listener::Nobody = listener {
+            return;
+        }
         let notes = &mut *self.notes.lock();
         match listener {
             _ if notes.unregistered => {}

@@ -91,7 +91,7 @@ fn start_afresh_in_children() {
         OBSERVERS.store(ptr::null_mut(), Ordering::Relaxed);
         trace::note_fork();
     }
-    os::run_in_forked_children(&REGISTERED, abandon);
+    os::run_at_forks(&REGISTERED, [None, None, Some(abandon)]);
 }
 
 /// Checks the observers' variables, and creates nothing.

@@ -23,12 +23,12 @@ pub fn user() -> u32 {
     unsafe { libc::geteuid() }
 }
 
-/// Has `handler` run in the child of each later fork, until the library is unloaded. Threads that race may each
-/// register it, so it must be harmless to repeat, and like any such handler it may only touch atomics.
-pub fn run_in_forked_children(registered: &AtomicBool, handler: unsafe extern "C" fn()) {
+/// Has the handlers run before each later fork, after it in the parent, and in the child, until the library is
+/// unloaded. Threads that race may each register them, so they must be harmless to repeat. The child's may wait for no lock.
+pub fn run_at_forks(registered: &AtomicBool, [before, parent, child]: [Option<unsafe extern "C" fn()>; 3]) {
     if !registered.load(Ordering::Acquire) {
-        // SAFETY: the handler is in this library, and glibc forgets it at `dlclose`.
-        unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+        // SAFETY: the handlers are in this library, and glibc forgets them at `dlclose`.
+        unsafe { libc::pthread_atfork(before, parent, child) };
         registered.store(true, Ordering::Release);
     }
 }
