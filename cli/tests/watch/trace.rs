@@ -105,7 +105,7 @@ fn launches_have_demangled_names_and_shapes_on_both_sides() {
                 "hipModuleLaunchKernel",
                 "lazyhip_count_up",
                 1,
-                [json!([3, 1, 1]), json!([256, 1, 1]), json!(128)],
+                [json!([12, 1, 1]), json!([256, 1, 1]), json!(128)],
             ),
         ] {
             assert_eq!(trace.named(call)[0]["args"]["kernel"], kernel);

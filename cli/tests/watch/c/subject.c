@@ -53,7 +53,7 @@ static void work(const char *unused) {
     MUST(hipGraphInstantiateWithFlags, &executable, graph, 0);
     MUST(hipGraphLaunch, executable, stream);
     MUST(hipMemsetAsync, memory, 0xff, sizeof words, stream);
-    MUST(hipModuleLaunchKernel, function, 3, 1, 1, 256, 1, 1, 128, stream, arguments, NULL);
+    MUST(hipModuleLaunchKernel, function, WORDS / 4 / 256, 1, 1, 256, 1, 1, 128, stream, arguments, NULL);
     MUST(hipStreamSynchronize, stream);
     MUST(hipMemcpy, words, memory, sizeof words, TO_HOST);
     for (unsigned i = 0; i < WORDS; i++) REQUIRE(words[i] == i);
