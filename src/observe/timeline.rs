@@ -184,8 +184,5 @@ fn collect_before_vendors_exit() {
             Ok(())
         });
     }
-    if !REGISTERED.load(Relaxed) && !REGISTERED.swap(true, Relaxed) {
-        // SAFETY: glibc runs the handler at exit, or at `dlclose` while the code is still there.
-        unsafe { libc::atexit(collect) };
-    }
+    crate::os::run_at_exit(&REGISTERED, collect);
 }

@@ -33,6 +33,14 @@ pub fn run_at_forks(registered: &AtomicBool, [before, parent, child]: [Option<un
     }
 }
 
+/// Has `handler` run once: at exit, before every handler that has been registered by now, or else at `dlclose`.
+pub fn run_at_exit(registered: &AtomicBool, handler: extern "C" fn()) {
+    if !registered.load(Ordering::Relaxed) && !registered.swap(true, Ordering::Relaxed) {
+        // SAFETY: at `dlclose`, glibc runs it after the library's own destructor, while the code is still there.
+        unsafe { libc::atexit(handler) };
+    }
+}
+
 /// The clock that all processes of a machine share, so that their traces line up.
 pub fn monotonic_nanoseconds() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };

@@ -6,7 +6,7 @@ pub mod survey;
 
 use std::ffi::{CStr, c_char, c_void};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use layout::{DevicePropR0000, DevicePropR0600};
 
@@ -124,10 +124,7 @@ fn notice_exit() {
     extern "C" fn exiting() {
         lifecycle::presume_vendors_gone();
     }
-    if !REGISTERED.swap(true, Ordering::Relaxed) {
-        // SAFETY: glibc runs the handler at exit, or at `dlclose` after the library's own destructor.
-        unsafe { libc::atexit(exiting) };
-    }
+    crate::os::run_at_exit(&REGISTERED, exiting);
 }
 
 impl Runtime {

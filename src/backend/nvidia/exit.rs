@@ -4,13 +4,13 @@
 //! run in reverse, so one of ours is registered behind each batch of the driver's. It turns other threads away, and
 //! waits for those that are inside. The exiting thread is let through, for the host's own handlers.
 
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use crate::error::{Result, Status};
 use crate::lifecycle;
-use crate::os::thread;
+use crate::os::{self, thread};
 
 /// A thread may be waiting for a kernel that never ends.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -41,8 +41,8 @@ pub enum Step {
 
 pub struct Gate {
     handler: extern "C" fn(),
-    /// A bit for each [`Step`] that the handler has been registered behind.
-    steps: AtomicU8,
+    /// For each [`Step`], whether the handler has been registered behind it.
+    is_registered: [AtomicBool; Step::LoadingText as usize + 1],
     inside: AtomicUsize,
     /// The exiting thread, or 0.
     closer: AtomicU64,
@@ -58,7 +58,12 @@ impl Drop for Visit<'_> {
 
 impl Gate {
     const fn new(handler: extern "C" fn()) -> Self {
-        Self { handler, steps: AtomicU8::new(0), inside: AtomicUsize::new(0), closer: AtomicU64::new(0) }
+        Self {
+            handler,
+            is_registered: [const { AtomicBool::new(false) }; _],
+            inside: AtomicUsize::new(0),
+            closer: AtomicU64::new(0),
+        }
     }
 
     #[inline]
@@ -72,14 +77,7 @@ impl Gate {
 
     /// As [`pass`](Self::pass), and the gate then closes before any handler that `calls` has registered runs.
     pub fn pass_for<T>(&self, step: Step, calls: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.pass(|| {
-            let (outcome, bit) = (calls(), 1 << step as u8);
-            if outcome.is_ok() && self.steps.fetch_or(bit, Relaxed) & bit == 0 {
-                // SAFETY: glibc runs the handler at exit, or at `dlclose` after the library's own destructor.
-                unsafe { libc::atexit(self.handler) };
-            }
-            outcome
-        })
+        self.pass(|| calls().inspect(|_| os::run_at_exit(&self.is_registered[step as usize], self.handler)))
     }
 
     fn close(&self) {
