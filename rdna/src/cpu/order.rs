@@ -4,20 +4,16 @@
 //! rows, and leaves memory idle during the arithmetic. So all else runs as soon as its sources are there.
 
 use super::fuse::{Fused, Plan};
-use crate::ops::{EXEC, Op, Register, SCALAR_REGISTERS, Span, VECTOR_REGISTERS, Value};
+use crate::ops::{EXEC, Op, Register, Span, Value};
 
 /// The positions of `ops`. Those that touch memory keep their order, and none passes one that waits.
 pub fn order(ops: &[(u64, Op)], plans: &[Plan]) -> Vec<usize> {
-    const REGISTERS: usize = (SCALAR_REGISTERS + VECTOR_REGISTERS) as usize;
-    let index = |register| match register {
-        Register::Scalar(number) => usize::from(number),
-        Register::Vector(number) => usize::from(SCALAR_REGISTERS + number),
-    };
     // A stage begins with an operation that is not pure. These are the latest to read and to write each register.
-    let (mut read_in, mut written_in) = ([0; REGISTERS], [0; REGISTERS]);
+    let (mut read_in, mut written_in) = ([0; Register::SLOTS], [0; Register::SLOTS]);
     let (mut earliest, mut latest) = (0, 0);
     let stages = ops.iter().zip(plans).map(|((_, op), plan)| {
-        let [reads, writes] = registers(op, plan.fused).map(|registers| registers.into_iter().map(index));
+        let [reads, writes] =
+            registers(op, plan.fused).map(|registers| registers.into_iter().map(Register::slot));
         let is_fixed = op.waits() || matches!(op, Op::Clock { .. });
         let stage = if is_fixed || !op.is_pure() {
             latest += 1;

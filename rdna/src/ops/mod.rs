@@ -67,6 +67,16 @@ pub enum Register {
 }
 
 impl Register {
+    pub(crate) const SLOTS: usize = (SCALAR_REGISTERS + VECTOR_REGISTERS) as usize;
+
+    /// Its place in a table of all registers, scalars first.
+    pub(crate) fn slot(self) -> usize {
+        usize::from(match self {
+            Self::Scalar(number) => number,
+            Self::Vector(number) => SCALAR_REGISTERS + number,
+        })
+    }
+
     /// The register `words` further on.
     pub const fn plus(self, words: u16) -> Self {
         match self {

@@ -1,6 +1,6 @@
 //! The registers that a kernel starts with, from CUDA's idea of where a thread is.
 
-use super::{Lifter, slot};
+use super::Lifter;
 use crate::launch::{InitialScalar, InitialState};
 use crate::ops::Function::Min;
 use crate::ops::Type::{U32, U64};
@@ -33,7 +33,7 @@ impl Lifter {
                 let address = self.op(op, &[]);
                 self.halves(address)[usize::from(word)]
             };
-            self.registers[slot(Register::Scalar(number))] = match initial {
+            self.registers[Register::Scalar(number).slot()] = match initial {
                 InitialScalar::KernargAddress { word } => half(Op::ParameterAddress(0), word),
                 InitialScalar::PacketAddress { word } => half(Op::ParameterAddress(layout.packet()), word),
                 InitialScalar::QueueAddress { word } => half(Op::Parameter(Kind::Pair, layout.queue()), word),
@@ -43,10 +43,10 @@ impl Lifter {
             };
         }
         for (axis, coordinate) in (0..state.thread_axes).zip(thread) {
-            self.registers[slot(Register::Vector(axis))] = coordinate;
+            self.registers[Register::Vector(axis).slot()] = coordinate;
         }
-        self.registers[slot(EXEC)] = self.op(Op::Ballot, &[exists]);
-        self.registers[slot(EXEC.plus(1))] = self.word(0);
+        self.registers[EXEC.slot()] = self.op(Op::Ballot, &[exists]);
+        self.registers[EXEC.plus(1).slot()] = self.word(0);
     }
 
     fn on_each_axis(&mut self, special: fn(u8) -> Special) -> [Id; 3] {

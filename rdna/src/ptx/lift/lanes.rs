@@ -1,6 +1,6 @@
 //! Moves between lanes, and between registers by index.
 
-use super::{Lifter, slot};
+use super::Lifter;
 use crate::ops::Type::{U32, U64};
 use crate::ops::{Condition, LANES, Lanes, Pattern, Register, Span, Value};
 use crate::ptx::Fault;
@@ -29,7 +29,7 @@ impl Lifter {
 
     pub(super) fn write_lane(&mut self, dst: Register, source: Value, lane: Value) {
         let args = [self.raw(dst.into()), self.raw(source), self.lane_number(lane)];
-        self.registers[slot(dst)] = self.op(Op::WriteLane, &args);
+        self.registers[dst.slot()] = self.op(Op::WriteLane, &args);
     }
 
     pub(super) fn shuffle(
@@ -125,7 +125,7 @@ impl Lifter {
         let applies = if base.is_vector() { self.exec() } else { self.flag(true) };
         for (register, is_chosen) in self.candidates(base, index) {
             let (is_written, old) = (self.and(applies, is_chosen), self.raw(register.into()));
-            self.registers[slot(register)] = self.select(is_written, value, old);
+            self.registers[register.slot()] = self.select(is_written, value, old);
         }
     }
 

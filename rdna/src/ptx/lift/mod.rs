@@ -13,26 +13,16 @@ use super::ir::{self, Builder, Graph, Id, Kind, Op};
 use super::link::{self, Program, Test};
 use super::{Layout, Shape};
 use crate::launch::InitialState;
-use crate::ops::{
-    self, Condition, Counter, EXEC, REAL_TIME_HZ, Register, SCALAR_REGISTERS, Type, VECTOR_REGISTERS, Value,
-};
+use crate::ops::{self, Condition, Counter, EXEC, REAL_TIME_HZ, Register, SCALAR_REGISTERS, Type, Value};
 
-const REGISTERS: usize = (SCALAR_REGISTERS + VECTOR_REGISTERS) as usize;
 const NANOSECONDS_A_SECOND: u64 = 1_000_000_000;
 const _: () = assert!(ops::CYCLES_HZ == NANOSECONDS_A_SECOND);
 
-type RegisterSet = [u64; REGISTERS.div_ceil(64)];
-
-fn slot(register: Register) -> usize {
-    usize::from(match register {
-        Register::Scalar(number) => number,
-        Register::Vector(number) => SCALAR_REGISTERS + number,
-    })
-}
+type RegisterSet = [u64; Register::SLOTS.div_ceil(64)];
 
 struct Lifter {
     builder: Builder,
-    /// What each register holds at this point, by [`slot`].
+    /// What each register holds at this point, by [`Register::slot`].
     registers: Vec<Id>,
     /// Of the instruction being lifted.
     offset: u64,
@@ -63,7 +53,7 @@ pub fn lift(
 ) -> Graph {
     let mut builder = Builder::new(skeleton(program));
     let merged = registers_to_merge(program, &builder);
-    let registers = vec![builder.op(Op::Undefined(Kind::Word), &[]); REGISTERS];
+    let registers = vec![builder.op(Op::Undefined(Kind::Word), &[]); Register::SLOTS];
     let mut lifter = Lifter { builder, registers, offset: 0, stack_limit };
     lifter.start(start, layout, shape);
 
@@ -73,7 +63,7 @@ pub fn lift(
         if number > 0 {
             lifter.registers = at_end[lifter.dominators.parent(number)].clone();
         }
-        for slot in (0..REGISTERS).filter(|slot| merged[number][slot / 64] >> (slot % 64) & 1 == 1) {
+        for slot in (0..Register::SLOTS).filter(|slot| merged[number][slot / 64] >> (slot % 64) & 1 == 1) {
             let per_lane = slot >= SCALAR_REGISTERS.into();
             let phi = lifter.op(Op::Phi { kind: Kind::Word, per_lane }, &[]);
             lifter.registers[slot] = phi;
@@ -125,7 +115,7 @@ fn registers_to_merge(program: &Program, builder: &Builder) -> Vec<RegisterSet> 
         let written = block.ops.iter().flat_map(|(_, op)| op.writes()).flat_map(|span| span.registers());
         written
             .filter(|register| !register.is_temporary())
-            .map(slot)
+            .map(Register::slot)
             .for_each(|n| set[n / 64] |= 1 << (n % 64));
         set
     };
@@ -153,7 +143,7 @@ impl Lifter {
     /// One word, as it is in active and inactive lanes alike.
     fn raw(&mut self, value: Value) -> Id {
         match value {
-            Value::Register(register) => self.registers[slot(register)],
+            Value::Register(register) => self.registers[register.slot()],
             Value::Constant(bits) => self.constant(Kind::Word, bits),
         }
     }
@@ -194,7 +184,7 @@ impl Lifter {
             self.write(dst, low);
             return self.write(dst.plus(1), high);
         }
-        self.registers[slot(dst)] = if dst.is_vector() && !dst.is_temporary() {
+        self.registers[dst.slot()] = if dst.is_vector() && !dst.is_temporary() {
             let (exec, old) = (self.exec(), self.raw(dst.into()));
             self.select(exec, value, old)
         } else {
