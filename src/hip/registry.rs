@@ -285,20 +285,20 @@ pub(crate) fn clear_if_empty() {
 impl Binary {
     /// Brings the listener up to date. The lock keeps the library from being closed meanwhile.
     fn tell(&self, listener: &Listener) {
-        if let Listener::Nobody = listener {
-            return;
-        }
-        let notes = &mut *self.notes.lock();
+        let live_notes = || Some(self.notes.lock()).filter(|notes| !notes.unregistered);
         match listener {
-            _ if notes.unregistered => {}
             Listener::Nobody => {}
-            // Its library was closed without unregistering it.
-            Listener::Amd(_) if notes.replayed.is_unbegun() && is_unreadable(self.wrapper, 1) => {}
-            // SAFETY: the binary is still registered, so its wrapper and names are valid.
-            Listener::Amd(receiver) => unsafe {
-                receiver.catch_up(self.wrapper, &notes.symbols, &mut notes.replayed)
-            },
+            Listener::Amd(receiver) => {
+                let Some(notes) = &mut live_notes() else { return };
+                let Notes { symbols, replayed, .. } = &mut **notes;
+                // Its library may have been closed without unregistering it.
+                if !(replayed.is_unbegun() && is_unreadable(self.wrapper, 1)) {
+                    // SAFETY: the binary is still registered, so its wrapper and names are valid.
+                    unsafe { receiver.catch_up(self.wrapper, symbols, replayed) };
+                }
+            }
             Listener::Own(runtime) => {
+                let Some(notes) = live_notes() else { return };
                 let Some(runtime) = runtime.upgrade() else { return };
                 for managed in &notes.managed {
                     if let Err(error) = runtime.adopt_managed(self.handle, managed) {

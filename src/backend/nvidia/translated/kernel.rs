@@ -56,6 +56,10 @@ impl Kernel {
         &self.image.object.kernels()[self.index]
     }
 
+    fn wants(&self, argument: Hidden) -> bool {
+        self.source().info.hidden(argument).is_some()
+    }
+
     /// Threads that race here each compile it: no lock is held while the driver loads its compiler.
     fn variant(&self, options: Options, if_held_up: IfHeldUp) -> Result<Arc<Variant>> {
         let find =
@@ -150,13 +154,13 @@ impl Kernel {
     }
 
     fn environment(&self, launch: &launch::Launch, print_buffer: u64) -> Result<Environment> {
-        let (platform, wants) = (&self.image.platform, |hidden| self.source().info.hidden(hidden).is_some());
+        let platform = &self.image.platform;
         let mut addresses =
             Addresses { queue: platform.mailbox.queue(), print_buffer, ..Addresses::default() };
-        if wants(Hidden::HostcallBuffer) || wants(Hidden::Heap) {
+        if self.wants(Hidden::HostcallBuffer) || self.wants(Hidden::Heap) {
             (addresses.hostcall, addresses.heap) = platform.services()?.expect_calls();
         }
-        if launch.cooperative && wants(Hidden::MultigridSync) {
+        if launch.cooperative && self.wants(Hidden::MultigridSync) {
             addresses.grid_info = platform.mailbox.post(launch.grid_info())?;
         }
         let fault_record = platform.mailbox.fault_record();
@@ -165,7 +169,7 @@ impl Kernel {
 
     /// Whether a launch returns only when the kernel has ended, which keeps it out of CUDA's graphs.
     pub fn is_waited_for(&self) -> bool {
-        self.source().info.hidden(Hidden::PrintfBuffer).is_some()
+        self.wants(Hidden::PrintfBuffer)
     }
 
     /// # Safety
@@ -223,7 +227,7 @@ impl Kernel {
     /// Services must hear of each launch, and a variant on standby gives way as soon as a better one can be loaded.
     fn can_repeat(&self, plan: &Plan) -> bool {
         let services = [Hidden::HostcallBuffer, Hidden::Heap, Hidden::PrintfBuffer];
-        services.into_iter().all(|service| self.source().info.hidden(service).is_none())
+        !services.into_iter().any(|service| self.wants(service))
             && self.variants.lock().iter().any(|variant| Arc::ptr_eq(variant, &plan.variant))
     }
 
@@ -240,7 +244,7 @@ impl Kernel {
         // SAFETY: passed on to the caller. A variant lasts as long as its kernel, and is then retired.
         unsafe { enqueue::call(driver, stream, &call)? };
         // Device `malloc` waits for a thread of ours, which needs the driver.
-        if may_wait || self.source().info.hidden(Hidden::Heap).is_some() {
+        if may_wait || self.wants(Hidden::Heap) {
             platform.waiters.note_launch();
         }
         Ok(())
