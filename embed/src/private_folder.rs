@@ -24,11 +24,20 @@ pub fn candidates() -> Vec<PathBuf> {
 
 /// Creates the folder if need be, checks it, and gives its path without links.
 pub fn claim(path: &Path) -> io::Result<PathBuf> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    if let Some(existing) = path.ancestors().find(|folder| folder.exists()).filter(|&folder| folder != path) {
+        // Under `sudo -E`, HOME is another user's, who could neither use nor empty a folder that root made there.
+        check_trusted(&existing.canonicalize()?)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    }
     // Links are followed first, since another user might turn one after the checks. The folder itself may not be one.
     let (above, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-    let path = above.canonicalize()?.join(name);
-    check_private(&path, user())?;
+    let above = above.canonicalize()?;
+    check_trusted(&above)?;
+    let path = above.join(name);
+    let own = fs::symlink_metadata(&path)?;
+    if !own.is_dir() || own.uid() != user() || own.mode() & 0o077 != 0 {
+        return Err(io::Error::other("not a private folder of this user"));
+    }
     if path.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte)) {
         return Err(io::Error::other("LD_PRELOAD cannot hold this path"));
     }
@@ -38,23 +47,20 @@ pub fn claim(path: &Path) -> io::Result<PathBuf> {
     Ok(path)
 }
 
-/// Goes from the root down, so that what has been checked can no longer change.
-fn check_private(path: &Path, user: u32) -> io::Result<()> {
+/// Fails if another user could replace what is in this folder or one above it. Goes from the root down, so that
+/// what has been checked can no longer change.
+fn check_trusted(path: &Path) -> io::Result<()> {
     // In a user namespace, root's folders show under another number.
-    let trusted = [user, 0, fs::metadata("/")?.uid()];
-    for above in path.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
-        let folder = fs::symlink_metadata(above)?;
-        let is_open = folder.mode() & 0o022 != 0 && folder.mode() & libc::S_ISVTX == 0;
-        if is_open || !trusted.contains(&folder.uid()) {
+    let trusted = [user(), 0, fs::metadata("/")?.uid()];
+    for folder in path.ancestors().collect::<Vec<_>>().into_iter().rev() {
+        let status = fs::symlink_metadata(folder)?;
+        let is_open = status.mode() & 0o022 != 0 && status.mode() & libc::S_ISVTX == 0;
+        if is_open || !trusted.contains(&status.uid()) {
             return Err(io::Error::other(format!(
                 "another user could replace what is in {}",
-                above.display()
+                folder.display()
             )));
         }
-    }
-    let own = fs::symlink_metadata(path)?;
-    if !own.is_dir() || own.uid() != user || own.mode() & 0o077 != 0 {
-        return Err(io::Error::other("not a private folder of this user"));
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ const RUNTIME_NAMES: [&str; 4] =
 /// The value for `LD_PRELOAD`, given the present one.
 pub fn preload_list(present: &OsStr) -> anyhow::Result<OsString> {
     let library = crate::library_path().context("cannot provide liblazyhip.so")?;
-    let contents = crate::map(&library).with_context(|| format!("cannot read {library:?}"))?;
+    let contents = crate::unpack::map(&library).with_context(|| format!("cannot read {library:?}"))?;
     let mut aliases = Vec::new();
     for (file, name) in names() {
         aliases.push((
