@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use lazyhip_test_support::{compile, source, tool};
+use lazyhip_test_support::{compile, hip_7_flags, source, tool};
 
 /// One way to compile device code.
 #[derive(Clone, Copy)]
@@ -76,15 +76,7 @@ impl Build {
         compiler.arg(format!("-DCODE_OBJECT_VERSION={}", self.code_object_version));
         match self.clang {
             Clang::V15 => compiler.args(["--rocm-path=/usr", "--hip-version=5.2.21153"]),
-            Clang::V19 => {
-                let root = tool("hip-7");
-                compiler
-                    .arg(format!("--rocm-path={}", root.display()))
-                    .arg("-isystem")
-                    .arg(root.join("include"));
-                compiler.args(["--hip-version=7.1.0", "-no-hip-rt", "-Wl,--allow-shlib-undefined", "-L"]);
-                compiler.arg(tool("rocm-6.3/lib"))
-            }
+            Clang::V19 => compiler.args(hip_7_flags()),
         };
         compile("program", compiler.arg(file).arg("-lamdhip64").args(libraries))
     }

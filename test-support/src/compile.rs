@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use crate::{Run, source};
+use crate::{Run, output_folder, source, tool};
 
 /// The C compiler, with warnings as errors and with lazyhip.h and `test-support/c` on its path.
 pub fn c_compiler() -> Command {
@@ -26,6 +26,14 @@ fn compiler(cpp: bool) -> Command {
     build.get_compiler().to_command()
 }
 
+/// What clang 19 needs to build a program with the headers of HIP 7, and to link it to the real HIP 6.3 by `-lamdhip64`.
+pub fn hip_7_flags() -> Vec<String> {
+    let flag = |name: &str, path| format!("{name}{}", tool(path).display());
+    let folders =
+        [flag("--rocm-path=", "hip-7"), flag("-isystem", "hip-7/include"), flag("-L", "rocm-6.3/lib")];
+    [folders, ["--hip-version=7.1.0", "-no-hip-rt", "-Wl,--allow-shlib-undefined"].map(String::from)].concat()
+}
+
 /// Runs a gcc-like `compiler` (hipcc is one), which has all its arguments but `-o`, and gives the output,
 /// a file called `name` in a folder of its own.
 ///
@@ -39,9 +47,7 @@ pub fn compile(name: &str, compiler: &mut Command) -> PathBuf {
     let mut hasher = DefaultHasher::new();
     (name, format!("{compiler:?}"), preprocessor.succeed().stdout).hash(&mut hasher);
 
-    let test = env::current_exe().expect("the test's own path");
-    let folder = test.with_file_name("compiled").join(format!("{:016x}", hasher.finish()));
-    fs::create_dir_all(&folder).expect("a folder under target/");
+    let folder = output_folder(format!("compiled/{:016x}", hasher.finish()));
     // Whoever wants the same output waits for it instead of building it too.
     let lock = fs::File::open(&folder).expect("the folder just made");
     lock.lock().expect("a lock on the folder");

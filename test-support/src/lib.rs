@@ -6,16 +6,18 @@ mod compile;
 mod exports;
 mod own_process;
 mod run;
+mod stand_in;
 mod twin;
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::{env, fs};
 
-pub use compile::{c_compiler, compile, cpp_compiler};
+pub use compile::{c_compiler, compile, cpp_compiler, hip_7_flags};
 pub use exports::exports;
 pub use own_process::in_own_process;
 pub use run::{Finished, Run};
+pub use stand_in::standing_in;
 pub use twin::{TWIN, Twin};
 
 /// The optimised liblazyhip.so of the present sources, or the one that `LAZYHIP_PREBUILT` named.
@@ -27,6 +29,13 @@ pub fn library() -> &'static Path {
 /// A path in the source tree, such as `cabi/include`.
 pub fn source(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("").join(path)
+}
+
+/// A folder under `target/`, such as `api-tests/suite`, which lasts from run to run.
+pub fn output_folder(path: impl AsRef<Path>) -> PathBuf {
+    let folder = env::current_exe().expect("the test's own path").with_file_name("").join(path);
+    fs::create_dir_all(&folder).expect("a folder under target/");
+    folder
 }
 
 /// A path in the folder that `.ci/packages.d` fills, such as `rocm-6.3/lib`. It must exist.

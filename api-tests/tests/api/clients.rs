@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Command;
 
-use lazyhip_api_tests::{built, forwarding, output_folder, standing_in};
-use lazyhip_test_support::{Run, compile, source, tool};
+use lazyhip_api_tests::{built, forwarding};
+use lazyhip_test_support::{Run, compile, hip_7_flags, output_folder, source, standing_in, tool};
 
 #[track_caller]
 fn assert_right_on_cpu_and_through_amd(program: PathBuf, arguments: &[&OsStr]) {
@@ -18,7 +18,7 @@ fn assert_right_on_cpu_and_through_amd(program: PathBuf, arguments: &[&OsStr]) {
 #[test]
 #[ignore = "needs .ci/packages.d/hip.sh"]
 fn hip_sys() {
-    let target = output_folder("hip-sys");
+    let target = output_folder("api-tests/hip-sys");
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .args(["build", "--locked", "--target-dir"])
@@ -50,15 +50,9 @@ fn hipcc_of_hip_5() {
 #[test]
 #[ignore = "needs .ci/packages.d/hip.sh"]
 fn modern_toolchain() {
-    let flag = |name: &str, path| format!("{name}{}", tool(path).display());
     let mut clang = Command::new("clang++-19");
     clang.args(["-O2", "--offload-arch=gfx1030,gfx942", "--offload-compress", "-mcode-object-version=5"]);
-    clang.args([
-        flag("--rocm-path=", "hip-7"),
-        flag("-isystem", "hip-7/include"),
-        "--hip-version=7.1.0".into(),
-    ]);
-    clang.args([flag("--rocm-device-lib-path=", "rocm-6.3/lib/amdgcn/bitcode"), flag("-L", "rocm-6.3/lib")]);
-    clang.args(["-no-hip-rt", "-Wl,--allow-shlib-undefined"]).arg(source("api-tests/clients/program.hip"));
+    clang.arg(format!("--rocm-device-lib-path={}", tool("rocm-6.3/lib/amdgcn/bitcode").display()));
+    clang.args(hip_7_flags()).arg(source("api-tests/clients/program.hip"));
     assert_right_on_cpu_and_through_amd(compile("program", clang.arg("-lamdhip64")), &[]);
 }

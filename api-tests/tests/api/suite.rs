@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use lazyhip_api_tests::{built, forwarding, standing_in};
-use lazyhip_test_support::Run;
+use lazyhip_api_tests::{built, forwarding};
+use lazyhip_test_support::{Run, standing_in};
 
 #[track_caller]
 fn assert_every_case_passes(mut suite: Command) {

@@ -7,11 +7,10 @@ mod pack;
 mod ptxas;
 mod simd;
 
-use std::os::unix::fs::symlink;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use lazyhip_kernel_tests::{Built, Job, USUAL_BUILDS, jobs};
-use lazyhip_test_support::{Finished, Run, library};
+use lazyhip_test_support::{Finished, Run, standing_in};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 fn main() -> ExitCode {
@@ -41,16 +40,8 @@ fn more_random_kernels() -> Vec<Job> {
 }
 
 fn on_cpu(built: &Built, arguments: &[&str], settings: &[(&str, &str)]) -> Finished {
-    let folder = tempfile::tempdir().expect("a temporary folder");
-    for name in ["libamdhip64.so.5", "libamdhip64.so.6"] {
-        symlink(library(), folder.path().join(name)).expect("a link to the library");
-    }
-    let mut command = Command::new(&built.program);
-    command
-        .args(&built.module)
-        .args(arguments)
-        .env("LD_LIBRARY_PATH", folder.path())
-        .env("LAZYHIP_BACKEND", "cpu");
+    let mut command = standing_in(&built.program, "cpu");
+    command.args(&built.module).args(arguments);
     command.env_remove("LAZYHIP_STRICT").envs(settings.iter().copied()).run()
 }
 
