@@ -1,6 +1,6 @@
 // usage: suite [--list] [PREFIX...]
-// Runs each case whose name starts with a prefix in a process of its own, and prints "ok NAME" or "FAILED
-// NAME".
+// Runs each case whose name starts with a prefix in a process of its own.
+// Prints "ok NAME" or "FAILED NAME" for each.
 #include "harness.h"
 
 #include <sys/mman.h>

@@ -10,8 +10,8 @@ CASE(vectors_are_added) {
     EQUAL(value_of(out + COUNT), 0u);
 }
 
-// NVIDIA takes a bundle's PTX where there is some, and PTX keeps CUDA's limits. Deeper blocks need AMD's
-// code.
+// NVIDIA takes a bundle's PTX where there is some, and PTX keeps CUDA's limits.
+// Deeper blocks need AMD's code.
 constexpr u32 DEEPEST_PTX_BLOCK = 64;
 
 static hipFunction_t amd_function_of(const char *name) {

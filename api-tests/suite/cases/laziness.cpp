@@ -51,12 +51,11 @@ CASE(the_first_call_starts_the_named_backend) {
     lazyhip_counters own = counters_in(RTLD_DEFAULT);
     EQUAL(own.starts, 1u);
     EQUAL(std::string(own.started_by), "hipMalloc");
-    std::string named = backend();
+    lazyhip_backend named = backend() == "amd"   ? LAZYHIP_BACKEND_AMD
+                            : backend() == "cpu" ? LAZYHIP_BACKEND_CPU
+                                                 : LAZYHIP_BACKEND_NVIDIA;
     lazyhip_verdict verdict;
-    OWN(lazyhip_get_verdict)(named == "amd"   ? LAZYHIP_BACKEND_AMD
-                             : named == "cpu" ? LAZYHIP_BACKEND_CPU
-                                              : LAZYHIP_BACKEND_NVIDIA,
-                             &verdict, sizeof verdict);
+    EQUAL(OWN(lazyhip_get_verdict)(named, &verdict, sizeof verdict), LAZYHIP_OK);
     EQUAL(verdict.choice, LAZYHIP_CHOSEN);
 }
 
