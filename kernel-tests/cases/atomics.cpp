@@ -1,4 +1,4 @@
-// What each atomic instruction computes and returns. Contention is the business of programs/threads.hip.
+// What each atomic instruction computes and returns. Contention is the business of programs/contention.h.
 #include "frame/meaning.h"
 
 /// Replaces c in the cell, and gives `returned`.

@@ -1,6 +1,8 @@
 // Gathers and scatters whose addresses follow, or just fail to follow, the patterns that have fast paths.
 #pragma once
 
+#include <sys/mman.h>
+
 #include "scenario.h"
 
 constexpr u32 TABLE = 1024, PATTERNS = 9, MASKS = 5, PATTERN_BLOCK = 256;

@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <string>
 #include <vector>
@@ -93,20 +91,6 @@ private:
     size_t count;
 };
 
-/// What `work` writes to a standard stream.
-template <class Work> std::string captured(FILE* stream, Work work) {
-    fflush(stream);
-    const int original = dup(fileno(stream)), copy = memfd_create("captured", 0);
-    dup2(copy, fileno(stream));
-    work();
-    fflush(stream);
-    dup2(original, fileno(stream));
-    std::string text(lseek(copy, 0, SEEK_END), 0);
-    text.resize(pread(copy, text.data(), text.size(), 0));
-    close(original), close(copy);
-    return text;
-}
-
 __host__ __device__ inline u32 noise(u32 seed) {
     seed = (seed ^ seed >> 16) * 0x7feb352d + 1;
     seed = (seed ^ seed >> 15) * 0x846ca68b;
@@ -114,6 +98,8 @@ __host__ __device__ inline u32 noise(u32 seed) {
 }
 
 __device__ inline u32 position() { return blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ inline u32 acquire(const u32* place) { return __atomic_load_n(place, __ATOMIC_ACQUIRE); }
+__device__ inline void release(u32* place, u32 value) { __atomic_store_n(place, value, __ATOMIC_RELEASE); }
 
 int main(int count, char** arguments) {
     int ran = 0, failed = 0;

@@ -2,10 +2,26 @@
 #pragma once
 
 #include <assert.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "scenario.h"
+
+/// What `work` writes to a standard stream.
+template <class Work> std::string captured(FILE* stream, Work work) {
+    fflush(stream);
+    const int original = dup(fileno(stream)), copy = memfd_create("captured", 0);
+    dup2(copy, fileno(stream));
+    work();
+    fflush(stream);
+    dup2(original, fileno(stream));
+    std::string text(lseek(copy, 0, SEEK_END), 0);
+    text.resize(pread(copy, text.data(), text.size(), 0));
+    close(original), close(copy);
+    return text;
+}
 
 #define TEN "0123456789"
 #define LONG_TEXT TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN "."

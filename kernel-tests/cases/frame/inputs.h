@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "case.h"
+#include "meaning.h"
 
 class Inputs {
 public:
@@ -44,8 +44,6 @@ private:
     }
     u32 below(u32 limit) { return (next() >> 32) * limit >> 32; }
     bool one_in(u32 count) { return below(count) == 0; }
-    static u64 ones(u32 count) { return count < 64 ? (1ul << count) - 1 : ~0ul; }
-    static u32 fraction_size(Shape shape) { return shape.size == 16 ? 10 : shape.size == 32 ? 23 : 52; }
 
     static u64 encode(f64 value, Shape shape) {
         return shape.size == 16 ? bits(f16(value)) : shape.size == 32 ? bits(f32(value)) : bits(value);
@@ -62,7 +60,7 @@ private:
             values.insert(values.end(), {0x1000001, 0x20000000000001});
             return values;
         }
-        const u64 least_normal = 1ul << fraction_size(shape), infinity = sign - least_normal, one = encode(1, shape);
+        const u64 least_normal = 1ul << fraction_size(shape.size), infinity = sign - least_normal, one = encode(1, shape);
         Values values = {0, 1, least_normal / 2, least_normal - 1, least_normal, one - 1, one, one + 1};
         values.insert(values.end(), {infinity - least_normal, infinity - 1, infinity});
         values.insert(values.end(), {infinity + 1, infinity + least_normal / 2, encode(0.5, shape) - 1});
@@ -85,7 +83,7 @@ private:
         }
         const u64 sign = u64(one_in(2)) << (shape.size - 1);
         if (choice == 3) return sign | encode(below(400) * 0.25, shape);
-        if (choice == 4) return sign | (next() & ones(fraction_size(shape) + 2)) >> below(8);
+        if (choice == 4) return sign | (next() & ones(fraction_size(shape.size) + 2)) >> below(8);
         const int spread = choice == 5 && shape.size > 16 ? 40 : 6;
         return sign | encode(__builtin_ldexp(1 + (next() >> 12) * 0x1p-52, int(below(2 * spread)) - spread), shape);
     }

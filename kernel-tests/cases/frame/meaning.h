@@ -29,7 +29,8 @@ template <class Term> i64 sum(u32 count, Term term) {
 /// The first i below `count` for which the condition holds, or -1.
 #define FIRST(count, ...) ({ i32 i = 0; while (i < i32(count) && !(__VA_ARGS__)) i++; i < i32(count) ? i : -1; })
 
-template <class T> constexpr u32 FRACTION = sizeof(T) == 2 ? 10 : sizeof(T) == 4 ? 23 : 52;
+constexpr u32 fraction_size(u32 size) { return size == 16 ? 10 : size == 32 ? 23 : 52; }
+template <class T> constexpr u32 FRACTION = fraction_size(8 * sizeof(T));
 template <class T> bool is_negative(T x) { return bits(x) >> (8 * sizeof(T) - 1); }
 template <class T> T magnitude(T x) { return is_negative(x) ? -x : x; }
 template <class T> bool is_signalling(T x) { return x != x && !field(bits(x), FRACTION<T> - 1, 1); }

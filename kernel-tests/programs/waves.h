@@ -1,0 +1,81 @@
+// What the lanes of a wave do together: shuffles, votes, counting, and loads from one address.
+#pragma once
+
+#include "scenario.h"
+
+struct Exchanged {
+    u32 picked, above, below, across, ballot, any, all;
+    double wide;
+};
+
+__global__ void exchange_in_waves(Exchanged* out) {
+    const u32 me = position(), value = noise(me);
+    out[me] = {__shfl(value, value % 32), __shfl_up(value, 3, 16), __shfl_down(value, 5), __shfl_xor(value, 6, 8)};
+    out[me].wide = __shfl_xor(value * 0.1, 31);
+    if (value % 3 == 0) return;
+    out[me].ballot = __ballot(value & 8), out[me].any = __any(value % 64 == 1), out[me].all = __all(value % 64 != 2);
+}
+
+SCENARIO(wave_functions) {
+    const u32 count = 20 * 96;
+    Buffer<Exchanged> buffer(count);
+    exchange_in_waves<<<20, 96>>>(buffer);
+    const auto got = buffer.read();
+    const auto ballot = [](u32 me, bool (*vote)(u32)) {
+        u32 mask = 0;
+        for (u32 lane = 0; lane < 32; lane++) mask |= u32(noise((me & ~31) + lane) % 3 && vote(noise((me & ~31) + lane))) << lane;
+        return noise(me) % 3 ? mask : 0;
+    };
+    EXPECT_EACH(count, got[i].picked, noise((i & ~31) + noise(i) % 32));
+    EXPECT_EACH(count, got[i].above, noise(i % 16 < 3 ? i : i - 3));
+    EXPECT_EACH(count, got[i].below, noise(i % 32 > 26 ? i : i + 5));
+    EXPECT_EACH(count, got[i].across, noise(i ^ 6));
+    EXPECT_EACH(count, got[i].wide, noise(i ^ 31) * 0.1);
+    EXPECT_EACH(count, got[i].ballot, ballot(i, [](u32 value) { return (value & 8) != 0; }));
+    EXPECT_EACH(count, got[i].any, ballot(i, [](u32 value) { return value % 64 == 1; }) != 0);
+    EXPECT_EACH(count, got[i].all, noise(i) % 3 && !ballot(i, [](u32 value) { return value % 64 == 2; }));
+}
+
+// Each adds or takes the number of active lanes, and gives them all the count as it was.
+__global__ void append_and_consume(int* out) {
+    __shared__ int counts[2];
+    const auto count = (__attribute__((address_space(3))) int*)&counts[1];
+    counts[0] = 0, counts[1] = 100;
+    __syncthreads();
+    if (threadIdx.x % 3 == 0) out[threadIdx.x] = __builtin_amdgcn_ds_append(count);
+    __syncthreads();
+    if (threadIdx.x % 3 == 1 && threadIdx.x < 12) out[threadIdx.x] = __builtin_amdgcn_ds_consume(count);
+    __syncthreads();
+    if (threadIdx.x % 3 == 2) out[threadIdx.x] = counts[0] + counts[1];
+}
+
+SCENARIO(append_and_consume) {
+    Buffer<int> buffer(32);
+    append_and_consume<<<1, 32>>>(buffer);
+    const auto got = buffer.read();
+    EXPECT_EACH(32, got[i], i % 3 == 0 ? 100 : i % 3 == 2 ? 107 : i < 12 ? 111 : 0);
+}
+
+// Compilers take a load from one address to give all lanes one value, and branch on it without masking.
+#define WATCH(instruction)                                                                   \
+    asm volatile(instruction "\n s_waitcnt 0" : "=v"(seen) : "v"(changing) : "memory"); \
+    if (seen != __shfl(seen, 0)) atomicAdd(torn, 1);
+
+__global__ void watch_one_address(volatile u32* changing, u32* torn) {
+    for (u32 turn = 0, seen; turn < 1000; turn++) {
+        if (blockIdx.x % 2) {
+            for (u32 store = 0; store < 20; store++) *changing = turn * 20 + store;
+            continue;
+        }
+        WATCH("global_load_dword %0, %1, off glc dlc")
+        WATCH("global_load_dword %0, %1, off")
+        WATCH("global_load_ubyte %0, %1, off glc dlc")
+        WATCH("flat_load_ushort %0, %1 glc dlc")
+    }
+}
+
+SCENARIO(one_value_for_a_wave) {
+    Buffer<u32> changing(1), torn(1);
+    watch_one_address<<<4, 256>>>(changing, torn);
+    EXPECT(torn.read()[0], 0);
+}
