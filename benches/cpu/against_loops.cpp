@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "../gpu/turns.h"
+#include "../turns.h"
 
 constexpr size_t COUNT = size_t{64} << 20, BYTES = 4 * COUNT;
 constexpr int SAMPLES = 21;
@@ -24,8 +24,7 @@ T* allocate() {
 
 template <typename Ours, typename Loop>
 void report(const char* name, Ours ours, Loop loop) {
-  Medians seconds = in_turns(SAMPLES, [&] { return seconds_of(ours); }, [&] { return seconds_of(loop); });
-  std::printf("%s %.2f %.2f\n", name, 1e6 * seconds.lazyhip, 1e6 * seconds.peer);
+  in_turns(SAMPLES, [&] { return seconds_of(ours); }, [&] { return seconds_of(loop); }).print_plain(name);
 }
 
 int main(int argc, char** argv) {

@@ -13,8 +13,8 @@
 #include <set>
 #include <string>
 
-#include "../gpu/turns.h"
 #include "../kernels/either_api.h"
+#include "../turns.h"
 #include "kernels.h"
 
 constexpr int SIDE = 4096, COUNT = SIDE * SIDE, MATRIX = 512, BODIES = 1 << 13, KEYS = 1 << 20, ROUNDS = 100;
@@ -120,8 +120,7 @@ void measure(const char* name, const void* kernel, Case shape, const Array& out,
     ours(), theirs();
     require(out.agrees(shape.result_words, shape.tolerance), name);
   }
-  Medians seconds = in_turns(shape.samples, [&] { return seconds_of(ours); }, [&] { return seconds_of(theirs); });
-  std::printf("%s %.2f %.2f\n", name, 1e6 * seconds.lazyhip, 1e6 * seconds.peer);
+  in_turns(shape.samples, [&] { return seconds_of(ours); }, [&] { return seconds_of(theirs); }).print_plain(name);
 }
 #define MEASURE(kernel, ...) measure(#kernel, reinterpret_cast<const void*>(kernel), __VA_ARGS__)
 

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "../kernels/either_api.h"
-#include "turns.h"
+#include "../turns.h"
 
 constexpr int LAUNCHES = 100;
 

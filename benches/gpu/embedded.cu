@@ -6,7 +6,7 @@
 #include <cub/device/device_transform.cuh>
 #include <utility>
 
-#include "turns.h"
+#include "../turns.h"
 
 constexpr size_t COUNT = size_t{448} << 20, BYTES = 4 * COUNT;
 // The host holds one part of an array at a time.

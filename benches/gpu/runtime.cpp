@@ -3,8 +3,8 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include "../turns.h"
 #include "calls.h"
-#include "turns.h"
 
 static Calls load(const char* path) {
   void* library = dlopen(path, RTLD_NOW);

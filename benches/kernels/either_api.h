@@ -1,8 +1,7 @@
 // One spelling for HIP's runtime and CUDA's.
 #pragma once
 
-#include <cstdio>
-#include <cstdlib>
+#include "../require.h"
 
 #ifdef __NVCC__
 #define API(name) cuda##name
@@ -15,7 +14,4 @@
 #define SHUFFLE_UP __shfl_up
 #endif
 
-#define CHECK(call)                                                            \
-  if (int status = API(call)) {                                                \
-    std::fprintf(stderr, "line %d: error %d\n", __LINE__, status), std::exit(1); \
-  }
+#define CHECK(call) require_success(API(call), #call)

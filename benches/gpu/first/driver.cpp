@@ -1,6 +1,6 @@
 #include <cuda.h>
 
-#include "../turns.h"
+#include "../../require.h"
 
 int main() {
   float terms[] = {40, 2};

@@ -1,6 +1,6 @@
 #include <hip/hip_runtime.h>
 
-#include "../turns.h"
+#include "../../require.h"
 #include "kernel.h"
 
 int main() {

@@ -1,6 +1,6 @@
 #include <lazyhip.h>
 
-#include "../turns.h"
+#include "../../require.h"
 
 int main() {
   float terms[] = {40, 2};

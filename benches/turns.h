@@ -1,19 +1,13 @@
-// Measuring two sides in turns, and printing them as rows of a Markdown table.
+// Measuring two sides in turns, and printing the medians.
 #pragma once
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 #include <string>
 #include <vector>
 
-inline void require(bool holds, const char* what) {
-  if (holds) return;
-  std::fprintf(stderr, "failed: %s\n", what);
-  std::exit(1);
-}
-#define SUCCEED(call) require((call) == 0, #call)
+#include "require.h"
 
 template <typename Work>
 double seconds_of(Work work) {
@@ -32,6 +26,9 @@ struct Row {
 // The median seconds of each side.
 struct Medians {
   double lazyhip, peer;
+
+  // For cpu/tables.awk. The others print a row of a Markdown table.
+  void print_plain(const char* name) const { std::printf("%s %.2f %.2f\n", name, 1e6 * lazyhip, 1e6 * peer); }
 
   void print_rate(const Row& row, double bytes) const { print(row, bytes / peer / 1e9, bytes / lazyhip / 1e9, 1, "GB/s"); }
   void print_microseconds(const Row& row) const { print(row, peer * 1e6, lazyhip * 1e6, 2, "us"); }
