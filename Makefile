@@ -1,5 +1,5 @@
 # make                              build what gets installed, under target/package
-# make install, make uninstall      with PREFIX, LIBDIR and DESTDIR
+# make install, make uninstall      with PREFIX, LIBDIR, DESTDIR and STRIP
 # make dist                         a relocatable tarball and a .deb, in target/dist; or make tarball, make deb
 #
 # See docs/install.md.

@@ -1,6 +1,7 @@
 //! `make install` and `make uninstall`.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use lazyhip_test_support::Run;
@@ -33,6 +34,25 @@ fn the_stand_ins_are_only_in_their_own_folder_and_work_from_there() {
         hipcc --offload-arch=gfx1030 saxpy.hip -o saxpy
         LD_LIBRARY_PATH="$PREFIX/lib/lazyhip" ./saxpy"#;
     assert!(desk.shell(&PRODUCTS.prefix, script).ends_with("3 6 9 ... 3000000\n"));
+}
+
+#[test]
+#[ignore = "needs .ci/packages.d"]
+fn the_examples_come_without_what_was_built_from_them() {
+    let installed =
+        Desk::new().listing(&PRODUCTS.prefix, &["(", "-name", "saxpy*", "-o", "-name", "app", ")"]);
+    assert_eq!(installed, ["share/doc/lazyhip/examples/saxpy.hip"]);
+}
+
+#[test]
+#[ignore = "needs .ci/packages.d"]
+fn symbols_are_kept_on_request_after_a_plain_make() {
+    let desk = Desk::new();
+    make("install").arg(assignment("PREFIX", &desk.path)).arg("STRIP=true").succeed();
+    for file in ["bin/lazyhip", "bin/lazyhip-loader"] {
+        let has_symbols = |prefix: &Path| !desk.command("nm").arg(prefix.join(file)).run().stdout.is_empty();
+        assert!(has_symbols(&desk.path) && !has_symbols(&PRODUCTS.prefix), "{file}");
+    }
 }
 
 #[test]

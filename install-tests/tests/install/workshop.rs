@@ -44,6 +44,11 @@ pub static PRODUCTS: LazyLock<Products> = LazyLock::new(|| {
     let (clone, prefix, dist, cargo_root) =
         (workshop.join("clone"), out.join("prefix"), out.join("dist"), out.join("cargo"));
     copy_sources(&clone);
+    // As the commands in the examples' README leave them. They must not be installed.
+    fs::create_dir_all(clone.join("examples/plugin/app")).unwrap();
+    for built in ["examples/saxpy", "examples/plugin/app/libamdhip64.so.5"] {
+        fs::write(clone.join(built), "").unwrap();
+    }
     let cargo_home = cargo_home(&workshop);
     let build = |command: &mut Command| {
         command.env("CARGO_HOME", &cargo_home).env("CARGO_BUILD_BUILD_DIR", workshop.join("build"));
