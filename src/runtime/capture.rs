@@ -1,7 +1,7 @@
 //! Stream capture: while it lasts, what is submitted to a stream becomes a node of a graph.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, MutexGuard};
 
@@ -82,13 +82,17 @@ impl Captures {
 }
 
 impl Member {
-    fn new(stream: &Stream, frontier: Vec<Handle>) -> Self {
-        Self { frontier, blocks: (stream.kind == StreamKind::Blocking).then_some(stream.device) }
+    fn new(stream: &Stream, after: &[Handle]) -> Self {
+        let blocks = (stream.kind == StreamKind::Blocking).then_some(stream.device);
+        let mut member = Self { frontier: Vec::new(), blocks };
+        member.follow(after);
+        member
     }
 
     fn follow(&mut self, nodes: &[Handle]) {
-        let new: Vec<Handle> = nodes.iter().copied().filter(|node| !self.frontier.contains(node)).collect();
-        self.frontier.extend(new);
+        let mut new: BTreeSet<Handle> = nodes.iter().copied().collect();
+        self.frontier.iter().for_each(|followed| _ = new.remove(followed));
+        self.frontier.extend(nodes.iter().filter(|node| new.remove(node)));
     }
 }
 
@@ -152,12 +156,8 @@ impl Runtime {
         let mut sessions = self.captures.sessions.lock();
         Status::IllegalState
             .unless(session_of(&mut sessions, &stream)?.is_none(), "the stream is being captured already")?;
-        let (graph, frontier) = match into {
-            Some((graph, after)) => {
-                self.graphs.lock().check_members(graph, after).map(|()| (graph, after.to_vec()))?
-            }
-            None => (self.graphs.lock().create(), Vec::new()),
-        };
+        let (graph, after) = into.unwrap_or_else(|| (self.create_graph(), &[]));
+        self.graphs.lock().check_members(graph, after)?;
         sessions.push(Session {
             id: new_handle(),
             graph,
@@ -166,7 +166,7 @@ impl Runtime {
             mode,
             thread: thread::current(),
             invalidated: false,
-            members: BTreeMap::from([(stream.handle, Member::new(&stream, frontier))]),
+            members: BTreeMap::from([(stream.handle, Member::new(&stream, after))]),
         });
         self.captures.count.fetch_add(1, Ordering::AcqRel);
         Ok(())
@@ -186,19 +186,16 @@ impl Runtime {
         Status::StreamCaptureWrongThread.unless(same_thread, "the capture began on another thread")?;
 
         let mut session = self.captures.remove(&mut sessions, index);
-        let joined = session
-            .member(&stream)
-            .map(|origin| self.graphs.lock().ancestry(&origin.frontier))
-            .and_then(|joined| {
-                let all_joined = session
-                    .members
-                    .values()
-                    .flat_map(|member| &member.frontier)
-                    .all(|node| joined.contains(node));
-                Status::StreamCaptureUnjoined
-                    .unless(all_joined, "a forked stream has work that the first never waited for")
-            });
-        joined.map(|()| session.graph).inspect_err(|_| self.discard(&session))
+        self.check_joined(&mut session, &stream).inspect_err(|_| self.discard(&session))?;
+        Ok(session.graph)
+    }
+
+    fn check_joined(&self, session: &mut Session, origin: &Stream) -> Result<()> {
+        let joined = self.graphs.lock().ancestry(&session.member(origin)?.frontier);
+        let mut ends = session.members.values().flat_map(|member| &member.frontier);
+        let all_joined = ends.all(|node| joined.contains(node));
+        Status::StreamCaptureUnjoined
+            .unless(all_joined, "a forked stream has work that the first never waited for")
     }
 
     fn discard(&self, session: &Session) {
@@ -309,7 +306,7 @@ impl Runtime {
                     return Err(session
                         .invalidate(Status::StreamCaptureImplicit, "the null stream cannot join a capture"));
                 }
-                session.members.insert(stream.handle, Member::new(stream, point.nodes));
+                session.members.insert(stream.handle, Member::new(stream, &point.nodes));
             }
         }
         Ok(true)

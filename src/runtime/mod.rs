@@ -17,13 +17,15 @@ mod ordering;
 mod pool;
 mod registered;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use std::sync::Arc;
 
 pub use capture::{CaptureInfo, CaptureMode};
 pub use device::Settings;
-pub use graph::{Parameters, UpdateFailure};
+pub use graph::UpdateFailure;
 pub use handle::{Handle, new_handle};
 pub use launch::{Arguments, Entry, Extras, Grid, Shape};
 pub use memory::{Allocation, AllocationKind};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::ordering::Traffic;
 use super::{CopyRequest, FillRequest, Function, Handle, Runtime};
 use crate::device::{Command, HostCall, Launch};
-use crate::error::{Result, Status};
+use crate::error::{Error, Result, Status};
 
 #[derive(Clone)]
 pub enum Operation {
@@ -42,10 +42,27 @@ impl Operation {
     pub fn is_same_sort(&self, other: &Self) -> bool {
         std::mem::discriminant(self) == std::mem::discriminant(other)
     }
+
+    pub(super) fn kernel_mut(&mut self) -> Result<&mut KernelCall> {
+        if let Self::Kernel(call) = self { Ok(call) } else { Err(Self::wrong_sort()) }
+    }
+
+    pub fn wrong_sort() -> Error {
+        Status::InvalidValue.because("the node is of another type")
+    }
 }
 
 impl Runtime {
-    /// Gives `to` the attributes of `from`. A node keeps its own when its parameters are replaced.
+    /// Readies `new` to take the place of `old` in a node, which keeps its sort and its attributes.
+    pub(super) fn fit_to_replace(&self, old: &Operation, new: &mut Operation) -> Result<()> {
+        match (old, new) {
+            (Operation::Kernel(old), Operation::Kernel(new)) => self.inherit_attributes(old, new),
+            (old, new) if old.is_same_sort(new) => Ok(()),
+            _ => Err(Operation::wrong_sort()),
+        }
+    }
+
+    /// Gives `to` the attributes of `from`.
     pub(super) fn inherit_attributes(&self, from: &KernelCall, to: &mut KernelCall) -> Result<()> {
         to.attributes.clone_from(&from.attributes);
         to.launch.cooperative = from.launch.cooperative;

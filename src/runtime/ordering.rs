@@ -35,6 +35,7 @@ struct Ahead {
 #[derive(Default)]
 pub(super) struct StreamOrder {
     null_followed: AtomicU64,
+    /// Whether the stream is in its device's `Ahead`. It changes only under that lock.
     is_ahead: AtomicBool,
     /// The copies, waits and host functions so far, which an any-order launch may not overtake.
     obstacles: AtomicU64,
@@ -60,6 +61,11 @@ pub(super) enum Traffic {
 }
 
 impl StreamOrder {
+    /// An exchange, unlike a load, orders the caller's submission before the marker of whoever clears the flag.
+    fn is_ahead_already(&self) -> bool {
+        self.is_ahead.compare_exchange(true, true, Ordering::AcqRel, Ordering::Acquire).is_ok()
+    }
+
     /// Called once the obstacle is in the queue.
     fn note_obstacle(&self) {
         self.obstacles.fetch_add(1, Ordering::AcqRel);
@@ -136,12 +142,14 @@ impl Runtime {
                 if ahead.streams.is_empty() && ahead.of_destroyed_streams.is_empty() {
                     return Ok(());
                 }
-                let Ahead { streams, of_destroyed_streams: mut markers } = std::mem::take(&mut *ahead);
-                for other in streams.into_values() {
+                // One at a time, so that a failure leaves the rest for the next call.
+                while let Some((_, other)) = ahead.streams.pop_first() {
                     other.order.is_ahead.swap(false, Ordering::AcqRel);
-                    markers.push(other.queue.mark(false)?);
+                    stream.queue.wait(&other.queue.mark(false)?)?;
                 }
-                markers.iter().try_for_each(|marker| stream.queue.wait(marker))?;
+                while let Some(marker) = ahead.of_destroyed_streams.pop() {
+                    stream.queue.wait(&marker)?;
+                }
                 stream.order.note_obstacle();
             }
         }
@@ -152,9 +160,10 @@ impl Runtime {
         let order = &self.devices[stream.device].order;
         match stream.kind {
             StreamKind::Null => drop(order.null_submitted.fetch_add(1, Ordering::AcqRel)),
-            // The swap, unlike a load, orders this submission before the marker of whoever clears the flag.
-            StreamKind::Blocking if !stream.order.is_ahead.swap(true, Ordering::AcqRel) => {
-                order.ahead.lock().streams.insert(stream.handle, Arc::clone(stream));
+            StreamKind::Blocking if !stream.order.is_ahead_already() => {
+                let mut ahead = order.ahead.lock();
+                ahead.streams.insert(stream.handle, Arc::clone(stream));
+                stream.order.is_ahead.store(true, Ordering::Release);
             }
             _ => {}
         }
@@ -183,6 +192,10 @@ impl Runtime {
         Ok(idle)
     }
 
+    pub(super) fn wait_until_idle(&self, stream: &Stream) -> Result<()> {
+        self.settle(stream, |queue| queue.synchronize().map(|()| true)).map(drop)
+    }
+
     /// Lets a destroyed stream go, while the null stream still follows its work.
     pub(super) fn withdraw_from_order(&self, stream: &Stream) {
         let mut ahead = self.devices[stream.device].order.ahead.lock();
@@ -193,5 +206,28 @@ impl Runtime {
             }
             markers.extend(stream.queue.mark(false).ok());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::runtime::tests::on_the_cpu;
+
+    /// Were one to return, its next call on the null stream could find nothing ahead, and overtake its work.
+    #[test]
+    #[allow(clippy::disallowed_methods, reason = "a test is never unloaded")]
+    fn no_submission_returns_before_the_null_stream_can_know_of_it() {
+        let runtime = on_the_cpu();
+        let stream = runtime.stream(runtime.create_stream(0, 0).unwrap()).unwrap();
+        let submit = || runtime.submit(&stream, Traffic::Other, |_| Ok(())).unwrap();
+        std::thread::scope(|scope| {
+            let ahead = runtime.devices[0].order.ahead.lock();
+            let submitters = [scope.spawn(submit), scope.spawn(submit)];
+            std::thread::sleep(Duration::from_millis(200));
+            assert!(ahead.streams.is_empty() && !submitters.iter().any(|thread| thread.is_finished()));
+        });
     }
 }

@@ -14,7 +14,7 @@ use crate::os::sync::Mutex;
 
 const GRANULE: u64 = 256;
 
-/// In the order of `hipMemPoolAttr`, which counts from 1.
+/// Each peak comes right after its running figure.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PoolFigure {
     ReuseAfterEvents,
@@ -96,7 +96,7 @@ impl Pool {
         books.adjust(PoolFigure::Reserved, -(size as i64));
     }
 
-    /// Releases spare blocks that no stream still uses, while the pool holds more than `keep` bytes.
+    /// Releases spare blocks that no stream still uses, as long as the pool is left with `keep` bytes.
     pub fn trim_to(&self, keep: u64) {
         let mut books = self.books.lock();
         let mut held = books.figures[PoolFigure::Reserved as usize];
@@ -141,7 +141,10 @@ impl Runtime {
         }
         drop(settings);
         self.pools.remove(handle);
-        self.drain(pool.device)
+        let drained = self.drain(pool.device);
+        // What it has lent keeps the pool alive, where no shortage of memory could find its spare blocks.
+        pool.trim_to(0);
+        drained
     }
 
     /// Allocates from `pool`, or from the current one of the stream's device.
@@ -164,14 +167,8 @@ impl Runtime {
             }
         };
         pool.books.lock().adjust(PoolFigure::Used, len as i64);
-        let device = pool.device;
-        Ok(self.allocations.insert(Allocation::new(
-            memory,
-            len,
-            AllocationKind::Device,
-            device,
-            Owner::Pool(pool, size),
-        )))
+        let (device, owner) = (pool.device, Owner::Pool(pool, size));
+        Ok(self.allocations.insert(Allocation::new(memory, len, AllocationKind::Device, device, owner)))
     }
 
     pub fn free_in_order(&self, address: u64, stream: Handle) -> Result<()> {

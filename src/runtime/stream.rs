@@ -115,7 +115,7 @@ impl Runtime {
         if self.abi.major >= 6 {
             self.refuse_during_capture()?;
         }
-        self.settle(&stream, |queue| queue.synchronize().map(|()| true))?;
+        self.wait_until_idle(&stream)?;
         self.shrink_pools_in_passing(stream.device);
         Ok(())
     }

@@ -206,9 +206,6 @@ impl Runtime {
         }
         // SAFETY: the command holds its allocations, and is waited for if it has ordinary host memory.
         self.submit(&stream, Traffic::Other, |queue| unsafe { queue.submit(command) })?;
-        if wait {
-            self.settle(&stream, |queue| queue.synchronize().map(|()| true))?;
-        }
-        Ok(())
+        if wait { self.wait_until_idle(&stream) } else { Ok(()) }
     }
 }

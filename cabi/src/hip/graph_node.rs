@@ -3,11 +3,11 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
+use lazyhip_core::Result;
 use lazyhip_core::internal::Status;
 use lazyhip_core::internal::hip::{
     AllocationKind, CopyKind, CopyRequest, Entry, Handle, HostFunction, KernelCall, Operation, Runtime,
 };
-use lazyhip_core::{Error, Result};
 
 use super::argument::{In, Out, Pointer, require};
 use super::copy;
@@ -46,16 +46,12 @@ pub fn set_in_executable(
     unsafe { runtime.set_executable_node(executable, node, operation) }
 }
 
-pub fn wrong_type() -> Error {
-    Status::InvalidValue.because("the node is of another type")
-}
-
 /// What a node holds, if it is of the given variant of [`Operation`].
 macro_rules! contents {
     ($runtime:expr, $node:expr, $variant:ident) => {
-        match $runtime.node_parameters($node)?.operation {
+        match $runtime.node_operation($node)? {
             Operation::$variant(contents) => contents,
-            _ => return Err($crate::hip::graph_node::wrong_type()),
+            _ => return Err(Operation::wrong_sort()),
         }
     };
 }

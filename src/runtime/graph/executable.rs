@@ -96,11 +96,9 @@ impl Runtime {
         let Some(compiled) = &prepared.compiled else {
             let commands = self.commands_for(&prepared.flat)?;
             return self.submit(&stream, Traffic::Other, |queue| {
-                state
-                    .latest_launch
-                    .iter()
-                    .filter(|latest| !latest.has_passed())
-                    .try_for_each(|latest| queue.wait(latest))?;
+                if let Some(running) = state.latest_launch.as_ref().filter(|latest| !latest.has_passed()) {
+                    queue.wait(running)?;
+                }
                 self.submit_one_by_one(&prepared.flat, commands, queue)?;
                 state.latest_launch = Some(queue.mark(false)?);
                 Ok(())
@@ -151,20 +149,12 @@ impl Runtime {
         mut operation: Operation,
     ) -> Result<()> {
         self.command_for(&operation)?;
-        let child = if let Operation::Child(graph) = operation {
-            Plan::of(&self.graphs.lock(), graph, 1)?
-        } else {
-            Plan::default()
-        };
+        let child = Plan::inside(&self.graphs.lock(), &operation, 0)?;
         self.revise(handle, |plan| {
             let step = plan.step(node)?;
-            Status::InvalidValue
-                .unless(operation.is_same_sort(&step.operation), "the node is of another type")?;
+            self.fit_to_replace(&step.operation, &mut operation)?;
             Status::InvalidValue
                 .unless(step.child.mismatch(&child).is_none(), "the child graph has another shape")?;
-            if let (Operation::Kernel(old), Operation::Kernel(new)) = (&step.operation, &mut operation) {
-                self.inherit_attributes(old, new)?;
-            }
             step.operation = operation;
             step.child.adopt(child);
             Ok(())

@@ -8,7 +8,7 @@ mod store;
 
 pub(super) use executable::Executable;
 pub use plan::UpdateFailure;
-use store::Store;
+use store::{Node, Store};
 
 use super::{Handle, KernelCall, Operation, Runtime};
 use crate::error::{Result, Status};
@@ -16,13 +16,6 @@ use crate::os::sync::Mutex;
 
 /// One lock for all graphs, since a node's handle alone must lead to its graph.
 pub(super) type Graphs = Mutex<Store>;
-
-/// What a node does, as it is read back.
-pub struct Parameters {
-    pub operation: Operation,
-    /// For a kernel, the address of an array of pointers to its arguments. It lasts until the node changes.
-    pub argument_pointers: u64,
-}
 
 impl Runtime {
     pub fn create_graph(&self) -> Handle {
@@ -108,20 +101,21 @@ impl Runtime {
         graphs.node(node).map(|_| graphs.edges.dependents(node))
     }
 
-    pub fn node_parameters(&self, node: Handle) -> Result<Parameters> {
+    pub fn node_operation(&self, node: Handle) -> Result<Operation> {
+        Ok(self.graphs.lock().node(node)?.operation.clone())
+    }
+
+    /// The address of an array of pointers to a kernel node's arguments, or 0 if it has none. The array and the
+    /// arguments stay where they are until the node goes, or is given a kernel with other parameters.
+    pub fn node_argument_pointers(&self, node: Handle) -> Result<u64> {
         let mut graphs = self.graphs.lock();
-        let node = graphs.node_mut(node)?;
-        if let Operation::Kernel(call) = &node.operation
-            && node.argument_pointers.is_empty()
-        {
-            let parameters = call.function.traits().parameters.iter().flatten();
-            node.argument_pointers.extend(
-                parameters.map(|parameter| call.launch.arguments.as_ptr() as u64 + parameter.start as u64),
-            );
-        }
-        let argument_pointers =
-            node.argument_pointers.first().map_or(0, |first| std::ptr::from_ref(first) as u64);
-        Ok(Parameters { operation: node.operation.clone(), argument_pointers })
+        let Node { operation, argument_pointers, .. } = graphs.node_mut(node)?;
+        let call = operation.kernel_mut()?;
+        let arguments = call.launch.arguments.as_mut_ptr() as u64;
+        let parameters = call.function.traits().parameters.iter().flatten();
+        argument_pointers.clear();
+        argument_pointers.extend(parameters.map(|parameter| arguments + parameter.start as u64));
+        Ok(if argument_pointers.is_empty() { 0 } else { argument_pointers.as_mut_ptr() as u64 })
     }
 
     /// Changes what a node does, but not its sort.
@@ -132,22 +126,26 @@ impl Runtime {
         self.command_for(&operation)?;
         let mut graphs = self.graphs.lock();
         let node = graphs.node_mut(node)?;
-        let same_sort = operation.is_same_sort(&node.operation) && !matches!(operation, Operation::Child(_));
-        Status::InvalidValue.unless(same_sort, "the node is of another type")?;
-        if let (Operation::Kernel(old), Operation::Kernel(new)) = (&node.operation, &mut operation) {
-            self.inherit_attributes(old, new)?;
+        Status::InvalidValue
+            .unless(!matches!(operation, Operation::Child(_)), "a child graph cannot be replaced")?;
+        self.fit_to_replace(&node.operation, &mut operation)?;
+        if let (Operation::Kernel(old), Operation::Kernel(new)) = (&mut node.operation, &mut operation)
+            && old.function.traits().parameters == new.function.traits().parameters
+            && old.launch.arguments.len() == new.launch.arguments.len()
+        {
+            // Programs read a node's parameters once and set them many times, through the same pointers.
+            old.launch.arguments.copy_from_slice(&new.launch.arguments);
+            std::mem::swap(&mut old.launch.arguments, &mut new.launch.arguments);
         }
+        // What is replaced is dropped outside the lock.
         std::mem::swap(&mut node.operation, &mut operation);
-        node.argument_pointers.clear();
         Ok(())
     }
 
     /// Gives a kernel node the attributes of `from`.
     pub fn copy_node_attributes(&self, from: &KernelCall, node: Handle) -> Result<()> {
         let mut graphs = self.graphs.lock();
-        let Operation::Kernel(call) = &mut graphs.node_mut(node)?.operation else {
-            return Err(Status::InvalidValue.because("not a kernel node"));
-        };
+        let call = graphs.node_mut(node)?.operation.kernel_mut()?;
         // A refusal leaves the node as it was, and its arguments must stay where they have been pointed to.
         self.inherit_attributes(from, &mut call.clone())?;
         self.inherit_attributes(from, call)

@@ -39,11 +39,7 @@ impl Plan {
         let mut plan = Self::default();
         for handle in store.in_order(graph)? {
             let node = store.node(handle)?;
-            let child = if let Operation::Child(child) = node.operation {
-                Self::of(store, child, depth + 1)?
-            } else {
-                Self::default()
-            };
+            let child = Self::inside(store, &node.operation, depth)?;
             let mut dependencies: Vec<usize> =
                 store.edges.dependencies(handle).iter().map(|earlier| plan.positions[earlier]).collect();
             dependencies.sort_unstable();
@@ -57,6 +53,14 @@ impl Plan {
             });
         }
         Ok(plan)
+    }
+
+    /// The plan of the child graph that an operation at this depth runs. For other operations it is empty.
+    pub fn inside(store: &Store, operation: &Operation, depth: usize) -> Result<Self> {
+        match *operation {
+            Operation::Child(child) => Self::of(store, child, depth + 1),
+            _ => Ok(Self::default()),
+        }
     }
 
     /// The step for a node of the graph or of any of its children.

@@ -45,7 +45,7 @@ hip_functions! { rt;
         "4.5" hipGraphNodeGetDependentNodes(node: Handle, nodes: Out<Handle>, count: Out<u64>)
             => list([nodes], count, [rt.dependents(node)?]);
         "4.5" hipGraphNodeGetType(node: Handle, number: Out<i32>)
-            => number.set(type_number(rt, &rt.node_parameters(node)?.operation));
+            => number.set(type_number(rt, &rt.node_operation(node)?));
         "5.3" hipGraphDebugDotPrint(graph: Handle, path: Text, flags: u32) => {
             let (path, text) = (path.path()?, rt.graph_as_dot(graph, flags != 0)?);
             std::fs::write(path, text).map_err(|error| Status::OperatingSystem.because(format!("{}: {error}", path.display())))
@@ -96,7 +96,7 @@ hip_functions! { rt;
         "4.4" hipGraphExecKernelNodeSetParams(executable: Handle, node: Handle, parameters: In<KernelNodeParams>)
             => set_in_executable(rt, executable, node, kernel(rt, parameters)?);
         "4.4" hipGraphKernelNodeGetParams(node: Handle, out: Out<KernelNodeParams>)
-            => out.set(describe_kernel(&contents!(rt, node, Kernel), rt.node_parameters(node)?.argument_pointers));
+            => out.set(describe_kernel(&contents!(rt, node, Kernel), rt.node_argument_pointers(node)?));
         "5.0" hipGraphKernelNodeGetAttribute(node: Handle, attribute: i32, value: Out<i32>)
             => node_attribute::get(rt, node, attribute, value);
         "5.0" hipGraphKernelNodeSetAttribute(node: Handle, attribute: i32, value: In<i32>)

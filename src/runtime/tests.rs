@@ -1,0 +1,68 @@
+//! Rules that show only inside the runtime. api-tests checks the rest, from outside.
+
+use std::ptr;
+
+use super::*;
+use crate::backend::cpu;
+use crate::plugin::BUNDLE;
+
+pub fn on_the_cpu() -> Runtime {
+    Runtime::new(Abi { major: 7, minor: 1 }, cpu::devices().unwrap()).unwrap()
+}
+
+/// A kernel of two 64-bit parameters, given by the address of an array of pointers to them.
+fn count_up(runtime: &Runtime, function: Handle, pointers: u64) -> Operation {
+    let shape =
+        Shape { grid: Grid::Blocks([1; 3]), block: [1; 3], dynamic_shared_bytes: 0, cooperative: false };
+    let arguments = Arguments { pointers: pointers as *const _, extra: ptr::null() };
+    // SAFETY: the callers point to two arguments.
+    Operation::Kernel(unsafe { runtime.kernel_call(Entry::Function(function), shape, arguments, 0) }.unwrap())
+}
+
+#[test]
+fn a_kernel_nodes_parameters_can_be_read_once_and_set_many_times() {
+    let runtime = on_the_cpu();
+    let function = runtime.module_function(runtime.load_module(BUNDLE).unwrap(), "lazyhip_count_up").unwrap();
+    let first = count_up(&runtime, function, [&11_u64, &22].as_ptr() as u64);
+    // SAFETY: no node names host memory, and the node's array of two pointers lasts as long as the node.
+    unsafe {
+        let node = runtime.add_node(runtime.create_graph(), &[], first).unwrap();
+        let pointers = runtime.node_argument_pointers(node).unwrap();
+        for count in [33_u64, 44, 55] {
+            (pointers as *mut *const u64).add(1).write(&count);
+            runtime.set_node(node, count_up(&runtime, function, pointers)).unwrap();
+        }
+        let Operation::Kernel(call) = runtime.node_operation(node).unwrap() else { panic!() };
+        assert_eq!(call.launch.arguments, [11, 55].map(u64::to_le_bytes).concat());
+        assert_eq!(runtime.node_argument_pointers(node).unwrap(), pointers);
+        assert_eq!((pointers as *const [*const u64; 2]).read().map(|argument| *argument), [11, 55]);
+    }
+}
+
+#[test]
+fn a_capture_follows_a_node_once_however_often_it_is_named() {
+    let runtime = on_the_cpu();
+    let (stream, graph) = (runtime.create_stream(0, 0).unwrap(), runtime.create_graph());
+    // SAFETY: the node names no host memory.
+    let first = unsafe { runtime.add_node(graph, &[], Operation::Empty) }.unwrap();
+    let call = || runtime.call_host(stream, HostFunction { described_as: [0; 2], call: Arc::new(|| {}) });
+    runtime.begin_capture(stream, CaptureMode::Relaxed, Some((graph, &[first, first]))).unwrap();
+    call().unwrap();
+    runtime.update_capture_frontier(stream, &[first, first], true).unwrap();
+    call().unwrap();
+    assert_eq!(runtime.dependents(first).unwrap().len(), 2);
+}
+
+#[test]
+fn a_destroyed_pool_keeps_only_what_it_has_lent() {
+    let runtime = on_the_cpu();
+    let handle = runtime.create_pool(0, 0);
+    let pool = runtime.pool(handle).unwrap();
+    let allocate = |len| runtime.allocate_in_order(len, Some(handle), NULL_STREAM).unwrap();
+    let (lent, spare) = (allocate(256), allocate(1 << 20));
+    runtime.free_in_order(spare, NULL_STREAM).unwrap();
+    runtime.destroy_pool(handle).unwrap();
+    assert_eq!(pool.get(PoolFigure::Reserved), 256);
+    runtime.free_in_order(lent, NULL_STREAM).unwrap();
+    assert_eq!(pool.get(PoolFigure::Reserved), 0);
+}
