@@ -1,19 +1,15 @@
-//! HIP's many ways to describe a launch, and the configuration that `<<<>>>` leaves for the kernel's stub.
+//! HIP's many ways to describe a launch.
 
-use std::cell::Cell;
 use std::ptr;
 
 use lazyhip_core::Result;
-use lazyhip_core::internal::Status;
 use lazyhip_core::internal::hip::{Arguments, Entry, Extras, Grid, Handle, Runtime, Shape};
 
-use super::argument::{In, Pointer, require};
+use super::argument::{In, Pointer};
 use super::layout::{Dim3, LaunchAttribute};
 
 pub const COOPERATIVE_ATTRIBUTE: i32 = 2;
 const ANY_ORDER: u32 = 1;
-/// Launches nest only where an argument of one makes another.
-const MOST_NESTED: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Call {
@@ -79,32 +75,5 @@ impl Call {
     pub fn run(self, runtime: &Runtime, stream: Handle) -> Result<()> {
         // SAFETY: every call is made from a C caller's arguments, who vouches for them.
         unsafe { runtime.launch(self.entry, self.shape, self.arguments, stream, self.extras) }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Configuration {
-    pub grid: Dim3,
-    pub block: Dim3,
-    pub shared_bytes: u64,
-    pub stream: Handle,
-}
-
-// Fixed arrays: a thread-local with a destructor would keep the library mapped.
-thread_local! {
-    static PUSHED: [Cell<Option<Configuration>>; MOST_NESTED] = const { [const { Cell::new(None) }; MOST_NESTED] };
-}
-
-impl Configuration {
-    pub fn push(self) -> Result<()> {
-        let pushed = PUSHED
-            .with(|stack| stack.iter().find(|slot| slot.get().is_none()).map(|slot| slot.set(Some(self))));
-        require(pushed.is_some(), "launch configurations nest more than 16 deep")
-    }
-
-    pub fn pop() -> Result<Self> {
-        let top = PUSHED
-            .with(|stack| stack.iter().take_while(|slot| slot.get().is_some()).last().and_then(Cell::take));
-        top.ok_or_else(|| Status::MissingConfiguration.because("no launch has been configured"))
     }
 }

@@ -5,6 +5,7 @@
 
 mod advice;
 mod argument;
+mod configuration;
 mod copy;
 #[cfg(test)]
 mod coverage;

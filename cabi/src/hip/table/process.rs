@@ -8,9 +8,9 @@ use lazyhip_core::internal::hip::{Abi, Handle};
 use lazyhip_core::internal::{FatBinaryWrapper, Status};
 
 use crate::hip::argument::{Out, Pointer, Text, require};
+use crate::hip::configuration::Configuration;
 use crate::hip::dispatch::{last_error, take_latest_status};
 use crate::hip::error_text::name_and_description;
-use crate::hip::launch::Configuration;
 use crate::hip::layout::Dim3;
 
 const PER_THREAD_DEFAULT_STREAM: u64 = 2;
@@ -61,12 +61,17 @@ hip_functions! { nothing;
         "4.2" __hipRegisterFunction(binary: Handle, key: Pointer, host_name: Pointer, name: Text) -> ()
             // SAFETY: the name is in the library that the compiler built.
             => unsafe { registry::register_kernel(binary, key, name.address()) };
-        "4.2" __hipPushCallConfiguration(grid: Dim3, block: Dim3, shared_bytes: u64, stream: Handle)
-            => Configuration { grid, block, shared_bytes, stream }.push();
+        "4.2" __hipPushCallConfiguration(grid: Dim3, block: Dim3, shared_bytes: u64, stream: Handle) => {
+            Configuration { grid, block, shared_bytes, stream }.push();
+            Ok(())
+        };
         "4.2" __hipPopCallConfiguration(grid: Out<Dim3>, block: Out<Dim3>, shared_bytes: Out<u64>, stream: Out<Handle>)
             => {
-            let top = Configuration::pop()?;
-            grid.set(top.grid).and(block.set(top.block)).and(shared_bytes.set(top.shared_bytes)).and(stream.set(top.stream))
+            // A stub launches whatever the status, so it gets an empty grid rather than what its stack held.
+            let popped = Configuration::pop();
+            let top = popped.unwrap_or_default();
+            grid.set(top.grid).and(block.set(top.block)).and(shared_bytes.set(top.shared_bytes)).and(stream.set(top.stream))?;
+            Status::MissingConfiguration.unless(popped.is_some(), "no launch is configured, or they nest more than 16 deep")
         };
     }
     Local {
