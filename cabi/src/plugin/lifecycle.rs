@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int};
 
-use lazyhip_core::internal::Status;
+use lazyhip_core::internal::{Status, raw};
 use lazyhip_core::{Backend, DeviceInfo, State, Verdict};
 
 use super::status::{boundary, lazyhip_status};
@@ -175,8 +175,9 @@ pub extern "C" fn lazyhip_shutdown() -> lazyhip_status {
 /// Counts the devices of the chosen backend.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lazyhip_device_count(count: *mut u32) -> lazyhip_status {
+    let read = || raw::start("lazyhip_device_count").and_then(|()| Ok(lazyhip_core::devices()?.len() as u32));
     // SAFETY: the header asks for a writable pointer.
-    boundary(|| unsafe { deliver(count, || Ok(lazyhip_core::devices()?.len() as u32)) })
+    boundary(|| unsafe { deliver(count, read) })
 }
 
 /// Describes a device of the chosen backend.

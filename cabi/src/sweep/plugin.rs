@@ -83,6 +83,15 @@ fn buffers() {
 }
 
 #[test]
+fn counting_devices_is_named_as_what_started_the_backend() {
+    on_the_cpu(&[], || {
+        // SAFETY: the pointer is to a temporary.
+        assert!(judge(unsafe { lazyhip_device_count(&mut 0) }));
+        assert_eq!(lazyhip_core::counters().started_by, Some("lazyhip_device_count"));
+    });
+}
+
+#[test]
 fn reports() {
     on_the_cpu(&[], || {
         assert_eq!(
