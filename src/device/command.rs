@@ -87,11 +87,6 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// The one row of a linear extent.
-    pub fn at(address: u64) -> Self {
-        Self { address, pitch: 0, slice_pitch: 0, owner: None }
-    }
-
     /// The address of a row, counted through all slices.
     pub fn row(&self, extent: Extent, row: u64) -> u64 {
         self.address + row / extent.height * self.slice_pitch + row % extent.height * self.pitch
@@ -109,6 +104,14 @@ pub struct Transfer {
     pub to: Rows,
     pub from: Rows,
     pub extent: Extent,
+}
+
+impl Transfer {
+    /// One run of bytes, which the command does not keep allocated.
+    pub fn linear(to: u64, from: u64, len: u64) -> Self {
+        let row = |address| Rows { address, pitch: 0, slice_pitch: 0, owner: None };
+        Self { to: row(to), from: row(from), extent: Extent::linear(len) }
+    }
 }
 
 #[derive(Clone)]

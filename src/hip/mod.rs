@@ -1,6 +1,8 @@
 //! Where a `hip*` call goes: to AMD's runtime, or to lazyhip's own.
 
 mod abi;
+mod binary;
+mod managed;
 pub mod registry;
 mod replay;
 mod stamp;

@@ -5,57 +5,23 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::ffi::{CStr, c_char};
 use std::mem::ManuallyDrop;
-use std::ops::Range;
-use std::ptr;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, MutexGuard, Weak};
+use std::sync::{Arc, MutexGuard};
 
-use super::replay::{Progress, Receiver};
+pub use super::binary::Binary;
+use super::binary::Listener;
+pub use super::managed::Managed;
+use super::replay::Receiver;
 use super::symbol::Symbols;
 pub use super::symbol::{Symbol, SymbolKind};
 use crate::backend::amd::FatBinaryWrapper;
 use crate::error::{Result, Status};
-use crate::lifecycle::{self, Turnstile};
 use crate::os::loader::{self, Departure};
-use crate::os::memory::{Block, PAGE, is_unreadable};
 use crate::os::sync::Mutex;
 use crate::os::thread::Uncancellable;
-use crate::runtime::{self, Handle, Runtime};
-use crate::{log, os};
-
-/// The host pages that a `__managed__` variable lives in, unless AMD's runtime gives it a home.
-pub struct Managed {
-    pub symbol: Symbol,
-    pub range: Range<u64>,
-    pub pages: Block,
-}
-
-pub struct Binary {
-    pub handle: Handle,
-    wrapper: u64,
-    notes: Mutex<Notes>,
-    /// Lets one thread load it while the others wait.
-    pub loading: Turnstile,
-}
-
-#[derive(Default)]
-struct Notes {
-    symbols: Symbols,
-    managed: Vec<Arc<Managed>>,
-    replayed: Progress,
-    unregistered: bool,
-}
-
-/// Who hears of registrations.
-#[derive(Clone, Default)]
-enum Listener {
-    #[default]
-    Nobody,
-    Own(Weak<Runtime>),
-    Amd(Receiver),
-}
+use crate::runtime::{Handle, Runtime};
+use crate::{lifecycle, os};
 
 #[derive(Default)]
 struct Registry {
@@ -96,9 +62,8 @@ fn guard_against_forks() {
 /// Hands the arriving binary its kernels, so that nothing but [`register_kernel`] knows of the shortcut.
 fn lock_registry() -> MutexGuard<'static, Registry> {
     let mut registry = REGISTRY.lock();
-    if let Some((binary, mut kernels)) = registry.arriving.take() {
-        kernels.shrink_to_fit();
-        binary.notes.lock().symbols = kernels;
+    if let Some((binary, kernels)) = registry.arriving.take() {
+        binary.note_first(kernels);
     }
     registry
 }
@@ -111,13 +76,9 @@ pub unsafe fn register_binary(wrapper: *const FatBinaryWrapper) -> Result<Handle
     let known = unsafe { wrapper.as_ref() }.is_some_and(FatBinaryWrapper::is_known);
     Status::InvalidImage.unless(known, "not a fat binary wrapper")?;
     guard_against_forks();
-    let handle = runtime::new_handle();
-    let binary = Arc::new(Binary {
-        handle,
-        wrapper: wrapper as u64,
-        notes: Mutex::default(),
-        loading: Turnstile::new(),
-    });
+    // SAFETY: passed on to the caller, and to those who register its symbols.
+    let binary = Arc::new(unsafe { Binary::new(wrapper as u64) });
+    let handle = binary.handle;
     let mut registry = lock_registry();
     registry.binaries.insert(handle, Arc::clone(&binary));
     if let Registry { by_key: None, listener: Listener::Nobody, .. } = *registry {
@@ -180,10 +141,8 @@ pub unsafe fn register_symbol(binary: Handle, symbol: Symbol) -> Result<()> {
         .ok_or_else(|| Status::InvalidHandle.because("no such fat binary"))?;
     // A listener can hold the notes for long, and register more meanwhile.
     let against_forks = matches!(registry.listener, Listener::Nobody).then_some(registry);
-    let mut notes = binary.notes.lock();
-    notes.symbols.push(symbol);
-    notes.managed.extend(managed);
-    drop((notes, against_forks));
+    binary.note(symbol, managed);
+    drop(against_forks);
 
     let mut registry = lock_registry();
     if let Some(by_key) = &mut registry.by_key {
@@ -217,22 +176,11 @@ pub fn unregister(handle: Handle) -> Result<()> {
     let listener = registry.listener.clone();
     drop(registry);
 
-    let mut notes = binary.notes.lock();
-    notes.unregistered = true;
-    let (replayed, symbols) = (notes.replayed, std::mem::take(&mut notes.symbols));
-    drop(notes);
-    let keys = || symbols.starting_at(0).map(|symbol| symbol.key);
-    if let Some(by_key) = &mut lock_registry().by_key {
-        keys().for_each(|key| _ = by_key.remove(&(key, handle)));
-    }
-    match listener {
-        Listener::Nobody => {}
-        Listener::Own(runtime) => {
-            runtime.upgrade().iter().for_each(|runtime| runtime.forget_binary(handle, keys()))
+    binary.retire(&listener, |symbols| {
+        if let Some(by_key) = &mut lock_registry().by_key {
+            symbols.keys().for_each(|key| _ = by_key.remove(&(key, handle)));
         }
-        Listener::Amd(receiver) if lifecycle::vendors_are_alive() => receiver.unregister(replayed),
-        Listener::Amd(_) => {}
-    }
+    });
     Ok(())
 }
 
@@ -243,9 +191,7 @@ pub fn find(key: u64) -> Option<(Arc<Binary>, Symbol)> {
     let by_key = by_key.get_or_insert_with(|| {
         let mut all = Vec::new();
         for (&handle, binary) in &*binaries {
-            all.extend(
-                binary.notes.lock().symbols.starting_at(0).map(|symbol| ((symbol.key, handle), symbol)),
-            );
+            binary.for_each_symbol(|symbol| all.push(((symbol.key, handle), symbol)));
         }
         all.into_iter().collect()
     });
@@ -279,77 +225,5 @@ pub(crate) fn clear_if_empty() {
     let mut registry = lock_registry();
     if registry.binaries.is_empty() {
         (registry.binaries, registry.by_key) = (BTreeMap::new(), None);
-    }
-}
-
-impl Binary {
-    /// Brings the listener up to date. The lock keeps the library from being closed meanwhile.
-    fn tell(&self, listener: &Listener) {
-        let live_notes = || Some(self.notes.lock()).filter(|notes| !notes.unregistered);
-        match listener {
-            Listener::Nobody => {}
-            Listener::Amd(receiver) => {
-                let Some(notes) = &mut live_notes() else { return };
-                let Notes { symbols, replayed, .. } = &mut **notes;
-                // Its library may have been closed without unregistering it.
-                if !(replayed.is_unbegun() && is_unreadable(self.wrapper, 1)) {
-                    // SAFETY: the binary is still registered, so its wrapper and names are valid.
-                    unsafe { receiver.catch_up(self.wrapper, symbols, replayed) };
-                }
-            }
-            Listener::Own(runtime) => {
-                let Some(notes) = live_notes() else { return };
-                let Some(runtime) = runtime.upgrade() else { return };
-                for managed in &notes.managed {
-                    if let Err(error) = runtime.adopt_managed(self.handle, managed) {
-                        log::notice(format_args!("a managed variable is out of the device's reach: {error}"));
-                    }
-                }
-            }
-        }
-    }
-
-    /// Lends the bundle to `read`, unless its library has been closed.
-    pub fn read_image<T>(&self, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-        Status::InvalidHandle.unless(!self.notes.lock().unregistered, "the library has been closed")?;
-        // SAFETY: the wrapper and its bundle last until the library is closed, and a library may not
-        // be closed while its kernels are being launched.
-        unsafe {
-            let wrapper = *(self.wrapper as *const FatBinaryWrapper);
-            let inline = wrapper.magic == FatBinaryWrapper::MAGIC;
-            Status::NoBinaryForGpu
-                .unless(inline, "the program keeps its device code in a separate archive")?;
-            read(runtime::image_at(wrapper.bundle)?)
-        }
-    }
-
-    pub fn managed(&self) -> Vec<Arc<Managed>> {
-        self.notes.lock().managed.clone()
-    }
-
-    /// The name on the device of one of this binary's symbols.
-    pub fn name_of(&self, symbol: &Symbol) -> Result<String> {
-        let notes = self.notes.lock();
-        Status::InvalidHandle.unless(!notes.unregistered, "the library has been closed")?;
-        // SAFETY: the name lasts until the library is closed, which the lock holds off.
-        Ok(unsafe { CStr::from_ptr(symbol.name as *const c_char) }.to_string_lossy().into_owned())
-    }
-}
-
-impl Managed {
-    /// # Safety
-    /// As for [`register_symbol`].
-    unsafe fn new(symbol: Symbol, initial: u64, size: u64, alignment: u32) -> Result<Self> {
-        let alignment = u64::from(alignment).max(PAGE as u64);
-        let pages = Block::new(size.saturating_add(alignment - PAGE as u64) as usize)?;
-        let start = pages.address().next_multiple_of(alignment);
-        // SAFETY: the pages have room for `size` bytes from `start`; the caller vouches for the rest.
-        unsafe {
-            if initial != 0 {
-                ptr::copy_nonoverlapping(initial as *const u8, start as *mut u8, size as usize);
-            }
-            (symbol.key as *mut u64).write(start);
-        }
-        Ok(Self { symbol, range: start..start + size.max(1), pages })
     }
 }

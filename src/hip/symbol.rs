@@ -46,6 +46,10 @@ impl Symbols {
         self.keys_and_names.len()
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = u64> {
+        self.keys_and_names.iter().map(|&[key, _]| key)
+    }
+
     pub fn starting_at(&self, first: usize) -> impl Iterator<Item = Symbol> {
         self.keys_and_names.iter().enumerate().skip(first).map(|(position, &[key, name])| Symbol {
             key,

@@ -13,6 +13,7 @@ pub const SUM_VECTORS_PER_THREAD: u64 = 8;
 
 /// The blocks with which a kernel other than the sum covers this many vectors.
 pub fn blocks_for(vectors: u64, backend: Backend) -> u32 {
+    // `VECTORS_PER_THREAD` of the PTX, which is what NVIDIA takes from the bundle, and of the AMD code.
     let per_thread = if backend == Backend::Nvidia { 1 } else { 4 };
     vectors.div_ceil(u64::from(THREADS) * per_thread) as u32
 }

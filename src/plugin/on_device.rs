@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::engine::{DeviceInfo, Direction, Engine, Started};
 use super::kernels::{BUNDLE, Embedded};
 use crate::backend::Backend;
-use crate::device::{Command, Device, Extent, Kernel, Launch, Memory, MemoryKind, Queue, Rows, Transfer};
+use crate::device::{Command, Device, Kernel, Launch, Memory, MemoryKind, Queue, Transfer};
 use crate::error::{Result, Status};
 
 struct OnDevice {
@@ -67,9 +67,8 @@ impl Engine for OnDevice {
     }
 
     unsafe fn copy(&self, to: u64, from: u64, len: u64, _: Direction) -> Result<()> {
-        let transfer = Transfer { to: Rows::at(to), from: Rows::at(from), extent: Extent::linear(len) };
         // SAFETY: passed on to the caller.
-        unsafe { self.queue.submit(Command::Copy(transfer)) }
+        unsafe { self.queue.submit(Command::Copy(Transfer::linear(to, from, len))) }
     }
 
     fn resident_blocks(&self, kernel: Embedded, threads: u32) -> Result<u32> {

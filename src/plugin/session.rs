@@ -149,7 +149,7 @@ impl Session {
         Ok(())
     }
 
-    /// Gives each of `count` words its index. The address is aligned, and the count a multiple of four below 2^32.
+    /// Gives each of `count` words its index. The address is aligned, and the count a multiple of four up to 2^32.
     pub fn count_up(&self, words: u64, count: u64) -> Result<()> {
         self.cover(Embedded::CountUp, count / 4, &[words, count / 4])
     }

@@ -1,16 +1,14 @@
-//! Launches: which are refused, with which of HIP's statuses, and how many blocks fit a device.
+//! Launches: which are refused, and with which of HIP's statuses.
 
-use std::ptr;
 use std::sync::Arc;
 
 use super::ordering::Traffic;
-use super::{Function, Handle, KernelCall, Operation, Runtime};
-use crate::device::{Command, KernelTraits, Launch, MAX_BLOCK_THREADS, WAVE_LANES};
+use super::{Arguments, Function, Handle, KernelCall, Operation, Runtime};
+use crate::device::{Command, KernelTraits, Launch, MAX_BLOCK_THREADS};
 use crate::error::{Result, Status};
 
 /// HIP 6 alone refuses more blocks than this on y or z.
 const MOST_BLOCKS_ON_Y_OR_Z: u32 = (1 << 21) - 1;
-const MOST_ARGUMENT_BYTES: usize = 1 << 20;
 
 /// How the kernel is named. The two families of calls differ in their statuses too.
 #[derive(Clone, Copy)]
@@ -34,13 +32,6 @@ pub struct Shape {
     pub cooperative: bool,
 }
 
-/// A launch's `kernelParams` and `extra`.
-#[derive(Clone, Copy)]
-pub struct Arguments {
-    pub pointers: *const *const u8,
-    pub extra: *const u64,
-}
-
 /// What the `Ext` launches add. An event of 0 is none.
 #[derive(Clone, Copy, Default)]
 pub struct Extras {
@@ -54,13 +45,6 @@ impl Entry {
         let (Self::Key(name) | Self::Function(name)) = self;
         KernelCall { name, function, launch, attributes: Default::default() }
     }
-}
-
-impl Arguments {
-    /// The keys of `extra`.
-    pub const BUFFER: u64 = 1;
-    pub const SIZE: u64 = 2;
-    pub const END: u64 = 3;
 }
 
 impl Runtime {
@@ -84,9 +68,8 @@ impl Runtime {
         let event = |handle| (handle != 0).then(|| self.event_on(handle, stream.device)).transpose();
         let (start, stop) = (event(extras.start_event)?, event(extras.stop_event)?);
 
-        if self.capture_operation(&stream, || {
-            Ok(Operation::Kernel(entry.call(Arc::clone(&function), launch.clone())))
-        })? {
+        let node = || Ok(Operation::Kernel(entry.call(Arc::clone(&function), launch.clone())));
+        if self.capture_operation(&stream, node)? {
             return Ok(());
         }
         let traffic = if extras.any_order { Traffic::AnyOrderKernel } else { Traffic::Kernel };
@@ -139,7 +122,7 @@ impl Runtime {
         function: &Function,
     ) -> Result<Launch> {
         let traits = function.traits();
-        let (work_items, block) = self.check_shape(entry, shape, traits, function.device)?;
+        let (work_items, block) = self.check_shape(entry, shape, function, traits)?;
         let launch = Launch {
             kernel: Arc::clone(&function.kernel),
             work_items,
@@ -147,7 +130,7 @@ impl Runtime {
             dynamic_shared_bytes: shape.dynamic_shared_bytes as u32,
             cooperative: shape.cooperative,
             // SAFETY: passed on to the caller.
-            arguments: unsafe { self.gather(arguments, traits)? },
+            arguments: unsafe { arguments.gather(traits, self.abi)? },
         };
         let uniform = traits.uniform_blocks && !self.abi.is_before_5_3();
         Status::InvalidValue.unless(
@@ -165,8 +148,8 @@ impl Runtime {
         &self,
         entry: Entry,
         shape: &Shape,
+        function: &Function,
         traits: &KernelTraits,
-        device: usize,
     ) -> Result<([u32; 3], [u32; 3])> {
         let (Grid::Blocks(grid) | Grid::WorkItems(grid)) = shape.grid;
         let by_handle = matches!(entry, Entry::Function(_));
@@ -196,8 +179,7 @@ impl Runtime {
             ([along(0)?, along(1)?, along(2)?], shape.block)
         };
 
-        let shared_bytes = shape.dynamic_shared_bytes.saturating_add(traits.static_shared_bytes.into());
-        let fits = shared_bytes <= self.device(device).properties().shared_bytes_per_block.into();
+        let fits = function.has_room_for(shape.dynamic_shared_bytes);
         let if_too_much = if shape.cooperative && !by_handle {
             Status::CooperativeLaunchTooLarge
         } else {
@@ -207,126 +189,5 @@ impl Runtime {
         Status::LaunchFailure
             .unless(threads(block) <= traits.max_threads, "the block exceeds the kernel's launch bounds")?;
         Ok((work_items, block))
-    }
-
-    pub(super) fn check_cooperative(&self, launch: &Launch, function: &Function) -> Result<()> {
-        let properties = self.device(function.device).properties();
-        Status::LaunchFailure
-            .unless(properties.cooperative_launch, "the device has no cooperative launch")?;
-        let resident = self.resident_blocks(
-            function,
-            launch.block.iter().product(),
-            launch.dynamic_shared_bytes.into(),
-        )?;
-        let fits = launch.block_count() <= u64::from(resident) * u64::from(properties.multiprocessors);
-        Status::CooperativeLaunchTooLarge.unless(fits, "more blocks than can be resident at once")
-    }
-
-    /// # Safety
-    /// As for `launch`.
-    unsafe fn gather(
-        &self,
-        Arguments { pointers, extra }: Arguments,
-        traits: &KernelTraits,
-    ) -> Result<Vec<u8>> {
-        Status::InvalidValue
-            .unless(pointers.is_null() || extra.is_null(), "both kernelParams and extra are given")?;
-        let parameters = traits.parameters.as_deref();
-        let wanted =
-            parameters.map(|parameters| parameters.iter().map(|parameter| parameter.end).max().unwrap_or(0));
-        if !extra.is_null() {
-            // SAFETY: passed on to the caller.
-            return unsafe { self.read_extra(extra, wanted) };
-        }
-        let unknown = || {
-            Status::NotSupported
-                .because("kernelParams of PTX kernels need NVIDIA driver 550 or later; use extra")
-        };
-        // Not `vec![0; _]`: glibc's `calloc` passes the thread's cache by, and takes a lock.
-        let mut buffer = Vec::with_capacity(wanted.ok_or_else(unknown)?);
-        for (index, parameter) in parameters.into_iter().flatten().enumerate() {
-            buffer.resize(buffer.len().max(parameter.end), 0);
-            // SAFETY: the caller gives a pointer to each parameter's bytes.
-            unsafe {
-                let given =
-                    if pointers.is_null() { ptr::null() } else { pointers.add(index).read_unaligned() };
-                Status::InvalidValue.unless(!given.is_null(), "a kernel argument is missing")?;
-                ptr::copy_nonoverlapping(given, buffer[parameter.clone()].as_mut_ptr(), parameter.len());
-            }
-        }
-        Ok(buffer)
-    }
-
-    /// # Safety
-    /// `extra` is readable up to its end or its first mistake, and what it points to is valid.
-    unsafe fn read_extra(&self, extra: *const u64, wanted: Option<usize>) -> Result<Vec<u8>> {
-        // SAFETY: each key is checked before anything after it is read.
-        let item = |index| unsafe { extra.add(index).read_unaligned() };
-        let well_formed =
-            item(0) == Arguments::BUFFER && item(2) == Arguments::SIZE && item(4) == Arguments::END;
-        let if_malformed =
-            if self.abi.is_before_5_3() { Status::NotInitialized } else { Status::InvalidValue };
-        if_malformed.unless(
-            well_formed,
-            "extra must hold a buffer pointer, a buffer size and an end, in that order",
-        )?;
-
-        let len = match wanted {
-            // Before HIP 7 the size is never read, and programs have come to pass anything.
-            Some(wanted) if self.abi.major < 7 => wanted,
-            _ => {
-                Status::InvalidValue.unless(item(3) != 0, "the pointer to the buffer's size is null")?;
-                // SAFETY: the caller gives a pointer to the size.
-                let given = unsafe { (item(3) as *const usize).read_unaligned() };
-                Status::LaunchOutOfResources
-                    .unless(given == 0 || wanted != Some(0), "the kernel takes no arguments")?;
-                Status::InvalidValue
-                    .unless(given > 0 || wanted.unwrap_or(0) == 0, "the kernel's arguments are missing")?;
-                given.min(wanted.unwrap_or(MOST_ARGUMENT_BYTES))
-            }
-        };
-        let mut buffer = vec![0; wanted.unwrap_or(len)];
-        if len > 0 {
-            Status::InvalidValue.unless(item(1) != 0, "the argument buffer is null")?;
-            // SAFETY: the caller's buffer holds the kernel's arguments, and ours is at least as long.
-            unsafe { ptr::copy_nonoverlapping(item(1) as *const u8, buffer.as_mut_ptr(), len) };
-        }
-        Ok(buffer)
-    }
-
-    /// How many such blocks one multiprocessor holds at once. A cooperative grid of that many on each completes.
-    pub fn resident_blocks(
-        &self,
-        function: &Function,
-        threads: u32,
-        dynamic_shared_bytes: u64,
-    ) -> Result<u32> {
-        Status::InvalidValue.unless(threads > 0, "the block size is not positive")?;
-        let shared_bytes = dynamic_shared_bytes.saturating_add(function.traits().static_shared_bytes.into());
-        let fits = threads <= MAX_BLOCK_THREADS
-            && shared_bytes <= self.device(function.device).properties().shared_bytes_per_block.into();
-        if fits { function.kernel.resident_blocks(threads, dynamic_shared_bytes as u32) } else { Ok(0) }
-    }
-
-    /// The grid and block that keep the most threads resident, the largest block on a tie. A `limit` of 0 is none.
-    pub fn fullest_launch(
-        &self,
-        function: &Function,
-        dynamic_shared_bytes: u64,
-        limit: u32,
-    ) -> Result<(u32, u32)> {
-        let largest = function.traits().max_threads.min(MAX_BLOCK_THREADS).min(if limit == 0 {
-            u32::MAX
-        } else {
-            limit
-        });
-        let mut best = (0, 0);
-        for threads in (WAVE_LANES..largest).step_by(WAVE_LANES as usize).chain([largest]) {
-            let blocks = self.resident_blocks(function, threads, dynamic_shared_bytes)?;
-            if blocks > 0 && blocks * threads >= best.0 * best.1 {
-                best = (blocks, threads);
-            }
-        }
-        Ok((best.0 * self.device(function.device).properties().multiprocessors, best.1))
     }
 }

@@ -13,6 +13,7 @@ use crate::os::memory::is_unreadable;
 use crate::os::sync::RwLock;
 
 const PITCH_ALIGNMENT: u64 = 256;
+const ADDRESS_SPACE: u64 = 1 << 47;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AllocationKind {
@@ -59,6 +60,10 @@ impl Allocation {
 
     pub fn pool(&self) -> Option<Handle> {
         if let Owner::Pool(pool, _) = &self.owner { Some(pool.handle) } else { None }
+    }
+
+    pub(super) fn is_variable(&self) -> bool {
+        matches!(self.owner, Owner::Code(_))
     }
 }
 
@@ -114,12 +119,6 @@ pub(super) fn not_an_allocation(address: u64) -> Error {
     Status::InvalidValue.because(format!("{address:#x} is not the start of a live allocation"))
 }
 
-impl Allocation {
-    pub(super) fn may_be_freed(&self) -> bool {
-        self.kind != AllocationKind::Registered && !matches!(self.owner, Owner::Code(_))
-    }
-}
-
 impl Runtime {
     /// Zero bytes give a null pointer.
     pub fn allocate(&self, kind: MemoryKind, len: u64, flags: u32) -> Result<u64> {
@@ -141,13 +140,9 @@ impl Runtime {
 
     /// Memory from the device, for which the pools give up theirs if need be.
     pub(super) fn obtain(&self, device: usize, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>> {
-        let conceivable = len
-            <= if kind == MemoryKind::Pinned {
-                1 << 47
-            } else {
-                self.device(device).properties().total_memory
-            };
-        Status::OutOfMemory.unless(conceivable, "more memory wanted than the device has")?;
+        let total_memory = self.device(device).properties().total_memory;
+        let most = if kind == MemoryKind::Pinned { ADDRESS_SPACE } else { total_memory };
+        Status::OutOfMemory.unless(len <= most, "more memory wanted than the device has")?;
         match self.device(device).allocate(kind, len) {
             Err(error) if error.status() == Status::OutOfMemory && self.empty_pools(device) => {
                 self.device(device).allocate(kind, len)
@@ -156,17 +151,15 @@ impl Runtime {
         }
     }
 
-    /// Gives the address and the pitch of `rows` rows.
+    /// Gives the address and the pitch. `rows` is the height and the depth.
     pub fn allocate_pitched(&self, width: u64, rows: [u64; 2]) -> Result<(u64, u64)> {
         if width == 0 || rows.contains(&0) {
             return Ok((0, 0));
         }
         let pitch = width.checked_next_multiple_of(PITCH_ALIGNMENT);
         let pitch = pitch.ok_or_else(|| Status::InvalidValue.because("the rows are too wide"))?;
-        Ok((
-            self.allocate(MemoryKind::Device, pitch.saturating_mul(rows[0]).saturating_mul(rows[1]), 0)?,
-            pitch,
-        ))
+        let len = rows.into_iter().fold(pitch, u64::saturating_mul);
+        Ok((self.allocate(MemoryKind::Device, len, 0)?, pitch))
     }
 
     /// Waits for all streams first, since any of them may be using the memory.
@@ -176,7 +169,9 @@ impl Runtime {
         }
         self.refuse_during_capture()?;
         let wanted = |allocation: &Allocation| {
-            allocation.may_be_freed() && !(host_only && allocation.kind == AllocationKind::Device)
+            let is_refused_kind = allocation.kind == AllocationKind::Registered
+                || host_only && allocation.kind == AllocationKind::Device;
+            !is_refused_kind && !allocation.is_variable()
         };
         self.release(self.allocations.remove(address, wanted).ok_or_else(|| not_an_allocation(address))?)
     }
@@ -193,9 +188,7 @@ impl Runtime {
     }
 
     pub(super) fn free_all(&self, device: usize) {
-        let doomed = |allocation: &Allocation| {
-            allocation.device == device && !matches!(allocation.owner, Owner::Code(_))
-        };
+        let doomed = |allocation: &Allocation| allocation.device == device && !allocation.is_variable();
         for allocation in self.allocations.remove_within(0..u64::MAX, doomed) {
             let _ = self.release(allocation);
         }
@@ -228,10 +221,8 @@ impl Runtime {
         Status::InvalidValue.unless(start != 0, "the pointer is null")?;
         let registered =
             self.allocations.remove(start, |allocation| allocation.kind == AllocationKind::Registered);
-        self.release(
-            registered
-                .ok_or_else(|| Status::HostMemoryNotRegistered.because("no registered range starts there"))?,
-        )
+        let unknown = || Status::HostMemoryNotRegistered.because("no registered range starts there");
+        self.release(registered.ok_or_else(unknown)?)
     }
 
     /// The allocation that `address` lies in.

@@ -4,14 +4,17 @@
 //! dereferences none of the program's pointers, but for the images and kernel arguments that it is given.
 
 mod advice;
+mod arguments;
 mod capture;
 mod device;
 mod event;
 mod graph;
 mod handle;
+mod image;
 mod launch;
 mod memory;
 mod module;
+mod occupancy;
 mod operation;
 mod ordering;
 mod pool;
@@ -23,13 +26,15 @@ mod transfer;
 
 use std::sync::Arc;
 
+pub use arguments::Arguments;
 pub use capture::{CaptureInfo, CaptureMode};
 pub use device::Settings;
 pub use graph::UpdateFailure;
 pub use handle::{Handle, new_handle};
-pub use launch::{Arguments, Entry, Extras, Grid, Shape};
+pub use image::image_at;
+pub use launch::{Entry, Extras, Grid, Shape};
 pub use memory::{Allocation, AllocationKind};
-pub use module::{Function, image_at};
+pub use module::Function;
 pub use operation::{HostFunction, KernelCall, Operation};
 pub use pool::{Pool, PoolFigure};
 pub use stream::{NULL_STREAM, PER_THREAD_STREAM, PRIORITIES};

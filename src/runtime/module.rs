@@ -2,22 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
-use std::io::Read;
 use std::ops::Range;
-use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
-use std::{fs, io, slice};
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use lazyhip_rdna::bundle;
-use lazyhip_rdna::format::limit;
-
+use super::image::read_image_file;
 use super::memory::{Allocation, AllocationKind, Owner};
 use super::{Handle, Runtime};
 use crate::device::{Command, Kernel, KernelTraits, Launch, Memory, Module};
 use crate::error::{Result, Status};
-use crate::os::memory::{PAGE, is_unreadable};
 use crate::os::sync::Mutex;
 use crate::{lifecycle, log, observe};
 
@@ -33,14 +27,31 @@ pub struct Function {
     pub handle: Handle,
     pub device: usize,
     pub name: CString,
+    /// What the kernel's own shared memory leaves of a block's, unless it is too much already.
+    dynamic_shared_room: Option<u32>,
     /// Only remembered: HIP lets every launch use all the shared memory there is.
-    pub max_dynamic_shared_bytes: AtomicU32,
+    max_dynamic_shared_bytes: AtomicU32,
     pub(super) kernel: Arc<dyn Kernel>,
 }
 
 impl Function {
     pub fn traits(&self) -> &KernelTraits {
         self.kernel.traits()
+    }
+
+    pub(super) fn has_room_for(&self, dynamic_shared_bytes: u64) -> bool {
+        self.dynamic_shared_room.is_some_and(|room| dynamic_shared_bytes <= room.into())
+    }
+
+    pub fn max_dynamic_shared_bytes(&self) -> u32 {
+        self.max_dynamic_shared_bytes.load(Ordering::Relaxed)
+    }
+
+    pub fn set_max_dynamic_shared_bytes(&self, bytes: u32) -> Result<()> {
+        Status::InvalidValue
+            .unless(self.has_room_for(bytes.into()), "more shared memory than a block can have")?;
+        self.max_dynamic_shared_bytes.store(bytes, Ordering::Relaxed);
+        Ok(())
     }
 }
 
@@ -54,48 +65,6 @@ impl Memory for Variable {
     fn address(&self) -> u64 {
         self.address
     }
-}
-
-/// The image that begins at `start`. HIP gives no length, so the image's own headers must tell.
-///
-/// # Safety
-/// The image stays valid and unchanged for `'a`.
-pub unsafe fn image_at<'a>(start: u64) -> Result<&'a [u8]> {
-    // Damaged headers can claim any length. Checking where they point catches most before they fault.
-    let mut checked_to = start;
-    let mut prefix = |len: usize| {
-        let end = start.checked_add(len as u64)?;
-        if end > checked_to {
-            checked_to = end
-                .checked_next_multiple_of(PAGE as u64)
-                .filter(|_| !is_unreadable(checked_to, end - checked_to))?;
-        }
-        // SAFETY: the reader asks only for what the headers so far say is part of the image.
-        Some(unsafe { slice::from_raw_parts(start as *const u8, len) })
-    };
-    Status::InvalidValue.unless(start != 0, "the image is null")?;
-    let (_, len) = bundle::measure(&mut prefix)?;
-    prefix(len).ok_or_else(|| Status::InvalidImage.because("the image runs into unmapped memory"))
-}
-
-fn read_image_file(path: &Path) -> Result<Vec<u8>> {
-    let unreadable = |error: io::Error| {
-        let status = if error.kind() == io::ErrorKind::OutOfMemory {
-            Status::OutOfMemory
-        } else {
-            Status::FileNotFound
-        };
-        status.because(format!("{path:?}: {error}"))
-    };
-    let file = fs::File::open(path).map_err(unreadable)?;
-    let stated = file.metadata().map_err(unreadable)?;
-    let endless = stated.file_type().is_char_device() || stated.len() > limit::IMAGE_BYTES;
-    Status::InvalidImage.unless(!endless, "the file is larger than the 4 GiB that a module may be")?;
-    let mut image = Vec::new();
-    image.try_reserve_exact(stated.len() as usize).map_err(|error| unreadable(error.into()))?;
-    // A pipe states no size.
-    file.take(limit::IMAGE_BYTES).read_to_end(&mut image).map_err(unreadable)?;
-    Ok(image)
 }
 
 impl Runtime {
@@ -177,11 +146,13 @@ impl Runtime {
         }
         let kernel = module.code.kernel(name)?;
         let shared_bytes = self.device(module.device).properties().shared_bytes_per_block;
+        let dynamic_shared_room = shared_bytes.checked_sub(kernel.traits().static_shared_bytes);
         let function = |handle| Function {
             handle,
             device: module.device,
             name: CString::new(name).unwrap_or_default(),
-            max_dynamic_shared_bytes: shared_bytes.saturating_sub(kernel.traits().static_shared_bytes).into(),
+            dynamic_shared_room,
+            max_dynamic_shared_bytes: dynamic_shared_room.unwrap_or(0).into(),
             kernel,
         };
         Ok(Arc::clone(
@@ -195,13 +166,8 @@ impl Runtime {
         if !range.is_empty() && self.allocation_at(range.start).is_none() {
             let memory = Arc::new(Variable { address: range.start, _module: Arc::clone(&module.code) });
             let (len, owner) = (range.end - range.start, Owner::Code(module.handle));
-            module.variables.lock().push(self.allocations.insert(Allocation::new(
-                memory,
-                len,
-                AllocationKind::Device,
-                module.device,
-                owner,
-            )));
+            let variable = Allocation::new(memory, len, AllocationKind::Device, module.device, owner);
+            module.variables.lock().push(self.allocations.insert(variable));
         }
         Ok(range)
     }

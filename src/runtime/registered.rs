@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::memory::{Allocation, AllocationKind, Owner};
 use super::module::LoadedModule;
 use super::{Function, Handle, Runtime};
-use crate::device::{Command, Extent, Memory, Rows, Transfer};
+use crate::device::{Command, Memory, Transfer};
 use crate::error::{Error, Result, Status};
 use crate::hip::registry::{self, Binary, Managed, SymbolKind};
 use crate::os::sync::{Mutex, RwLock};
@@ -53,15 +53,10 @@ impl Runtime {
             return Ok(module);
         }
         let module = binary.read_image(|image| self.load_on(device, image))?;
-        let linked = self.point_at_managed(binary, &module);
-        let published = linked.map(|()| {
-            Arc::clone(
-                self.registered
-                    .modules
-                    .lock()
-                    .entry((binary.handle, device))
-                    .or_insert_with(|| Arc::clone(&module)),
-            )
+        // The turnstile may have let another thread load it too. The first to finish is kept.
+        let published = self.point_at_managed(binary, &module).map(|()| {
+            let mut modules = self.registered.modules.lock();
+            Arc::clone(modules.entry((binary.handle, device)).or_insert_with(|| Arc::clone(&module)))
         });
         if !published.as_ref().is_ok_and(|published| Arc::ptr_eq(published, &module)) {
             self.unload_module(module.handle)?;
@@ -76,14 +71,9 @@ impl Runtime {
             let Ok(pointer) = module.code.global(&binary.name_of(&managed.symbol)?) else { continue };
             Status::InvalidImage
                 .unless(pointer.end - pointer.start == 8, "a managed variable is no pointer on the device")?;
-            let (to, from) = (Rows::at(pointer.start), Rows::at(&raw const managed.range.start as u64));
+            let copy = Transfer::linear(pointer.start, &raw const managed.range.start as u64, 8);
             // SAFETY: both sides are eight bytes that outlive the call.
-            unsafe {
-                self.run_apart(
-                    module.device,
-                    Command::Copy(Transfer { to, from, extent: Extent::linear(8) }),
-                )?
-            };
+            unsafe { self.run_apart(module.device, Command::Copy(copy))? };
         }
         Ok(())
     }
@@ -109,31 +99,23 @@ impl Runtime {
     /// Where the variable that the host knows by `key` lies, on the current device.
     pub fn variable_for(&self, key: u64) -> Result<Range<u64>> {
         // Taking a managed variable's address yields that of its pages.
-        let is_managed = |variable: &Arc<Allocation>| {
-            variable.kind == AllocationKind::Managed && matches!(variable.owner, Owner::Code(_))
-        };
-        if let Some(managed) =
-            self.allocation_at(key).filter(is_managed).filter(|managed| managed.range.start == key)
+        if let Some(pages) = self.allocation_at(key)
+            && pages.range.start == key
+            && pages.kind == AllocationKind::Managed
+            && pages.is_variable()
         {
-            return Ok(managed.range.clone());
+            return Ok(pages.range.clone());
         }
         let unknown = || Status::InvalidSymbol.because(format!("no variable is registered for {key:#x}"));
         let (binary, symbol) = registry::find(key).ok_or_else(unknown)?;
-        match symbol.kind {
-            SymbolKind::Variable { .. } => {
-                let variable = self.variable_in(
-                    &*self.module_of(&binary, self.current_device())?,
-                    &binary.name_of(&symbol)?,
-                );
-                variable.map_err(blame(Status::InvalidSymbol))
-            }
-            _ => binary
-                .managed()
-                .iter()
-                .find(|managed| managed.symbol.key == key)
-                .map(|managed| managed.range.clone())
-                .ok_or_else(unknown),
+        if let SymbolKind::Variable { .. } = symbol.kind {
+            let module = self.module_of(&binary, self.current_device())?;
+            return self
+                .variable_in(&module, &binary.name_of(&symbol)?)
+                .map_err(blame(Status::InvalidSymbol));
         }
+        let managed = binary.managed().into_iter().find(|managed| managed.symbol.key == key);
+        managed.map(|managed| managed.range.clone()).ok_or_else(unknown)
     }
 
     /// Brings a managed variable within reach, unless it is already. Any kernel may be handed its address.
@@ -144,13 +126,8 @@ impl Runtime {
             let registration =
                 unsafe { self.device(0).register(start..managed.pages.address() + managed.pages.size())? };
             let memory = Arc::new(Adopted { registration, _pages: Arc::clone(managed) });
-            self.allocations.insert(Allocation::new(
-                memory,
-                end - start,
-                AllocationKind::Managed,
-                0,
-                Owner::Code(binary),
-            ));
+            let owner = Owner::Code(binary);
+            self.allocations.insert(Allocation::new(memory, end - start, AllocationKind::Managed, 0, owner));
             self.registered.managed.lock().insert((binary, start));
         }
         Ok(())

@@ -144,13 +144,11 @@ impl Runtime {
         if request.extent.is_empty() {
             return Ok(None);
         }
-        let ((to, target), (from, source)) =
-            (self.locate(&request.to, request.extent)?, self.locate(&request.from, request.extent)?);
+        let (to, target) = self.locate(&request.to, request.extent)?;
+        let (from, source) = self.locate(&request.from, request.extent)?;
         let extent = flattened(request.extent, &[&to, &from]);
-        Ok(Some((
-            Command::Copy(Transfer { to, from, extent }),
-            [target, source].map(|side| side.map(|allocation| allocation.kind)),
-        )))
+        let kinds = [target, source].map(|side| side.map(|allocation| allocation.kind));
+        Ok(Some((Command::Copy(Transfer { to, from, extent }), kinds)))
     }
 
     /// The command, unless there is nothing to do, and the allocation that it fills.

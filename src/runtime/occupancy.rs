@@ -1,0 +1,48 @@
+//! How many blocks of a kernel a device holds at once.
+
+use super::{Function, Runtime};
+use crate::device::{Launch, MAX_BLOCK_THREADS, WAVE_LANES};
+use crate::error::{Result, Status};
+
+impl Runtime {
+    /// How many such blocks one multiprocessor holds at once. A cooperative grid of that many on each completes.
+    pub fn resident_blocks(
+        &self,
+        function: &Function,
+        threads: u32,
+        dynamic_shared_bytes: u64,
+    ) -> Result<u32> {
+        Status::InvalidValue.unless(threads > 0, "the block size is not positive")?;
+        let fits = threads <= MAX_BLOCK_THREADS && function.has_room_for(dynamic_shared_bytes);
+        if fits { function.kernel.resident_blocks(threads, dynamic_shared_bytes as u32) } else { Ok(0) }
+    }
+
+    /// The grid and block that keep the most threads resident, the largest block on a tie. A `limit` of 0 is none.
+    pub fn fullest_launch(
+        &self,
+        function: &Function,
+        dynamic_shared_bytes: u64,
+        limit: u32,
+    ) -> Result<(u32, u32)> {
+        let limit = if limit == 0 { u32::MAX } else { limit };
+        let largest = function.traits().max_threads.min(MAX_BLOCK_THREADS).min(limit);
+        let mut best = (0, 0);
+        for threads in (WAVE_LANES..largest).step_by(WAVE_LANES as usize).chain([largest]) {
+            let blocks = self.resident_blocks(function, threads, dynamic_shared_bytes)?;
+            if blocks > 0 && blocks * threads >= best.0 * best.1 {
+                best = (blocks, threads);
+            }
+        }
+        Ok((best.0 * self.device(function.device).properties().multiprocessors, best.1))
+    }
+
+    pub(super) fn check_cooperative(&self, launch: &Launch, function: &Function) -> Result<()> {
+        let properties = self.device(function.device).properties();
+        Status::LaunchFailure
+            .unless(properties.cooperative_launch, "the device has no cooperative launch")?;
+        let threads = launch.block.iter().product();
+        let resident = self.resident_blocks(function, threads, launch.dynamic_shared_bytes.into())?;
+        let fits = launch.block_count() <= u64::from(resident) * u64::from(properties.multiprocessors);
+        Status::CooperativeLaunchTooLarge.unless(fits, "more blocks than can be resident at once")
+    }
+}
