@@ -1,5 +1,9 @@
 //! docs/performance.svg shows what the tables of docs/performance.md say. `UPDATE_GENERATED=1` redraws it.
 
+// By path: depending on that crate would make every test and example of this one build the shared library.
+#[path = "../test-support/src/generated.rs"]
+mod generated;
+
 use std::fs;
 
 const HEADER: &str = "| What | Peer | Peer's figure | lazyhip | Speed-up | Target |";
@@ -95,9 +99,5 @@ fn the_chart_is_current() {
     let page = fs::read_to_string("docs/performance.md").unwrap();
     let comparisons = comparisons(&page);
     assert!(!comparisons.is_empty(), "no table has the header {HEADER}");
-    let (chart, path) = (draw(&comparisons), "docs/performance.svg");
-    if std::env::var_os("UPDATE_GENERATED").is_some() {
-        fs::write(path, &chart).unwrap();
-    }
-    assert!(fs::read_to_string(path).unwrap() == chart, "run with UPDATE_GENERATED=1");
+    generated::assert_generated("docs/performance.svg", &draw(&comparisons));
 }

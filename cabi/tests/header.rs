@@ -1,6 +1,6 @@
 //! The checked-in header is what the source generates. `UPDATE_GENERATED=1` rewrites it.
 
-use std::fs;
+use lazyhip_test_support::assert_generated;
 
 #[test]
 fn the_header_is_current() {
@@ -11,9 +11,5 @@ fn the_header_is_current() {
         .generate()
         .unwrap()
         .write(&mut generated);
-    let generated = String::from_utf8(generated).unwrap();
-    if std::env::var_os("UPDATE_GENERATED").is_some() {
-        fs::write("include/lazyhip.h", &generated).unwrap();
-    }
-    assert_eq!(fs::read_to_string("include/lazyhip.h").unwrap(), generated, "run with UPDATE_GENERATED=1");
+    assert_generated("include/lazyhip.h", &String::from_utf8(generated).unwrap());
 }

@@ -4,6 +4,7 @@
 
 mod compile;
 mod exports;
+mod generated;
 mod own_process;
 mod run;
 mod stand_in;
@@ -15,6 +16,7 @@ use std::{env, fs};
 
 pub use compile::{c_compiler, compile, cpp_compiler, hip_7_flags};
 pub use exports::exports;
+pub use generated::assert_generated;
 pub use own_process::in_own_process;
 pub use run::{Finished, Run};
 pub use stand_in::standing_in;

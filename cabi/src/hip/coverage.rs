@@ -1,7 +1,8 @@
 //! docs/api-coverage.md is what the table says. `UPDATE_GENERATED=1` rewrites it.
 
 use std::collections::BTreeSet;
-use std::fs;
+
+use lazyhip_test_support::assert_generated;
 
 use super::export::Row;
 use super::table::TOPICS;
@@ -12,7 +13,8 @@ const INTRODUCTION: &str = "\
 Generated from `cabi/src/hip/table` by `UPDATE_GENERATED=1 cargo test -p lazyhip-cabi`.
 
 lazyhip exports every function below under AMD's symbol version, given in brackets. On `amd`, AMD's runtime answers
-all of them. On `cpu` and `nvidia`, those under \"AMD only\" return `hipErrorNotSupported` and are named once on stderr.
+all of them. On `cpu` and `nvidia`, those under \"AMD only\" are named once on stderr, and return
+`hipErrorNotSupported` if they return a status.
 ";
 
 fn rows(visit: fn(&mut dyn FnMut(Row))) -> Vec<Row> {
@@ -33,9 +35,5 @@ fn the_coverage_page_is_current() {
         let lines: Vec<String> = names.chunks(3).map(|names| names.join(", ")).collect();
         page += &format!("\n## {topic} ({})\n\n{}\n", rows.len(), lines.join(",\n"));
     }
-    let path = "../docs/api-coverage.md";
-    if std::env::var_os("UPDATE_GENERATED").is_some() {
-        fs::write(path, &page).unwrap();
-    }
-    assert!(fs::read_to_string(path).unwrap() == page, "run with UPDATE_GENERATED=1");
+    assert_generated("../docs/api-coverage.md", &page);
 }
