@@ -23,6 +23,11 @@ pub fn require(holds: bool, message: &'static str) -> Result<()> {
     Status::InvalidValue.unless(holds, message)
 }
 
+/// For the flags that HIP reserves for later.
+pub fn no_flags(flags: u32) -> Result<()> {
+    require(flags == 0, "the flags must be 0")
+}
+
 fn refuse_null(is_null: bool) -> Result<()> {
     require(!is_null, "a pointer is null")
 }

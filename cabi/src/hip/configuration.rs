@@ -2,8 +2,9 @@
 
 use std::cell::Cell;
 
-use super::layout::Dim3;
 use lazyhip_core::internal::hip::Handle;
+
+use super::layout::Dim3;
 
 /// Launches nest only where an argument of one makes another.
 const MOST_NESTED: usize = 16;

@@ -1,15 +1,12 @@
-//! HIP's many ways to describe a copy or a fill, each turned into the core's one.
+//! HIP's many ways to describe a copy, each turned into the core's one.
 
 use lazyhip_core::Result;
-use lazyhip_core::internal::hip::{CopyKind, CopyRequest, FillRequest, Runtime, Side, Timing};
+use lazyhip_core::internal::hip::{Abi, CopyKind, CopyRequest, Runtime, Side, Timing};
 use lazyhip_core::internal::{Extent, Status};
 
 use super::argument::{In, Pointer, require};
 use super::dispatch::unsupported;
-use super::layout::{
-    self, DriverMemcpy3d, DriverMemcpy3dV5, DriverMemsetParams, Memcpy2d, Memcpy3dParms, MemsetParams,
-    PitchedPtr, Pos,
-};
+use super::layout::{self, DriverMemcpy3d, DriverMemcpy3dV5, Memcpy2d, Memcpy3dParms, PitchedPtr, Pos};
 use super::pointer::MemoryType;
 
 pub fn run(runtime: &Runtime, request: CopyRequest, timing: Timing) -> Result<()> {
@@ -102,7 +99,7 @@ impl From<layout::Extent> for Extent {
     }
 }
 
-fn side(array: PitchedPtr, Pos { x, y, z }: Pos) -> Side {
+pub fn side(array: PitchedPtr, Pos { x, y, z }: Pos) -> Side {
     Side {
         base: array.ptr,
         position: [x, y, z],
@@ -150,134 +147,76 @@ pub fn describe(request: &CopyRequest) -> Memcpy3dParms {
     }
 }
 
-/// One side of a copy in the driver's style, where a pitch or height of zero is the least that fits.
-fn driver_side(
-    runtime: &Runtime,
-    memory_type: i32,
-    [host, device]: [Pointer; 2],
-    position: [u64; 3],
-    [pitch, rows]: [u64; 2],
-    extent: Extent,
-) -> Result<Side> {
-    let base = match MemoryType::ALL.into_iter().find(|known| known.number(runtime.abi) == memory_type) {
-        Some(MemoryType::Host) => host,
-        Some(MemoryType::Array) => return Err(unsupported("copying arrays")),
-        Some(_) => device,
-        None => return Err(Status::InvalidValue.because("unknown memory type")),
-    };
+/// Which of its pointers one side of a driver-style copy means.
+fn driver_base(abi: Abi, memory_type: i32, host: Pointer, device: Pointer) -> Result<Pointer> {
+    match MemoryType::ALL.into_iter().find(|known| known.number(abi) == memory_type) {
+        Some(MemoryType::Host) => Ok(host),
+        Some(MemoryType::Array) => Err(unsupported("copying arrays")),
+        Some(_) => Ok(device),
+        None => Err(Status::InvalidValue.because("unknown memory type")),
+    }
+}
+
+/// In the driver's style, a pitch or height of zero is the least that fits.
+fn driver_side(base: Pointer, position: [u64; 3], pitch: u64, rows: u64, extent: Extent) -> Side {
     let or_least =
         |given: u64, start: u64, len: u64| if given == 0 { start.saturating_add(len) } else { given };
-    let (pitch, rows_per_slice) =
-        (or_least(pitch, position[0], extent.width), or_least(rows, position[1], extent.height));
-    Ok(Side { base, position, pitch, row_len: pitch, rows_per_slice })
+    let pitch = or_least(pitch, position[0], extent.width);
+    Side { base, position, pitch, row_len: pitch, rows_per_slice: or_least(rows, position[1], extent.height) }
 }
 
-/// The three driver structs have their fields' names in common.
-macro_rules! driver_request {
-    ($runtime:expr, $copy:expr, $depth:expr, from: $from:expr, to: $to:expr) => {{
-        let (copy, [from_z, from_rows], [to_z, to_rows]) = ($copy, $from.map(u64::from), $to.map(u64::from));
-        let extent =
-            Extent { width: copy.width_in_bytes.into(), height: copy.height.into(), depth: $depth.into() };
-        let (position, shape) =
-            ([copy.src_x_in_bytes.into(), copy.src_y.into(), from_z], [copy.src_pitch.into(), from_rows]);
-        let from = driver_side(
-            $runtime,
-            copy.src_memory_type,
-            [copy.src_host, copy.src_device],
-            position,
-            shape,
-            extent,
-        )?;
-        let (position, shape) =
-            ([copy.dst_x_in_bytes.into(), copy.dst_y.into(), to_z], [copy.dst_pitch.into(), to_rows]);
-        let to = driver_side(
-            $runtime,
-            copy.dst_memory_type,
-            [copy.dst_host, copy.dst_device],
-            position,
-            shape,
-            extent,
-        )?;
-        checked_pitches(CopyRequest { to, from, extent, kind: CopyKind::DEFAULT })
-    }};
+/// HIP 6's `HIP_MEMCPY3D` from a driver-style struct that has these of its fields, perhaps narrower.
+macro_rules! widened {
+    ($copy:expr; $($more:ident)*) => {
+        widened!(@ $copy; src_x_in_bytes src_y src_memory_type src_host src_device src_pitch width_in_bytes
+            dst_x_in_bytes dst_y dst_memory_type dst_host dst_device dst_pitch height $($more)*)
+    };
+    (@ $copy:expr; $($field:ident)*) => {
+        DriverMemcpy3d { $($field: $copy.$field.into(),)* ..Default::default() }
+    };
 }
 
-#[allow(clippy::useless_conversion, reason = "the macro serves HIP 5's narrower fields too")]
-pub fn driver_rectangle(runtime: &Runtime, copy: In<Memcpy2d>) -> Result<CopyRequest> {
-    driver_request!(runtime, copy.get()?, 1_u64, from: [0_u64; 2], to: [0_u64; 2])
-}
-
-#[allow(clippy::useless_conversion, reason = "the macro serves HIP 5's narrower fields too")]
-pub fn driver_cuboid(runtime: &Runtime, copy: Pointer) -> Result<CopyRequest> {
-    if runtime.abi.major == 5 {
-        // SAFETY: this is the layout that a HIP 5 program passes.
-        let copy = unsafe { In::<DriverMemcpy3dV5>::nested(copy) }.get()?;
-        return driver_request!(runtime, copy, copy.depth, from: [copy.src_z, copy.src_height], to: [copy.dst_z, copy.dst_height]);
+/// Reads a `HIP_MEMCPY3D` in the layout of the program's version.
+///
+/// # Safety
+/// C gave the address as a pointer to one.
+pub unsafe fn read_driver_cuboid(abi: Abi, address: Pointer) -> Result<DriverMemcpy3d> {
+    if abi.major > 5 {
+        // SAFETY: passed on to the caller.
+        return unsafe { In::nested(address) }.get();
     }
-    // SAFETY: this is the layout that later programs pass.
-    let copy = unsafe { In::<DriverMemcpy3d>::nested(copy) }.get()?;
-    driver_request!(runtime, copy, copy.depth, from: [copy.src_z, copy.src_height], to: [copy.dst_z, copy.dst_height])
+    // SAFETY: passed on to the caller.
+    let copy: DriverMemcpy3dV5 = unsafe { In::nested(address) }.get()?;
+    Ok(widened!(copy; src_z src_height dst_z dst_height depth))
 }
 
-/// `count` elements, each as large as `value`'s type.
-pub fn fill<T: Into<u32>>(to: Pointer, value: T, count: u64) -> FillRequest {
-    fill_rectangle(to, count.saturating_mul(size_of::<T>() as u64), value, count, 1)
-}
-
-pub fn fill_rectangle<T: Into<u32>>(
-    to: Pointer,
-    pitch: u64,
-    value: T,
-    count: u64,
-    height: u64,
-) -> FillRequest {
-    let extent = Extent { width: count.saturating_mul(size_of::<T>() as u64), height, depth: 1 };
-    FillRequest {
-        to: Side::pitched(to, pitch, extent),
+fn driver_request(abi: Abi, copy: DriverMemcpy3d) -> Result<CopyRequest> {
+    let extent = Extent { width: copy.width_in_bytes, height: copy.height, depth: copy.depth };
+    let from = driver_base(abi, copy.src_memory_type, copy.src_host, copy.src_device)?;
+    let from = driver_side(
+        from,
+        [copy.src_x_in_bytes, copy.src_y, copy.src_z],
+        copy.src_pitch,
+        copy.src_height,
         extent,
-        value: value.into(),
-        element_bytes: size_of::<T>() as u32,
-    }
+    );
+    let to = driver_base(abi, copy.dst_memory_type, copy.dst_host, copy.dst_device)?;
+    let to = driver_side(
+        to,
+        [copy.dst_x_in_bytes, copy.dst_y, copy.dst_z],
+        copy.dst_pitch,
+        copy.dst_height,
+        extent,
+    );
+    checked_pitches(CopyRequest { to, from, extent, kind: CopyKind::DEFAULT })
 }
 
-pub fn fill_cuboid(array: PitchedPtr, value: u8, extent: layout::Extent) -> FillRequest {
-    FillRequest {
-        to: side(array, Pos::default()),
-        extent: extent.into(),
-        value: value.into(),
-        element_bytes: 1,
-    }
+pub fn driver_rectangle(runtime: &Runtime, copy: In<Memcpy2d>) -> Result<CopyRequest> {
+    let copy = copy.get()?;
+    driver_request(runtime.abi, DriverMemcpy3d { depth: 1, ..widened!(copy;) })
 }
 
-pub fn fill_node(parameters: In<MemsetParams>) -> Result<FillRequest> {
-    checked_fill(parameters.get()?)
-}
-
-fn checked_fill(
-    MemsetParams { dst, element_size, height, pitch, value, width }: MemsetParams,
-) -> Result<FillRequest> {
-    require(
-        dst != 0 && width > 0 && height > 0 && element_size > 0,
-        "a fill node needs a pointer and a size",
-    )?;
-    let extent = Extent { width: width.saturating_mul(element_size.into()), height, depth: 1 };
-    Ok(FillRequest { to: Side::pitched(dst, pitch, extent), extent, value, element_bytes: element_size })
-}
-
-/// Until HIP 7, the driver-style calls had a struct of their own.
-pub fn driver_fill_node(runtime: &Runtime, parameters: Pointer) -> Result<FillRequest> {
+pub fn driver_cuboid(runtime: &Runtime, copy: Pointer) -> Result<CopyRequest> {
     // SAFETY: C gave the struct of its version.
-    unsafe {
-        if runtime.abi.major >= 7 {
-            return fill_node(In::nested(parameters));
-        }
-        let DriverMemsetParams { dst, pitch, value, element_size, width, height } =
-            In::nested(parameters).get()?;
-        checked_fill(MemsetParams { dst, element_size, height, pitch, value, width })
-    }
-}
-
-pub fn describe_fill(&FillRequest { to, extent, value, element_bytes }: &FillRequest) -> MemsetParams {
-    let (width, height) = (extent.width / u64::from(element_bytes), extent.height);
-    MemsetParams { dst: to.base, element_size: element_bytes, height, pitch: to.pitch, value, width }
+    driver_request(runtime.abi, unsafe { read_driver_cuboid(runtime.abi, copy)? })
 }

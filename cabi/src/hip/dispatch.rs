@@ -1,14 +1,13 @@
-//! The boundary that a HIP call crosses: who answers it, what that starts, and what becomes of a failure.
+//! The boundary that a HIP call crosses: who answers it, and what that starts.
 
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use lazyhip_core::internal::hip::{self, Abi, Route, Runtime, Vendor};
+use lazyhip_core::internal::hip::{self, Route, Runtime, Vendor};
 use lazyhip_core::internal::{Status, catch_panic, contain_panic, debug, notice};
 use lazyhip_core::{Error, Result};
 
-use super::argument::{Pointer, Text};
+use super::returned::Returned;
 use super::thunk::Thunk;
 
 /// What a group of functions needs before it can answer.
@@ -136,71 +135,4 @@ pub fn serve<N: Need, R: Returned>(
 pub fn unsupported(what: &str) -> Error {
     notice(format_args!("{what} is not supported on this backend"));
     Status::NotSupported.because("not supported")
-}
-
-/// What a function returns to C.
-pub trait Returned {
-    /// What its body gives.
-    type Value;
-    fn succeed(value: Self::Value) -> Self;
-    fn fail(code: i32) -> Self;
-}
-
-/// `hipError_t`, noted as the thread's last error on the way out.
-#[repr(transparent)]
-pub struct Code(pub i32);
-
-thread_local! {
-    /// The status of this thread's latest call, and the latest failure that has not been read.
-    static LAST: Cell<(i32, i32)> = const { Cell::new((0, 0)) };
-}
-
-impl Returned for Code {
-    type Value = ();
-
-    fn succeed((): ()) -> Self {
-        LAST.set((0, LAST.get().1));
-        Self(0)
-    }
-
-    fn fail(code: i32) -> Self {
-        LAST.set((code, if code == Status::NotReady.hip_code() { LAST.get().1 } else { code }));
-        Self(code)
-    }
-}
-
-/// Before HIP 7, a call that succeeds hides the failure of the one before.
-pub fn last_error(clear: bool) -> Result<i32> {
-    let (latest, unread) = if clear { LAST.take() } else { LAST.get() };
-    Ok(if latest == unread || Abi::of_process()?.major < 7 { latest } else { unread })
-}
-
-pub fn take_latest_status() -> i32 {
-    LAST.replace((0, LAST.get().1)).0
-}
-
-macro_rules! returned_as_is {
-    ($($type:ty => |$code:pat_param| $failure:expr;)*) => {$(
-        impl Returned for $type {
-            type Value = Self;
-
-            fn succeed(value: Self) -> Self {
-                value
-            }
-
-            fn fail($code: i32) -> Self {
-                $failure
-            }
-        }
-    )*};
-}
-
-returned_as_is! {
-    () => |_| {};
-    bool => |_| false;
-    u16 => |_| 0;
-    f32 => |_| 0.0;
-    Pointer => |_| 0;
-    Text => |_| Text::of(c"");
-    i32 => |code| code;
 }

@@ -33,12 +33,14 @@ macro_rules! hip_functions {
                 use super::*;
                 use $crate::hip::dispatch::{self, Served};
                 use $crate::hip::observed;
+                #[allow(unused_imports, reason = "not every row returns a status")]
+                use $crate::hip::returned::Code;
                 use $crate::hip::thunk::Thunk;
                 use lazyhip_core::internal::observe;
                 use std::ffi::c_void;
                 use std::sync::atomic::{AtomicPtr, Ordering};
 
-                type Answer = first_type!($($result,)? dispatch::Code);
+                type Answer = first_type!($($result,)? Code);
                 pub const SYMBOL: &str = first_of!($($symbol,)? stringify!($name));
                 static SLOT: AtomicPtr<c_void> = AtomicPtr::new(serve as *mut _);
 
@@ -90,7 +92,7 @@ macro_rules! hip_functions {
                 #[cfg(test)]
                 pub fn call(_draw: &mut $crate::sweep::Draw) -> i32 {
                     let answer = forward(export as *mut _, $(_draw.argument(stringify!($parameter), stringify!($type))),*);
-                    (&answer as &dyn std::any::Any).downcast_ref::<dispatch::Code>().map_or(0, |code| code.0)
+                    (&answer as &dyn std::any::Any).downcast_ref::<Code>().map_or(0, |code| code.0)
                 }
 
                 fn forward(function: *mut c_void, $($parameter: $type),*) -> Answer {

@@ -10,10 +10,10 @@ use lazyhip_core::internal::hip::{
 };
 
 use super::argument::{In, Out, Pointer, require};
-use super::copy;
 use super::dispatch::unsupported;
 use super::launch::Call;
 use super::layout::{Dim3, HostNodeParams, KernelNodeParams, NodeParams};
+use super::{copy, fill};
 
 pub type Callback = Option<unsafe extern "C" fn(*mut c_void)>;
 
@@ -76,14 +76,9 @@ pub fn type_number(runtime: &Runtime, operation: &Operation) -> i32 {
 pub fn kernel(runtime: &Runtime, parameters: In<KernelNodeParams>) -> Result<Operation> {
     let node = parameters.get()?;
     require(node.func != 0, "the kernel is null")?;
-    let call = Call::new(
-        Entry::Key(node.func),
-        node.grid_dim,
-        node.block_dim,
-        node.shared_mem_bytes,
-        node.kernel_params,
-    )
-    .with_extra(node.extra);
+    let (entry, grid, block) = (Entry::Key(node.func), node.grid_dim, node.block_dim);
+    let call =
+        Call::new(entry, grid, block, node.shared_mem_bytes, node.kernel_params).with_extra(node.extra);
     // SAFETY: the arguments are a C caller's, who vouches for them.
     unsafe { runtime.kernel_call(call.entry, call.shape, call.arguments, runtime.current_device()) }
         .map(Operation::Kernel)
@@ -131,7 +126,7 @@ pub fn any(runtime: &Runtime, parameters: Pointer) -> Result<Operation> {
         match kind {
             0 => kernel(runtime, In::nested(union)),
             1 => copy::cuboid(In::nested(union + BEFORE_COPY)).map(Operation::Copy),
-            2 => copy::fill_node(In::nested(union)).map(Operation::Fill),
+            2 => fill::node(In::nested(union)).map(Operation::Fill),
             3 => host(In::nested(union)),
             4 => Ok(Operation::Child(handle)),
             5 => Ok(Operation::Empty),

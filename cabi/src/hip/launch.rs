@@ -6,7 +6,7 @@ use lazyhip_core::Result;
 use lazyhip_core::internal::hip::{Arguments, Entry, Extras, Grid, Handle, Runtime, Shape};
 
 use super::argument::{In, Pointer};
-use super::layout::{Dim3, LaunchAttribute};
+use super::layout::{Dim3, LaunchAttribute, LaunchConfig};
 
 pub const COOPERATIVE_ATTRIBUTE: i32 = 2;
 const ANY_ORDER: u32 = 1;
@@ -41,6 +41,18 @@ impl Call {
         }
     }
 
+    /// All but the stream. The attributes other than the cooperative one are hints.
+    pub fn configured(entry: Entry, given: &LaunchConfig, pointers: Pointer) -> Result<Self> {
+        // SAFETY: the address is a launch configuration's array of attributes.
+        let attributes =
+            unsafe { In::<LaunchAttribute>::nested(given.attrs) }.array(given.num_attrs.into())?;
+        let is_cooperative = |attribute: &LaunchAttribute| {
+            attribute.id == COOPERATIVE_ATTRIBUTE && attribute.value[0] as i32 != 0
+        };
+        let call = Self::new(entry, given.grid_dim, given.block_dim, given.dynamic_smem_bytes, pointers);
+        Ok(call.cooperative(attributes.iter().any(is_cooperative)))
+    }
+
     pub fn with_extra(mut self, extra: Pointer) -> Self {
         self.arguments.extra = extra as *const _;
         self
@@ -59,17 +71,6 @@ impl Call {
 
     pub fn extended(self, start_event: Handle, stop_event: Handle, flags: u32) -> Self {
         Self { extras: Extras { start_event, stop_event, any_order: flags & ANY_ORDER != 0 }, ..self }
-    }
-
-    /// The attributes other than the cooperative one are hints.
-    pub fn with_attributes(self, attributes: Pointer, count: u32) -> Result<Self> {
-        // SAFETY: the address is a launch configuration's array of attributes.
-        let attributes = unsafe { In::<LaunchAttribute>::nested(attributes) }.array(count.into())?;
-        Ok(self.cooperative(
-            attributes
-                .iter()
-                .any(|attribute| attribute.id == COOPERATIVE_ATTRIBUTE && attribute.value[0] as i32 != 0),
-        ))
     }
 
     pub fn run(self, runtime: &Runtime, stream: Handle) -> Result<()> {

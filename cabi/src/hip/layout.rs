@@ -224,6 +224,20 @@ pub struct DriverLaunchConfig {
     pub num_attrs: u32,
 }
 
+impl DriverLaunchConfig {
+    /// The same in the runtime's style.
+    pub fn widened(self) -> LaunchConfig {
+        LaunchConfig {
+            grid_dim: Dim3([self.grid_dim_x, self.grid_dim_y, self.grid_dim_z]),
+            block_dim: Dim3([self.block_dim_x, self.block_dim_y, self.block_dim_z]),
+            dynamic_smem_bytes: self.shared_mem_bytes.into(),
+            stream: self.h_stream,
+            attrs: self.attrs,
+            num_attrs: self.num_attrs,
+        }
+    }
+}
+
 /// `hipLaunchAttribute` of HIP 6.5 and later.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]

@@ -13,16 +13,19 @@ mod dispatch;
 mod error_text;
 #[macro_use]
 mod export;
+mod fill;
 mod graph_node;
 mod launch;
 mod layout;
 mod node_attribute;
 mod observed;
 mod pointer;
+mod pool;
 mod properties;
+mod returned;
 mod table;
 mod thunk;
 
 pub use observed::check_variable;
 #[cfg(test)]
-pub use {export::Row, table::TOPICS};
+pub use {export::Row, table::visit_all};

@@ -10,12 +10,16 @@ mod status;
 use lazyhip_core::Result;
 use lazyhip_core::internal::Status;
 
+fn refuse_null<T>(out: *mut T) -> Result<()> {
+    Status::InvalidValue.unless(!out.is_null(), "the pointer for the result is null")
+}
+
 /// Stores a result through a caller's pointer.
 ///
 /// # Safety
 /// `out` is null or writable.
 unsafe fn deliver<T>(out: *mut T, produce: impl FnOnce() -> Result<T>) -> Result<()> {
-    Status::InvalidValue.unless(!out.is_null(), "the pointer for the result is null")?;
+    refuse_null(out)?;
     let value = produce()?;
     // SAFETY: not null, and the caller vouches for the rest.
     unsafe { out.write_unaligned(value) };
@@ -28,7 +32,7 @@ unsafe fn deliver<T>(out: *mut T, produce: impl FnOnce() -> Result<T>) -> Result
 /// `out` is null or has `size` writable bytes.
 unsafe fn deliver_sized<T>(out: *mut T, size: usize, produce: impl FnOnce() -> Result<T>) -> Result<()> {
     const LARGEST_STRUCT: usize = 1 << 16;
-    Status::InvalidValue.unless(!out.is_null(), "the pointer for the result is null")?;
+    refuse_null(out)?;
     Status::InvalidValue
         .unless((1..=LARGEST_STRUCT).contains(&size), "`size` is not the size of the struct")?;
     let value = produce()?;

@@ -5,7 +5,7 @@ use lazyhip_core::internal::hip::{CaptureMode, CopyKind, CopyRequest, Timing};
 
 use super::scene::{Scene, runtime};
 use super::{Draw, on_the_cpu};
-use crate::hip::{Row, TOPICS};
+use crate::hip::{Row, visit_all};
 
 const SCENES: usize = 6;
 const CALLS_IN_A_SCENE: usize = 50;
@@ -49,7 +49,7 @@ fn assert_still_works(scene: &Scene) {
 
 fn sweep_all() {
     let (mut draw, mut rows) = (Draw::new(), Vec::new());
-    TOPICS.iter().for_each(|(_, visit)| visit(&mut |row| rows.push(row)));
+    visit_all(&mut |row| rows.push(row));
     let implemented = rows.iter().filter(|row| row.implemented).count();
     rows.retain(|&row| !sweep(row, &mut draw));
     let always_refused: Vec<_> = rows.iter().map(|row| row.name).collect();

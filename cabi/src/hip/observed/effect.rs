@@ -1,14 +1,14 @@
 //! What each call does, read from its role and from its arguments under the names that the table gives them.
 //! It is judged from outside, so that it holds for AMD's runtime too.
 
-use lazyhip_core::internal::hip::{Abi, NULL_STREAM, PER_THREAD_STREAM};
+use lazyhip_core::internal::hip::{Abi, NULL_STREAM};
 use lazyhip_core::internal::observe::{Argument, Effect, KernelId, Resource, Value, Work};
 
 use super::role::{CopySizes, Role, Submission, Traits};
 use crate::hip::argument::{In, Pointer};
-use crate::hip::layout::{
-    DriverLaunchConfig, DriverMemcpy3d, DriverMemcpy3dV5, LaunchConfig, Memcpy2d, Memcpy3dParms,
-};
+use crate::hip::copy::read_driver_cuboid;
+use crate::hip::layout::{DriverLaunchConfig, LaunchConfig, Memcpy2d, Memcpy3dParms};
+use crate::hip::table::spt;
 
 struct Arguments<'a>(&'a [Argument]);
 
@@ -85,7 +85,7 @@ pub fn of(traits: Traits, arguments: &[Argument]) -> (Effect, Pointer) {
         Role::Submits(submission) => {
             let submits = |(work, stream)| Effect::Submits {
                 work,
-                stream: if stream == NULL_STREAM && traits.per_thread { PER_THREAD_STREAM } else { stream },
+                stream: if traits.per_thread { spt(stream) } else { stream },
             };
             (work_and_stream(submission, &arguments).map_or(Effect::None, submits), 0)
         }
@@ -111,20 +111,14 @@ fn work_and_stream(submission: Submission, arguments: &Arguments) -> Option<(Wor
         let kernel = key.or_else(|| arguments.number("function").map(KernelId::Function))?;
         Some(Work::Kernel { kernel, grid, block, shared_bytes })
     };
+    let configured = |given: LaunchConfig| {
+        Some((launch(given.grid_dim.0, given.block_dim.0, given.dynamic_smem_bytes)?, given.stream))
+    };
     let work = match submission {
         Submission::Graph => Work::Graph,
-        Submission::KernelByConfiguration => {
-            let given: LaunchConfig = arguments.structure()?;
-            return Some((
-                launch(given.grid_dim.0, given.block_dim.0, given.dynamic_smem_bytes)?,
-                given.stream,
-            ));
-        }
+        Submission::KernelByConfiguration => return configured(arguments.structure()?),
         Submission::KernelByDriverConfiguration => {
-            let given: DriverLaunchConfig = arguments.structure()?;
-            let grid = [given.grid_dim_x, given.grid_dim_y, given.grid_dim_z];
-            let block = [given.block_dim_x, given.block_dim_y, given.block_dim_z];
-            return Some((launch(grid, block, given.shared_mem_bytes.into())?, given.h_stream));
+            return configured(DriverLaunchConfig::widened(arguments.structure()?));
         }
         Submission::Kernel { in_work_items } => {
             let mut grid = arguments.sizes("grid", ["x", "y", "z"]);
@@ -153,12 +147,9 @@ fn copied_bytes(sizes: CopySizes, arguments: &Arguments) -> Option<u64> {
             let copy: Memcpy2d = arguments.structure()?;
             volume([copy.width_in_bytes, copy.height, 1])
         }
-        CopySizes::DriverCuboid if Abi::of_process().ok()?.major == 5 => {
-            let copy: DriverMemcpy3dV5 = arguments.structure()?;
-            volume([copy.width_in_bytes, copy.height, copy.depth].map(u64::from))
-        }
         CopySizes::DriverCuboid => {
-            let copy: DriverMemcpy3d = arguments.structure()?;
+            // SAFETY: the function is about to read that struct there itself.
+            let copy = unsafe { read_driver_cuboid(Abi::of_process().ok()?, arguments.nth(0)) }.ok()?;
             volume([copy.width_in_bytes, copy.height, copy.depth])
         }
         CopySizes::Unknown => 0,

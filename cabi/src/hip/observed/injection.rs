@@ -10,7 +10,7 @@ use lazyhip_core::{Error, Result};
 use super::Observable;
 use super::role::{Role, source_name};
 use crate::hip::error_text::name_and_description;
-use crate::hip::table::TOPICS;
+use crate::hip::table::visit_all;
 
 pub fn check_variable() -> Result<()> {
     parse(&Injection::requested().unwrap_or_default()).map(drop)
@@ -84,9 +84,7 @@ fn parse(list: &str) -> Result<Vec<Injection>> {
 
 fn function_named(typed: &str) -> Result<&'static str> {
     let mut functions = Vec::new();
-    for (_, visit) in TOPICS {
-        visit(&mut |row| functions.push((row.name, (source_name(row.name), row.returns_status))));
-    }
+    visit_all(&mut |row| functions.push((row.name, (source_name(row.name), row.returns_status))));
     functions.retain(|(symbol, _)| !symbol.starts_with("_Z"));
     match nearest("function", typed, functions)? {
         (function, true) => Ok(function),

@@ -12,7 +12,7 @@ use role::Role;
 pub use role::{Traits, reported_name};
 pub use value::{Observable, argument, is_address_type};
 
-use super::dispatch::Returned;
+use super::returned::Returned;
 use super::thunk::Thunk;
 
 /// Makes a call through `answer`, which contains its own panics. The observers hold back cancellation themselves,

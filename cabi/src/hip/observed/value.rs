@@ -6,9 +6,9 @@ use lazyhip_core::internal::FatBinaryWrapper;
 use lazyhip_core::internal::observe::{Argument, Value};
 
 use crate::hip::argument::{In, Out, Text, Words};
-use crate::hip::dispatch::Code;
 use crate::hip::error_text::name_and_description;
 use crate::hip::layout::{Dim3, Extent, Location, PitchedPtr};
+use crate::hip::returned::Code;
 
 pub trait Observable {
     fn value(&self) -> Value;

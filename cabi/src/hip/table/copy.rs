@@ -6,6 +6,7 @@ use lazyhip_core::internal::hip::{CopyKind, Handle, NULL_STREAM, PER_THREAD_STRE
 use super::spt;
 use crate::hip::argument::{In, Pointer};
 use crate::hip::copy::*;
+use crate::hip::fill;
 use crate::hip::layout::{Extent, Memcpy2d, Memcpy3dParms, PitchedPtr};
 
 const BLOCKING: Timing = Blocking(NULL_STREAM);
@@ -84,48 +85,48 @@ hip_functions! { rt;
         "4.2" hipDrvMemcpy3D(copy: Pointer) => run(rt, driver_cuboid(rt, copy)?, BLOCKING);
         "4.2" hipDrvMemcpy3DAsync(copy: Pointer, stream: Handle) => run(rt, driver_cuboid(rt, copy)?, Async(stream));
 
-        "4.2" hipMemset(to: Pointer, value: i32, size: u64) => rt.fill(fill(to, value as u8, size), BLOCKING);
+        "4.2" hipMemset(to: Pointer, value: i32, size: u64) => rt.fill(fill::linear(to, value as u8, size), BLOCKING);
         "4.2" hipMemsetAsync(to: Pointer, value: i32, size: u64, stream: Handle)
-            => rt.fill(fill(to, value as u8, size), Async(stream));
-        "5.2" hipMemset_spt(to: Pointer, value: i32, size: u64) => rt.fill(fill(to, value as u8, size), BLOCKING_SPT);
+            => rt.fill(fill::linear(to, value as u8, size), Async(stream));
+        "5.2" hipMemset_spt(to: Pointer, value: i32, size: u64) => rt.fill(fill::linear(to, value as u8, size), BLOCKING_SPT);
         "5.3" hipMemsetAsync_spt(to: Pointer, value: i32, size: u64, stream: Handle)
-            => rt.fill(fill(to, value as u8, size), Async(spt(stream)));
-        "4.2" hipMemsetD8(to: Pointer, value: u8, count: u64) => rt.fill(fill(to, value, count), BLOCKING);
+            => rt.fill(fill::linear(to, value as u8, size), Async(spt(stream)));
+        "4.2" hipMemsetD8(to: Pointer, value: u8, count: u64) => rt.fill(fill::linear(to, value, count), BLOCKING);
         "4.2" hipMemsetD8Async(to: Pointer, value: u8, count: u64, stream: Handle)
-            => rt.fill(fill(to, value, count), Async(stream));
-        "4.2" hipMemsetD16(to: Pointer, value: u16, count: u64) => rt.fill(fill(to, value, count), BLOCKING);
+            => rt.fill(fill::linear(to, value, count), Async(stream));
+        "4.2" hipMemsetD16(to: Pointer, value: u16, count: u64) => rt.fill(fill::linear(to, value, count), BLOCKING);
         "4.2" hipMemsetD16Async(to: Pointer, value: u16, count: u64, stream: Handle)
-            => rt.fill(fill(to, value, count), Async(stream));
-        "4.2" hipMemsetD32(to: Pointer, value: u32, count: u64) => rt.fill(fill(to, value, count), BLOCKING);
+            => rt.fill(fill::linear(to, value, count), Async(stream));
+        "4.2" hipMemsetD32(to: Pointer, value: u32, count: u64) => rt.fill(fill::linear(to, value, count), BLOCKING);
         "4.2" hipMemsetD32Async(to: Pointer, value: u32, count: u64, stream: Handle)
-            => rt.fill(fill(to, value, count), Async(stream));
+            => rt.fill(fill::linear(to, value, count), Async(stream));
         "4.2" hipMemset2D(to: Pointer, pitch: u64, value: i32, width: u64, height: u64)
-            => rt.fill(fill_rectangle(to, pitch, value as u8, width, height), BLOCKING);
+            => rt.fill(fill::rectangle(to, pitch, value as u8, width, height), BLOCKING);
         "4.2" hipMemset2DAsync(to: Pointer, pitch: u64, value: i32, width: u64, height: u64, stream: Handle)
-            => rt.fill(fill_rectangle(to, pitch, value as u8, width, height), Async(stream));
+            => rt.fill(fill::rectangle(to, pitch, value as u8, width, height), Async(stream));
         "5.2" hipMemset2D_spt(to: Pointer, pitch: u64, value: i32, width: u64, height: u64)
-            => rt.fill(fill_rectangle(to, pitch, value as u8, width, height), BLOCKING_SPT);
+            => rt.fill(fill::rectangle(to, pitch, value as u8, width, height), BLOCKING_SPT);
         "5.3" hipMemset2DAsync_spt(to: Pointer, pitch: u64, value: i32, width: u64, height: u64, stream: Handle)
-            => rt.fill(fill_rectangle(to, pitch, value as u8, width, height), Async(spt(stream)));
+            => rt.fill(fill::rectangle(to, pitch, value as u8, width, height), Async(spt(stream)));
         "7.1" hipMemsetD2D8(to: Pointer, pitch: u64, value: u8, count: u64, height: u64)
-            => rt.fill(fill_rectangle(to, pitch, value, count, height), BLOCKING);
+            => rt.fill(fill::rectangle(to, pitch, value, count, height), BLOCKING);
         "7.1" hipMemsetD2D8Async(to: Pointer, pitch: u64, value: u8, count: u64, height: u64, stream: Handle)
-            => rt.fill(fill_rectangle(to, pitch, value, count, height), Async(stream));
+            => rt.fill(fill::rectangle(to, pitch, value, count, height), Async(stream));
         "7.1" hipMemsetD2D16(to: Pointer, pitch: u64, value: u16, count: u64, height: u64)
-            => rt.fill(fill_rectangle(to, pitch, value, count, height), BLOCKING);
+            => rt.fill(fill::rectangle(to, pitch, value, count, height), BLOCKING);
         "7.1" hipMemsetD2D16Async(to: Pointer, pitch: u64, value: u16, count: u64, height: u64, stream: Handle)
-            => rt.fill(fill_rectangle(to, pitch, value, count, height), Async(stream));
+            => rt.fill(fill::rectangle(to, pitch, value, count, height), Async(stream));
         "7.1" hipMemsetD2D32(to: Pointer, pitch: u64, value: u32, count: u64, height: u64)
-            => rt.fill(fill_rectangle(to, pitch, value, count, height), BLOCKING);
+            => rt.fill(fill::rectangle(to, pitch, value, count, height), BLOCKING);
         "7.1" hipMemsetD2D32Async(to: Pointer, pitch: u64, value: u32, count: u64, height: u64, stream: Handle)
-            => rt.fill(fill_rectangle(to, pitch, value, count, height), Async(stream));
+            => rt.fill(fill::rectangle(to, pitch, value, count, height), Async(stream));
         "4.2" hipMemset3D(to: PitchedPtr, value: i32, extent: Extent)
-            => rt.fill(fill_cuboid(to, value as u8, extent), BLOCKING);
+            => rt.fill(fill::cuboid(to, value as u8, extent), BLOCKING);
         "4.2" hipMemset3DAsync(to: PitchedPtr, value: i32, extent: Extent, stream: Handle)
-            => rt.fill(fill_cuboid(to, value as u8, extent), Async(stream));
+            => rt.fill(fill::cuboid(to, value as u8, extent), Async(stream));
         "5.2" hipMemset3D_spt(to: PitchedPtr, value: i32, extent: Extent)
-            => rt.fill(fill_cuboid(to, value as u8, extent), BLOCKING_SPT);
+            => rt.fill(fill::cuboid(to, value as u8, extent), BLOCKING_SPT);
         "5.3" hipMemset3DAsync_spt(to: PitchedPtr, value: i32, extent: Extent, stream: Handle)
-            => rt.fill(fill_cuboid(to, value as u8, extent), Async(spt(stream)));
+            => rt.fill(fill::cuboid(to, value as u8, extent), Async(spt(stream)));
     }
 }

@@ -6,7 +6,7 @@ use lazyhip_core::Result;
 use lazyhip_core::internal::Status;
 use lazyhip_core::internal::hip::{PRIORITIES, Runtime};
 
-use crate::hip::argument::{Out, Pointer, Text, require};
+use crate::hip::argument::{Out, Pointer, Text, no_flags, require};
 use crate::hip::layout::{DevicePropR0000, DevicePropR0600};
 use crate::hip::properties;
 
@@ -19,6 +19,14 @@ pub(super) fn set_flags(runtime: &Runtime, device: usize, flags: u32) -> Result<
     require(flags < 0x20 && (flags & 7).count_ones() <= 1, "unknown or conflicting device flags")?;
     runtime.settings(device).flags = flags & 7;
     Ok(())
+}
+
+pub(super) fn check_cache_preference(config: i32) -> Result<()> {
+    require((0..4).contains(&config), "unknown cache configuration")
+}
+
+pub(super) fn check_bank_size(config: i32) -> Result<()> {
+    require((0..3).contains(&config), "unknown bank size")
 }
 
 /// The devices of one backend differ too little for the wishes to matter.
@@ -36,7 +44,7 @@ hip_functions! { rt;
         "4.2" hipGetDeviceCount(count: Out<i32>) => count.create(|| Ok(rt?.device_count() as i32));
     }
     Started {
-        "4.2" hipInit(flags: u32) => require(flags == 0, "the flags must be 0");
+        "4.2" hipInit(flags: u32) => no_flags(flags);
         "4.2" hipGetDevice(device: Out<i32>) => device.set(rt.current_device() as i32);
         "4.2" hipSetDevice(device: i32) => rt.set_device(device);
         "4.2" hipDeviceGet(device: Out<i32>, ordinal: i32) => device.set_with(|| Ok(rt.index(ordinal)? as i32));
@@ -83,9 +91,9 @@ hip_functions! { rt;
             => limit_index(limit).map(|index| rt.settings(rt.current_device()).limits[index] = value);
         // As on AMD's GPUs, caches and banks have one arrangement, and a preference is only a hint.
         "4.2" hipDeviceGetCacheConfig(config: Out<i32>) => config.set(0);
-        "4.2" hipDeviceSetCacheConfig(config: i32) => require((0..4).contains(&config), "unknown cache configuration");
+        "4.2" hipDeviceSetCacheConfig(config: i32) => check_cache_preference(config);
         "4.2" hipDeviceGetSharedMemConfig(config: Out<i32>) => config.set(1);
-        "4.2" hipDeviceSetSharedMemConfig(config: i32) => require((0..3).contains(&config), "unknown bank size");
+        "4.2" hipDeviceSetSharedMemConfig(config: i32) => check_bank_size(config);
 
         // Copies between devices work, but no device's kernels reach another's memory.
         "4.2" hipDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32)
@@ -93,7 +101,7 @@ hip_functions! { rt;
         "4.2" hipDeviceGetP2PAttribute(value: Out<i32>, attribute: i32, device: i32, peer: i32)
             => value.set_with(|| other_device(rt, device, peer).and(require((0..4).contains(&attribute), "unknown attribute")).map(|()| 0));
         "4.2" hipDeviceEnablePeerAccess(peer: i32, flags: u32)
-            => require(flags == 0, "the flags must be 0").and(Err(Status::InvalidDevice.because("that device is no peer")));
+            => no_flags(flags).and(Err(Status::InvalidDevice.because("that device is no peer")));
         "4.2" hipDeviceDisablePeerAccess(peer: i32)
             => other_device(rt, rt.current_device() as i32, peer).and(Err(Status::PeerAccessNotEnabled.because("it was never enabled")));
     }

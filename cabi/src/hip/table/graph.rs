@@ -5,11 +5,11 @@ use lazyhip_core::internal::Status;
 use lazyhip_core::internal::hip::{Handle, Operation, Runtime};
 
 use super::spt;
-use crate::hip::argument::{In, Out, Pointer, Text, list, require};
+use crate::hip::argument::{In, Out, Pointer, Text, list, no_flags, require};
 use crate::hip::dispatch::unsupported;
 use crate::hip::graph_node::*;
 use crate::hip::layout::{HostNodeParams, InstantiateParams, KernelNodeParams, Memcpy3dParms, MemsetParams};
-use crate::hip::{copy, node_attribute};
+use crate::hip::{copy, fill, node_attribute};
 
 /// The flags concern memory nodes, uploading and priorities. Only a launch from the device would need more.
 fn instantiate(runtime: &Runtime, executable: Out<Handle>, graph: Handle, flags: u64) -> Result<()> {
@@ -24,7 +24,7 @@ fn instantiate(runtime: &Runtime, executable: Out<Handle>, graph: Handle, flags:
 hip_functions! { rt;
     Started {
         "4.3" hipGraphCreate(graph: Out<Handle>, flags: u32)
-            => graph.set_with(|| require(flags == 0, "the flags must be 0").map(|()| rt.create_graph()));
+            => graph.set_with(|| no_flags(flags).map(|()| rt.create_graph()));
         "4.3" hipGraphDestroy(graph: Handle) => rt.destroy_graph(graph);
         "4.5" hipGraphClone(clone: Out<Handle>, graph: Handle) => clone.set_with(|| rt.clone_graph(graph));
         "4.5" hipGraphNodeFindInClone(node: Out<Handle>, original: Handle, clone: Handle)
@@ -153,18 +153,18 @@ hip_functions! { rt;
 
         "4.3" hipGraphAddMemsetNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64,
                 parameters: In<MemsetParams>)
-            => add(rt, node, graph, after, count, Operation::Fill(copy::fill_node(parameters)?));
+            => add(rt, node, graph, after, count, Operation::Fill(fill::node(parameters)?));
         "4.4" hipGraphMemsetNodeSetParams(node: Handle, parameters: In<MemsetParams>)
-            => set(rt, node, Operation::Fill(copy::fill_node(parameters)?));
+            => set(rt, node, Operation::Fill(fill::node(parameters)?));
         "4.5" hipGraphExecMemsetNodeSetParams(executable: Handle, node: Handle, parameters: In<MemsetParams>)
-            => set_in_executable(rt, executable, node, Operation::Fill(copy::fill_node(parameters)?));
+            => set_in_executable(rt, executable, node, Operation::Fill(fill::node(parameters)?));
         "5.6" hipDrvGraphAddMemsetNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64,
                 parameters: Pointer, context: Handle)
-            => add(rt, node, graph, after, count, Operation::Fill(copy::driver_fill_node(rt, parameters)?));
+            => add(rt, node, graph, after, count, Operation::Fill(fill::driver_node(rt, parameters)?));
         "6.2" hipDrvGraphExecMemsetNodeSetParams(executable: Handle, node: Handle, parameters: Pointer, context: Handle)
-            => set_in_executable(rt, executable, node, Operation::Fill(copy::driver_fill_node(rt, parameters)?));
+            => set_in_executable(rt, executable, node, Operation::Fill(fill::driver_node(rt, parameters)?));
         "4.4" hipGraphMemsetNodeGetParams(node: Handle, out: Out<MemsetParams>)
-            => out.set(copy::describe_fill(&contents!(rt, node, Fill)));
+            => out.set(fill::describe(&contents!(rt, node, Fill)));
 
         "4.5" hipGraphAddHostNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64,
                 parameters: In<HostNodeParams>)

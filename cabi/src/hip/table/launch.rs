@@ -37,8 +37,7 @@ hip_functions! { rt;
                 .run(rt, stream);
         "6.5" hipLaunchKernelExC(configuration: In<LaunchConfig>, key: Pointer, arguments: Pointer) => {
             let given = configuration.get()?;
-            let call = Call::new(Entry::Key(key), given.grid_dim, given.block_dim, given.dynamic_smem_bytes, arguments);
-            call.with_attributes(given.attrs, given.num_attrs)?.run(rt, given.stream)
+            Call::configured(Entry::Key(key), &given, arguments)?.run(rt, given.stream)
         };
 
         "4.2" hipModuleLaunchKernel(function: Handle, x: u32, y: u32, z: u32, block_x: u32, block_y: u32, block_z: u32,
@@ -51,11 +50,8 @@ hip_functions! { rt;
                 .run(rt, stream);
         "6.5" hipDrvLaunchKernelEx(configuration: In<DriverLaunchConfig>, function: Handle, arguments: Pointer,
                 extra: Pointer) => {
-            let given = configuration.get()?;
-            let grid = [given.grid_dim_x, given.grid_dim_y, given.grid_dim_z];
-            let block = [given.block_dim_x, given.block_dim_y, given.block_dim_z];
-            let call = of_module(function, grid, block, given.shared_mem_bytes, arguments).with_extra(extra);
-            call.with_attributes(given.attrs, given.num_attrs)?.run(rt, given.h_stream)
+            let given = configuration.get()?.widened();
+            Call::configured(Entry::Function(function), &given, arguments)?.with_extra(extra).run(rt, given.stream)
         };
 
         "4.2" hipExtModuleLaunchKernel(function: Handle, x: u32, y: u32, z: u32, block_x: u32, block_y: u32,

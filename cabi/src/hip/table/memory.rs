@@ -1,12 +1,12 @@
 //! Allocation, pools and pointers.
 
 use lazyhip_core::Result;
-use lazyhip_core::internal::hip::{AllocationKind, Handle, PoolFigure, Runtime};
+use lazyhip_core::internal::hip::{AllocationKind, Handle, Runtime};
 use lazyhip_core::internal::{MemoryKind, Status};
 
-use crate::hip::argument::{In, Out, Pointer, require};
+use crate::hip::argument::{In, Out, Pointer, no_flags, require};
 use crate::hip::layout::{AccessDesc, Extent, Location, PitchedPtr, PointerAttributes, PoolProps};
-use crate::hip::{advice, pointer};
+use crate::hip::{advice, pointer, pool};
 
 fn pinned(runtime: &Runtime, out: Out<Pointer>, size: u64, flags: u32) -> Result<()> {
     const KNOWN: u32 = 0xf000_0007;
@@ -23,57 +23,8 @@ fn pinned(runtime: &Runtime, out: Out<Pointer>, size: u64, flags: u32) -> Result
 fn pitched(runtime: &Runtime, out: Out<Pointer>, pitch: Out<u64>, width: u64, height: u64) -> Result<()> {
     pitch.set(0)?;
     out.create(|| {
-        runtime.allocate_pitched(width, [height, 1]).map(|(address, bytes)| (pitch.offer(bytes), address).1)
-    })
-}
-
-/// A figure, and whether HIP passes it as an `int` and not as 64 bits.
-fn pool_figure(attribute: i32) -> Result<(PoolFigure, bool)> {
-    use PoolFigure::*;
-    let all = [
-        ReuseAfterEvents,
-        ReuseWhenFinished,
-        ReuseByWaiting,
-        ReleaseThreshold,
-        Reserved,
-        ReservedPeak,
-        Used,
-        UsedPeak,
-    ];
-    let figure = all
-        .get((attribute as usize).wrapping_sub(1))
-        .ok_or_else(|| Status::InvalidValue.because("unknown pool attribute"))?;
-    Ok((*figure, attribute <= 3))
-}
-
-fn device_at(runtime: &Runtime, Location { kind, id }: Location) -> Result<usize> {
-    require(kind == Location::DEVICE && runtime.index(id).is_ok(), "the location is no device")
-        .map(|()| id as usize)
-}
-
-fn create_pool(runtime: &Runtime, wanted: PoolProps) -> Result<Handle> {
-    require(wanted.alloc_type == 1, "a pool holds pinned memory")?;
-    let device = device_at(runtime, wanted.location)?;
-    if wanted.handle_types != 0 {
-        return Err(crate::hip::dispatch::unsupported("sharing a pool between processes"));
-    }
-    Ok(runtime.create_pool(device, wanted.max_size))
-}
-
-const READ_AND_WRITE: i32 = 3;
-
-/// A pool's own device always has full access, and no other can be given any.
-fn set_pool_access(runtime: &Runtime, pool: Handle, wanted: In<AccessDesc>, count: u64) -> Result<()> {
-    let pool = runtime.pool(pool)?;
-    wanted.get()?;
-    Status::InvalidDevice.unless(count <= runtime.device_count() as u64, "more locations than devices")?;
-    wanted.array(count)?.into_iter().try_for_each(|AccessDesc { location, flags }| {
-        require(
-            location.kind == Location::DEVICE && (0..=READ_AND_WRITE).contains(&flags),
-            "unknown location or flags",
-        )?;
-        let stays = (runtime.index(location.id)? == pool.device) == (flags != 0);
-        Status::InvalidDevice.unless(stays, "only the pool's own device has access")
+        let (address, bytes) = runtime.allocate_pitched(width, [height, 1])?;
+        pitch.set(bytes).map(|()| address)
     })
 }
 
@@ -98,8 +49,12 @@ hip_functions! { rt;
             Ok(PitchedPtr { ptr, pitch, xsize: extent.width, ysize: extent.height })
         });
         "4.2" hipFree(address: Pointer) => rt.free(address, false);
-        "4.2" hipMemGetInfo(free: Out<u64>, total: Out<u64>)
-            => rt.memory_info().map(|(bytes, of)| (free.offer(bytes), total.offer(of)).0);
+        "4.2" hipMemGetInfo(free: Out<u64>, total: Out<u64>) => {
+            let (free_bytes, total_bytes) = rt.memory_info()?;
+            free.offer(free_bytes);
+            total.offer(total_bytes);
+            Ok(())
+        };
 
         "4.2" hipHostMalloc(out: Out<Pointer>, size: u64, flags: u32) => pinned(rt, out, size, flags);
         "4.2" hipHostAlloc(out: Out<Pointer>, size: u64, flags: u32) => pinned(rt, out, size, flags);
@@ -115,7 +70,7 @@ hip_functions! { rt;
         "4.2" hipHostUnregister(start: Pointer) => rt.unregister_host_memory(start);
         "4.2" hipHostGetFlags(flags: Out<u32>, host: Pointer) => flags.set(pointer::host_allocation(rt, host)?.flags);
         "4.2" hipHostGetDevicePointer(out: Out<Pointer>, host: Pointer, flags: u32)
-            => out.create(|| require(flags == 0, "the flags must be 0").and(pointer::host_allocation(rt, host)).map(|_| host));
+            => out.create(|| no_flags(flags).and(pointer::host_allocation(rt, host)).map(|_| host));
 
         "4.2" hipPointerGetAttributes(out: Out<PointerAttributes>, address: Pointer)
             => out.set(pointer::attributes(rt, address)?);
@@ -149,7 +104,7 @@ hip_functions! { rt;
         "4.2" hipMemPrefetchAsync(start: Pointer, len: u64, device: i32, stream: Handle)
             => advice::prefetch(rt, start, len, device, stream);
         "7.1" hipMemPrefetchAsync_v2(start: Pointer, len: u64, location: Location, flags: u32, stream: Handle) => {
-            require(flags == 0, "the flags must be 0")?;
+            no_flags(flags)?;
             advice::prefetch(rt, start, len, advice::place(location)?, stream)
         };
         "4.2" hipMemRangeGetAttribute(data: Out<i32>, size: u64, attribute: i32, start: Pointer, len: u64)
@@ -173,22 +128,17 @@ hip_functions! { rt;
             => out.create(|| rt.allocate_in_order(size, Some(pool), stream));
         "5.1" hipFreeAsync(address: Pointer, stream: Handle) => rt.free_in_order(address, stream);
         "5.1" hipMemPoolCreate(pool: Out<Handle>, properties: In<PoolProps>)
-            => pool.create(|| create_pool(rt, properties.get()?));
+            => pool.create(|| pool::create(rt, properties.get()?));
         "5.1" hipMemPoolDestroy(pool: Handle) => rt.destroy_pool(pool);
         "5.1" hipMemPoolSetAccess(pool: Handle, wanted: In<AccessDesc>, count: u64)
-            => set_pool_access(rt, pool, wanted, count);
+            => pool::set_access(rt, pool, wanted, count);
         "5.1" hipMemPoolGetAccess(flags: Out<i32>, pool: Handle, location: In<Location>)
-            => flags.set(if device_at(rt, location.get()?)? == rt.pool(pool)?.device { READ_AND_WRITE } else { 0 });
+            => flags.set(pool::access(rt, pool, location.get()?)?);
         "5.1" hipMemPoolTrimTo(pool: Handle, keep: u64) => rt.pool(pool).map(|pool| pool.trim_to(keep));
-        "5.1" hipMemPoolGetAttribute(pool: Handle, attribute: i32, value: Out<u64>) => {
-            let (figure, narrow) = pool_figure(attribute)?;
-            let number = rt.pool(pool)?.get(figure);
-            if narrow { value.cast().set(number as u32) } else { value.set(number) }
-        };
-        "5.1" hipMemPoolSetAttribute(pool: Handle, attribute: i32, value: Out<u64>) => {
-            let (figure, narrow) = pool_figure(attribute)?;
-            rt.pool(pool)?.set(figure, if narrow { value.cast::<u32>().get()?.into() } else { value.get()? })
-        };
+        "5.1" hipMemPoolGetAttribute(pool: Handle, attribute: i32, value: Out<u64>)
+            => pool::attribute(rt, pool, attribute, value);
+        "5.1" hipMemPoolSetAttribute(pool: Handle, attribute: i32, value: Out<u64>)
+            => pool::set_attribute(rt, pool, attribute, value);
         "5.1" hipDeviceGetDefaultMemPool(pool: Out<Handle>, device: i32) => pool.set_with(|| rt.default_pool(device));
         "5.1" hipDeviceGetMemPool(pool: Out<Handle>, device: i32) => {
             require(rt.index(device).is_ok(), "no such device")?;

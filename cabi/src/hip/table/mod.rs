@@ -30,16 +30,18 @@ pub const TOPICS: [(&str, Visit); 10] = [
     ("AMD only", amd_only::visit),
 ];
 
+pub fn visit_all(each: &mut dyn FnMut(Row)) {
+    TOPICS.iter().for_each(|(_, visit)| visit(each));
+}
+
 /// The address of the export with this name.
 fn find(name: &str) -> Option<u64> {
     let mut found = None;
-    for (_, visit) in TOPICS {
-        visit(&mut |row| found = found.or((row.name == name).then_some(row.address)));
-    }
+    visit_all(&mut |row| found = found.or((row.name == name).then_some(row.address)));
     found
 }
 
 /// The stream that a function ending in `_spt` means.
-fn spt(stream: Handle) -> Handle {
+pub fn spt(stream: Handle) -> Handle {
     if stream == NULL_STREAM { PER_THREAD_STREAM } else { stream }
 }

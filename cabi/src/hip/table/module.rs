@@ -1,12 +1,12 @@
 //! Modules, functions and occupancy.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use lazyhip_core::Result;
 use lazyhip_core::internal::Status;
 use lazyhip_core::internal::hip::{Function, Handle, Runtime, image_at};
 
+use super::device::{check_bank_size, check_cache_preference};
 use crate::hip::argument::{Out, Pointer, Text, require};
 use crate::hip::layout::FuncAttributes;
 
@@ -27,7 +27,7 @@ fn attributes(function: &Function) -> FuncAttributes {
     FuncAttributes {
         binary_version: CODE_VERSION,
         local_size_bytes: traits.private_bytes.into(),
-        max_dynamic_shared_size_bytes: function.max_dynamic_shared_bytes.load(Ordering::Relaxed) as i32,
+        max_dynamic_shared_size_bytes: function.max_dynamic_shared_bytes() as i32,
         max_threads_per_block: traits.max_threads as i32,
         num_regs: traits.registers as i32,
         ptx_version: CODE_VERSION,
@@ -57,17 +57,9 @@ fn attribute(function: &Function, attribute: i32) -> Result<i32> {
         .ok_or_else(|| Status::InvalidValue.because("unknown function attribute"))
 }
 
-fn set_attribute(runtime: &Runtime, function: &Function, attribute: i32, value: i32) -> Result<()> {
+fn set_attribute(function: &Function, attribute: i32, value: i32) -> Result<()> {
     match attribute {
-        8 => {
-            let room = runtime
-                .properties(function.device as i32)?
-                .shared_bytes_per_block
-                .saturating_sub(function.traits().static_shared_bytes);
-            require((0..=room as i32).contains(&value), "more shared memory than a block can have")?;
-            function.max_dynamic_shared_bytes.store(value as u32, Ordering::Relaxed);
-            Ok(())
-        }
+        8 => function.set_max_dynamic_shared_bytes(value.cast_unsigned()),
         9 => require((-1..=100).contains(&value), "the carve-out is a percentage"),
         _ => Err(Status::InvalidValue.because("that function attribute cannot be set")),
     }
@@ -127,11 +119,11 @@ hip_functions! { rt;
         "4.2" hipFuncGetAttribute(value: Out<i32>, which: i32, function: Handle)
             => value.set_with(|| attribute(&*rt.function(function)?, which));
         "4.2" hipFuncSetAttribute(key: Pointer, which: i32, value: i32)
-            => set_attribute(rt, &*by_key(rt, key)?, which, value);
+            => set_attribute(&*by_key(rt, key)?, which, value);
         "4.2" hipFuncSetCacheConfig(key: Pointer, config: i32)
-            => by_key(rt, key).and(require((0..4).contains(&config), "unknown cache configuration"));
+            => by_key(rt, key).and(check_cache_preference(config));
         "4.2" hipFuncSetSharedMemConfig(key: Pointer, config: i32)
-            => by_key(rt, key).and(require((0..3).contains(&config), "unknown bank size"));
+            => by_key(rt, key).and(check_bank_size(config));
 
         "4.2" hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Out<u32>, key: Pointer, threads: i32,
                 shared_bytes: u64)

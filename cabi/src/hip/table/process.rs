@@ -9,9 +9,9 @@ use lazyhip_core::internal::{FatBinaryWrapper, Status};
 
 use crate::hip::argument::{Out, Pointer, Text, require};
 use crate::hip::configuration::Configuration;
-use crate::hip::dispatch::{last_error, take_latest_status};
 use crate::hip::error_text::name_and_description;
 use crate::hip::layout::Dim3;
+use crate::hip::returned::{last_error, take_latest_status};
 
 const PER_THREAD_DEFAULT_STREAM: u64 = 2;
 
@@ -50,6 +50,10 @@ fn function_named(name: Text, function: Out<u64>, version: i32, flags: u64, outc
     function.set(found.unwrap_or(0))?;
     outcome.offer(found.is_none().into());
     require(found.is_some(), "no function has that name")
+}
+
+fn per_thread_by_default(flags: u64) -> u64 {
+    if flags == 0 { PER_THREAD_DEFAULT_STREAM } else { flags }
 }
 
 fn own_version() -> Result<i32> {
@@ -95,11 +99,11 @@ hip_functions! { nothing;
         "6.1" hipGetProcAddress(name: Text, function: Out<u64>, version: i32, flags: u64, outcome: Out<i32>)
             => function_named(name, function, version, flags, outcome);
         "7.2" hipGetProcAddress_spt(name: Text, function: Out<u64>, version: i32, flags: u64, outcome: Out<i32>)
-            => function_named(name, function, version, if flags == 0 { PER_THREAD_DEFAULT_STREAM } else { flags }, outcome);
+            => function_named(name, function, version, per_thread_by_default(flags), outcome);
         "7.1" hipGetDriverEntryPoint(name: Text, function: Out<u64>, flags: u64, outcome: Out<i32>)
             => function_named(name, function, own_version()?, flags, outcome);
         "7.1" hipGetDriverEntryPoint_spt(name: Text, function: Out<u64>, flags: u64, outcome: Out<i32>)
-            => function_named(name, function, own_version()?, if flags == 0 { PER_THREAD_DEFAULT_STREAM } else { flags }, outcome);
+            => function_named(name, function, own_version()?, per_thread_by_default(flags), outcome);
 
         "4.2" __gnu_f2h_ieee(value: f32) -> u16 => Ok(half::f16::from_f32(value).to_bits());
         "4.2" __gnu_h2f_ieee(bits: u16) -> f32 => Ok(half::f16::from_bits(bits).to_f32());

@@ -1,0 +1,70 @@
+//! Memory pools, to and from HIP's structs and attributes.
+
+use lazyhip_core::Result;
+use lazyhip_core::internal::Status;
+use lazyhip_core::internal::hip::{Handle, PoolFigure, Runtime};
+
+use super::argument::{In, Out, require};
+use super::dispatch::unsupported;
+use super::layout::{AccessDesc, Location, PoolProps};
+
+const PINNED: i32 = 1;
+const READ_AND_WRITE: i32 = 3;
+
+fn device_at(runtime: &Runtime, Location { kind, id }: Location) -> Result<usize> {
+    require(kind == Location::DEVICE && runtime.index(id).is_ok(), "the location is no device")
+        .map(|()| id as usize)
+}
+
+pub fn create(runtime: &Runtime, wanted: PoolProps) -> Result<Handle> {
+    require(wanted.alloc_type == PINNED, "a pool holds pinned memory")?;
+    let device = device_at(runtime, wanted.location)?;
+    if wanted.handle_types != 0 {
+        return Err(unsupported("sharing a pool between processes"));
+    }
+    Ok(runtime.create_pool(device, wanted.max_size))
+}
+
+/// A pool's own device always has full access, and no other has any.
+pub fn access(runtime: &Runtime, pool: Handle, location: Location) -> Result<i32> {
+    Ok(if device_at(runtime, location)? == runtime.pool(pool)?.device { READ_AND_WRITE } else { 0 })
+}
+
+/// Accepts only what holds already.
+pub fn set_access(runtime: &Runtime, pool: Handle, wanted: In<AccessDesc>, count: u64) -> Result<()> {
+    let pool = runtime.pool(pool)?;
+    wanted.get()?;
+    Status::InvalidDevice.unless(count <= runtime.device_count() as u64, "more locations than devices")?;
+    wanted.array(count)?.into_iter().try_for_each(|AccessDesc { location, flags }| {
+        let known = location.kind == Location::DEVICE && (0..=READ_AND_WRITE).contains(&flags);
+        require(known, "unknown location or flags")?;
+        let stays = (runtime.index(location.id)? == pool.device) == (flags != 0);
+        Status::InvalidDevice.unless(stays, "only the pool's own device has access")
+    })
+}
+
+/// The figure that a `hipMemPoolAttr` names, and whether HIP passes it as an `int` and not as 64 bits.
+fn figure(attribute: i32) -> Result<(PoolFigure, bool)> {
+    Ok(match attribute {
+        1 => (PoolFigure::ReuseAfterEvents, true),
+        2 => (PoolFigure::ReuseWhenFinished, true),
+        3 => (PoolFigure::ReuseByWaiting, true),
+        4 => (PoolFigure::ReleaseThreshold, false),
+        5 => (PoolFigure::Reserved, false),
+        6 => (PoolFigure::ReservedPeak, false),
+        7 => (PoolFigure::Used, false),
+        8 => (PoolFigure::UsedPeak, false),
+        _ => return Err(Status::InvalidValue.because("unknown pool attribute")),
+    })
+}
+
+pub fn attribute(runtime: &Runtime, pool: Handle, attribute: i32, value: Out<u64>) -> Result<()> {
+    let (figure, narrow) = figure(attribute)?;
+    let number = runtime.pool(pool)?.get(figure);
+    if narrow { value.cast().set(number as u32) } else { value.set(number) }
+}
+
+pub fn set_attribute(runtime: &Runtime, pool: Handle, attribute: i32, value: Out<u64>) -> Result<()> {
+    let (figure, narrow) = figure(attribute)?;
+    runtime.pool(pool)?.set(figure, if narrow { value.cast::<u32>().get()?.into() } else { value.get()? })
+}
