@@ -101,10 +101,11 @@ impl Binary {
         drop(notes);
         forget(&symbols);
         match listener {
-            Listener::Own(runtime) => runtime
-                .upgrade()
-                .iter()
-                .for_each(|runtime| runtime.forget_binary(self.handle, symbols.keys())),
+            Listener::Own(runtime) => {
+                if let Some(runtime) = runtime.upgrade() {
+                    runtime.forget_binary(self.handle, symbols.keys());
+                }
+            }
             Listener::Amd(receiver) if lifecycle::vendors_are_alive() => receiver.unregister(replayed),
             Listener::Amd(_) | Listener::Nobody => {}
         }

@@ -157,14 +157,6 @@ fn driver_base(abi: Abi, memory_type: i32, host: Pointer, device: Pointer) -> Re
     }
 }
 
-/// In the driver's style, a pitch or height of zero is the least that fits.
-fn driver_side(base: Pointer, position: [u64; 3], pitch: u64, rows: u64, extent: Extent) -> Side {
-    let or_least =
-        |given: u64, start: u64, len: u64| if given == 0 { start.saturating_add(len) } else { given };
-    let pitch = or_least(pitch, position[0], extent.width);
-    Side { base, position, pitch, row_len: pitch, rows_per_slice: or_least(rows, position[1], extent.height) }
-}
-
 /// HIP 6's `HIP_MEMCPY3D` from a driver-style struct that has these of its fields, perhaps narrower.
 macro_rules! widened {
     ($copy:expr; $($more:ident)*) => {
@@ -192,22 +184,17 @@ pub unsafe fn read_driver_cuboid(abi: Abi, address: Pointer) -> Result<DriverMem
 
 fn driver_request(abi: Abi, copy: DriverMemcpy3d) -> Result<CopyRequest> {
     let extent = Extent { width: copy.width_in_bytes, height: copy.height, depth: copy.depth };
+    // A pitch or height of zero is the least that fits.
+    let or_least =
+        |given: u64, start: u64, len: u64| if given == 0 { start.saturating_add(len) } else { given };
+    let side = |base, position @ [x, y, _]: [u64; 3], pitch, rows| {
+        let pitch = or_least(pitch, x, extent.width);
+        Side { base, position, pitch, row_len: pitch, rows_per_slice: or_least(rows, y, extent.height) }
+    };
     let from = driver_base(abi, copy.src_memory_type, copy.src_host, copy.src_device)?;
-    let from = driver_side(
-        from,
-        [copy.src_x_in_bytes, copy.src_y, copy.src_z],
-        copy.src_pitch,
-        copy.src_height,
-        extent,
-    );
+    let from = side(from, [copy.src_x_in_bytes, copy.src_y, copy.src_z], copy.src_pitch, copy.src_height);
     let to = driver_base(abi, copy.dst_memory_type, copy.dst_host, copy.dst_device)?;
-    let to = driver_side(
-        to,
-        [copy.dst_x_in_bytes, copy.dst_y, copy.dst_z],
-        copy.dst_pitch,
-        copy.dst_height,
-        extent,
-    );
+    let to = side(to, [copy.dst_x_in_bytes, copy.dst_y, copy.dst_z], copy.dst_pitch, copy.dst_height);
     checked_pitches(CopyRequest { to, from, extent, kind: CopyKind::DEFAULT })
 }
 
