@@ -2,6 +2,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "a program is never unloaded")]
 
+mod functions;
 pub mod ldd;
 mod manuals;
 
