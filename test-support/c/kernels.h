@@ -6,7 +6,8 @@
 
 #include "hip.h"
 
-// It takes a pointer and a count of four-word vectors, and gives each word its index. A block covers 1024 vectors.
+// It takes a pointer and a count of four-word vectors, and gives each word its index.
+// A thread for each vector covers the array, in the AMD code and the PTX alike.
 #define COUNT_UP "lazyhip_count_up"
 // void count<unsigned int>(unsigned int*, unsigned long)
 #define MANGLED "_Z5countIjEvPT_m"
