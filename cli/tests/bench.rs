@@ -1,8 +1,10 @@
 //! `lazyhip bench`. Nothing here depends on how long anything takes.
 
+mod twin;
+
 use std::process::Command;
 
-use lazyhip_test_support::{Finished, Run, TWIN, c_compiler, compile, source};
+use lazyhip_test_support::{Finished, Run, TWIN};
 use serde_json::{Value, json};
 
 const STARTS: [&str; 5] = ["load", "start", "first_launch", "second_launch", "unload"];
@@ -92,12 +94,7 @@ fn the_table_goes_to_stdout_and_the_progress_to_stderr() {
 
 #[test]
 fn work_that_was_not_done_gets_no_figure() {
-    let mut compiler = c_compiler();
-    compiler.arg("-shared").arg(source("cli/tests/programs/idle_runtime.c"));
-    compiler
-        .args(["-Wl,--no-as-needed", "-Xlinker", "-rpath", "-Xlinker"])
-        .arg(TWIN.runtime.with_file_name(""));
-    let idle = compile("idle.so", compiler.arg(&TWIN.runtime));
+    let idle = twin::twin_behind("idle_runtime.c");
     let finished = bench("amd", "1", "1").env("LAZYHIP_RUNTIME", idle).arg("--json").run();
     let failed = parse(&finished).1.into_iter().filter(|it| !it["failure"].is_null());
     assert_eq!(

@@ -1,6 +1,7 @@
 //! One HIP call, as the observers hear of it.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::Arc;
 
@@ -77,6 +78,27 @@ pub enum Effect {
         work: Work,
         stream: u64,
     },
+}
+
+thread_local! {
+    static INSIDE_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Marks this thread as being in an observed call. A runtime's calls to its own exports are part of that call.
+pub struct Outermost(());
+
+impl Outermost {
+    #[inline]
+    pub fn enter() -> Option<Self> {
+        (!INSIDE_CALL.replace(true)).then(|| Self(()))
+    }
+}
+
+impl Drop for Outermost {
+    #[inline]
+    fn drop(&mut self) {
+        INSIDE_CALL.set(false);
+    }
 }
 
 /// A call, from [`Call::begin`] to [`Call::end`]. No lock is held in between.

@@ -2,8 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::counted;
-use super::origin::this_process;
+use super::text::{counted, this_process};
 use crate::config;
 
 pub struct Injection {

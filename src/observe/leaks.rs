@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::origin::{Stack, file_of, printable, this_process};
-use super::{Resource, counted};
+use super::Resource;
+use super::origin::{Stack, file_of};
+use super::text::{counted, printable, this_process};
 use crate::os::loader;
 use crate::os::sync::Mutex;
 

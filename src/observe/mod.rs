@@ -7,21 +7,21 @@ mod kernel_names;
 mod leaks;
 mod origin;
 mod summary;
+mod text;
 mod timeline;
 mod trace;
 mod verdict;
 
-use std::cell::Cell;
-use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::{io, ptr};
 
-pub use call::{Argument, Call, Effect, KernelId, Resource, Value, Work};
+pub use call::{Argument, Call, Effect, KernelId, Outermost, Resource, Value, Work};
 pub use injection::Injection;
 use kernel_names::KernelNames;
 use leaks::Leaks;
-pub use origin::printable;
 use summary::Summary;
+pub use text::{counted, printable};
 use timeline::Timeline;
 use trace::Trace;
 pub use trace::prepare_trace;
@@ -134,27 +134,6 @@ impl Observers {
     }
 }
 
-thread_local! {
-    static INSIDE_CALL: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Marks this thread as being in an observed call. A runtime's calls to its own exports are part of that call.
-pub struct Outermost(());
-
-impl Outermost {
-    #[inline]
-    pub fn enter() -> Option<Self> {
-        (!INSIDE_CALL.replace(true)).then(|| Self(()))
-    }
-}
-
-impl Drop for Outermost {
-    #[inline]
-    fn drop(&mut self) {
-        INSIDE_CALL.set(false);
-    }
-}
-
 /// Hears that `call` is about to start a backend, and may prevent it.
 pub(crate) fn starting(call: &'static str) -> Result<()> {
     let Some(observers) = observers() else { return Ok(()) };
@@ -218,6 +197,7 @@ pub(crate) fn unload() {
     }
 }
 
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// Writing a file past the process's limit would raise SIGXFSZ, and so end the host.
+fn check_file_size(size: u64) -> io::Result<()> {
+    if size > os::file_size_limit() { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
 }

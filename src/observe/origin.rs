@@ -7,6 +7,7 @@ use lazyhip_rdna::code_object::demangle;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSymbol, ReadCache, SymbolKind};
 
+use super::text::printable;
 use crate::os::loader::{self, LoadedObject};
 
 /// The start of each function on the stack that is not lazyhip's, nearest first.
@@ -72,16 +73,6 @@ impl Stack {
     }
 }
 
-/// The program's file name, without its folder.
-pub fn program_name() -> String {
-    std::env::current_exe().unwrap_or_default().file_name().unwrap_or_default().display().to_string()
-}
-
-/// Tells apart the reports of a run's processes, which share a stderr.
-pub fn this_process() -> String {
-    format!("process {} ({})", std::process::id(), printable(&program_name()))
-}
-
 /// The loader gives the executable no name.
 pub fn file_of(object: &LoadedObject) -> PathBuf {
     if object.path.as_os_str().is_empty() {
@@ -123,9 +114,4 @@ impl std::fmt::Display for Frame {
         let function = self.function.clone().unwrap_or_else(|| format!("the function at {:#x}", self.offset));
         formatter.write_str(&printable(&format!("{function} in {}", self.file.display())))
     }
-}
-
-/// A program's own text, safe to show on a terminal and on one line.
-pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() }).collect()
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::origin::{printable, this_process};
+use super::text::{printable, this_process};
 use super::timeline::Span;
 use super::{Call, Effect, Value, Work};
 use crate::error::Status;

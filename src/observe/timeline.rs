@@ -55,6 +55,8 @@ struct State {
     tracks_opened: u64,
     /// For each device, a marker and the host's time when it was reached.
     baselines: BTreeMap<usize, (Arc<dyn Marker>, u64)>,
+    /// AMD's runtime may shut down at any moment after this, and a marker that outlived it could not be read or released.
+    is_closed: bool,
 }
 
 #[derive(Default)]
@@ -88,7 +90,11 @@ impl Timeline {
 
     pub fn stop(&self, started: Started, work: Work, kernel_name: Option<Arc<str>>) {
         let Some(stop) = started.route.stamp(started.stream) else { return };
-        let State { tracks, tracks_opened, baselines } = &mut *self.state.lock();
+        let State { tracks, tracks_opened, baselines, is_closed } = &mut *self.state.lock();
+        if *is_closed && matches!(started.route, Route::Amd(_)) {
+            self.skipped.fetch_add(1, Relaxed);
+            return;
+        }
         // A device's first work finds it idle, and so starts as it is submitted.
         baselines
             .entry(stop.device)
@@ -140,7 +146,7 @@ impl Timeline {
     pub fn close(&self) {
         let mut state = self.state.lock();
         self.skipped.fetch_add(self.pending.swap(0, Relaxed) as u64, Relaxed);
-        *state = State { tracks_opened: state.tracks_opened, ..State::default() };
+        *state = State { tracks_opened: state.tracks_opened, is_closed: true, ..State::default() };
     }
 
     pub fn untimed(&self) -> u64 {

@@ -3,6 +3,7 @@
 use std::fs::OpenOptions;
 use std::io::Write;
 
+use super::check_file_size;
 use crate::{config, log};
 
 /// The exit status after a leak or a forbidden start.
@@ -14,16 +15,23 @@ pub fn fail(report: &str) {
     if let Some(file) = config::variable("LAZYHIP_VERDICT_FILE") {
         let line = format!("{}\n", report.lines().next().unwrap_or_default());
         // If the supervisor has gone, so has its file.
-        let _ =
-            OpenOptions::new().append(true).open(file).and_then(|mut file| file.write_all(line.as_bytes()));
+        let _ = OpenOptions::new().append(true).open(file).and_then(|mut file| {
+            check_file_size(file.metadata()?.len() + line.len() as u64)?;
+            file.write_all(line.as_bytes())
+        });
     }
 }
 
 /// Skips the exit handlers, which might call HIP again or wait for a thread that is calling it.
 pub fn end_process_now() -> ! {
-    // SAFETY: neither takes a pointer that is used.
+    unsafe extern "C" {
+        static mut stdout: *mut libc::FILE;
+        static mut stderr: *mut libc::FILE;
+    }
+    // SAFETY: the streams are libc's own. Flushing all of them would wait for a thread that is reading one.
     unsafe {
-        libc::fflush(std::ptr::null_mut());
+        libc::fflush(stdout);
+        libc::fflush(stderr);
         libc::_exit(CHECK_FAILED)
     }
 }

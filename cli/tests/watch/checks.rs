@@ -60,6 +60,14 @@ fn a_start_from_a_constructor_is_caught_and_traced() {
 }
 
 #[test]
+fn a_forbidden_start_ends_the_program_while_a_thread_waits_for_input() {
+    for session in sessions(&[Runtime::Cpu]) {
+        let finished = session.subject(&["--forbid-init"], &["reads"]).run();
+        assert_eq!((finished.code(), finished.stdout.as_str()), (CHECK_FAILED, "buffered output\n"));
+    }
+}
+
+#[test]
 fn each_kind_of_leak_is_listed_with_its_caller() {
     for session in sessions(&WHOLE) {
         let finished = session.subject(&["--leaks"], &["leaks"]).run();

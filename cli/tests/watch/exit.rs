@@ -1,8 +1,9 @@
-//! Telling exit from unload, wherever lazyhip comes in the order of loading.
+//! Work that is submitted during exit.
 
 use lazyhip_test_support::{Run, c_compiler, compile, source};
 
-use crate::session::{Runtime, sessions, stub};
+use crate::session::{Runtime, assert_says, sessions, stub};
+use crate::twin::twin_behind;
 
 #[test]
 fn kernels_stay_registered_through_exit_however_their_code_was_linked() {
@@ -19,5 +20,14 @@ fn kernels_stay_registered_through_exit_however_their_code_was_linked() {
             // 98 is hipErrorInvalidDeviceFunction.
             assert_eq!(session.command(&[], &program).arg("early").succeed().stdout, "0\n98\n");
         }
+    }
+}
+
+#[test]
+fn the_observers_keep_out_of_a_runtime_that_has_shut_down() {
+    for session in sessions(&[Runtime::Twin]) {
+        let mut command = session.subject(&["--summary"], &["fills_late"]);
+        let finished = command.env("LAZYHIP_RUNTIME", twin_behind("mortal_runtime.c")).succeed();
+        assert_says(&finished, &["Device work without a time", ": 2\n"]);
     }
 }

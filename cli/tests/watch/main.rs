@@ -8,3 +8,5 @@ mod summary;
 mod supervisor;
 mod trace;
 mod trace_files;
+#[path = "../twin/mod.rs"]
+mod twin;

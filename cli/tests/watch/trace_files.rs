@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use lazyhip_test_support::Run;
 
-use crate::session::{Runtime, Session, Way, assert_says, sessions};
+use crate::session::{LAZYHIP, Runtime, Session, Way, assert_says, sessions};
 
 fn on_cpu() -> impl Iterator<Item = Session> {
     sessions(&[Runtime::Cpu])
@@ -31,6 +31,27 @@ fn a_full_disk_ends_the_trace_and_not_the_program() {
             session.shell(&["--trace=t.json"], r#"ulimit -f 40; "$SUBJECT" threads 1000"#).succeed();
         assert_says(&finished, &["the trace ends here", "t.json"]);
         assert!((1..4000).contains(&session.trace("t.json").of("hip").len()));
+    }
+}
+
+#[test]
+fn a_limit_that_allows_no_file_at_all_raises_no_signal() {
+    // The limit would apply to the files that take the test's output too, but not to a pipe.
+    let script = r#"(ulimit -f 0; "$SUBJECT" leaks 2>&1; echo "status $?") | cat"#;
+    for session in on_cpu() {
+        let finished = session.shell(&["--trace=t.json", "--leaks"], script).run();
+        assert!(finished.stdout.contains("the trace ends here"), "{finished}");
+        assert!(finished.stdout.ends_with("status 3\n"), "{finished}");
+    }
+}
+
+#[test]
+fn a_second_run_leaves_alone_a_trace_that_is_being_written() {
+    for session in on_cpu() {
+        let second = format!(r#"'{LAZYHIP}' run --trace t.json "$SUBJECT" calls"#);
+        session.subject(&["--trace=t.json"], &["around", &second]).succeed();
+        let calls: Vec<_> = session.files().iter().map(|name| session.trace(name).of("hip").len()).collect();
+        assert_eq!(calls, [6, 2]);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Events in the Chrome trace format.
 
+mod claim;
 mod file;
 mod json;
 
@@ -7,8 +8,8 @@ use std::cell::Cell;
 use std::ffi::OsString;
 use std::ops::Range;
 
+pub use claim::prepare_trace;
 use file::TraceFile;
-pub use file::prepare_trace;
 use json::Json;
 
 use super::timeline::Span;
@@ -65,7 +66,7 @@ fn thread_id() -> u64 {
 /// For a forked child's one thread.
 pub fn note_fork() {
     THREAD_ID.set(0);
-    file::note_fork();
+    claim::note_fork();
 }
 
 impl Trace {

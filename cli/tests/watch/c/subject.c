@@ -193,6 +193,36 @@ static void frees_late(const char *unused) {
     MUST(hipMalloc, &kept, 64);
 }
 
+static void fill_kept(void) { MUST(hipMemsetAsync, kept, 0, 64, NULL); }
+
+// The handler runs before the runtime's own, and after any that the first fill registers.
+static void fills_late(const char *unused) {
+    MUST(hipMalloc, &kept, 64);
+    atexit(fill_kept);
+    fill_kept();
+}
+
+static void *read_line(void *stream) { return fgets((char[8]){0}, 8, stream); }
+
+// Starts the GPU while another thread waits for input, and so holds that stream's lock.
+static void reads(const char *unused) {
+    int ends[2];
+    pthread_t reader;
+    REQUIRE(!pipe(ends));
+    FILE *stream = fdopen(ends[0], "r");
+    REQUIRE(!pthread_create(&reader, NULL, read_line, stream));
+    while (!ftrylockfile(stream)) funlockfile(stream), usleep(1000);
+    printf("buffered output\n");
+    TOLD(hipInit, 0);
+}
+
+// Runs a command between two calls.
+static void around(const char *command) {
+    repeat("1");
+    REQUIRE(!system(command));
+    repeat("1");
+}
+
 static void resets(const char *unused) {
     MUST(hipMalloc, &kept, 64);
     MUST(hipDeviceReset);
@@ -253,6 +283,7 @@ int main(int count, char **words) {
         SCENARIO(execs),     SCENARIO(forks),      SCENARIO(frees_late), SCENARIO(leaks), SCENARIO(long_run),
         SCENARIO(odd_names), SCENARIO(overlap),    SCENARIO(plugin),    SCENARIO(registers), SCENARIO(resets),
         SCENARIO(spellings), SCENARIO(threads),    SCENARIO(work),      SCENARIO(managed), SCENARIO(own_api),
+        SCENARIO(around),    SCENARIO(fills_late), SCENARIO(reads),
     };
     for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(words[1], scenarios[i].name)) continue;
