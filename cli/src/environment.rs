@@ -3,10 +3,9 @@
 //! These functions change this process's environment, so they are called before it has a second thread.
 
 use std::env;
-use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
+use std::ffi::{OsStr, OsString};
 
-use anyhow::Context;
-use libloading::Library;
+use crate::library::Library;
 
 /// The variables that watch a program or interfere with it.
 pub mod observer {
@@ -17,6 +16,20 @@ pub mod observer {
     pub const FORBID_INIT: &str = "LAZYHIP_FORBID_INIT";
     pub const VERDICT_FILE: &str = "LAZYHIP_VERDICT_FILE";
     pub const ALL: [&str; 6] = [TRACE, SUMMARY, LEAKS, FAIL, FORBID_INIT, VERDICT_FILE];
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct BackendFlag {
+    /// Backends to try, in order [default: amd,nvidia,cpu]
+    #[arg(long, env = "LAZYHIP_BACKEND", value_name = "LIST")]
+    backend: Option<OsString>,
+}
+
+impl BackendFlag {
+    pub fn export(&self) {
+        self.backend.iter().for_each(|list| set("LAZYHIP_BACKEND", list));
+    }
 }
 
 pub struct Variable {
@@ -48,23 +61,19 @@ pub fn check() -> anyhow::Result<Vec<Variable>> {
         return Ok(variables);
     }
 
-    let path = lazyhip_embed::library_path().context("cannot provide liblazyhip.so")?;
-    // SAFETY: loading lazyhip runs nothing, and these are the signatures in lazyhip.h.
-    let (_library, check, last_error) = unsafe {
-        let library = Library::new(&path)?;
-        let check = *library.get::<extern "C" fn() -> c_int>(c"lazyhip_check_environment")?;
-        let last_error = *library.get::<extern "C" fn() -> *const c_char>(c"lazyhip_last_error")?;
-        (library, check, last_error)
-    };
+    let library = Library::open()?;
     // The library stops at the first bad variable, so it is shown one at a time.
     variables.iter().for_each(|variable| unset(&variable.name));
     for variable in &mut variables {
         set(&variable.name, &variable.value);
-        // SAFETY: the text is terminated, and lasts until this thread's next failure.
-        let reason = || unsafe { CStr::from_ptr(last_error()) }.to_string_lossy().into_owned();
-        variable.problem = (check() != 0).then(reason);
+        variable.problem = library.objection_to_variables();
         unset(&variable.name);
     }
     variables.iter().for_each(|variable| set(&variable.name, &variable.value));
     Ok(variables)
+}
+
+/// The library would refuse it too, but only at the first call.
+pub fn first_problem() -> anyhow::Result<Option<String>> {
+    Ok(check()?.into_iter().find_map(|variable| variable.problem))
 }

@@ -5,9 +5,10 @@ mod child;
 mod doctor;
 mod environment;
 mod inspect;
+mod library;
+mod output;
 mod run;
 
-use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -43,7 +44,7 @@ fn main() -> ExitCode {
             run::run(&arguments).unwrap_or_else(|failure| report(&failure.error, failure.status))
         }
         Command::Inspect(arguments) => finish(inspect::inspect(&arguments)),
-        Command::Doctor(arguments) => doctor::doctor(&arguments).unwrap_or_else(|error| finish(Err(error))),
+        Command::Doctor(arguments) => doctor::doctor(&arguments).unwrap_or_else(|error| report(&error, 1)),
         Command::Bench(arguments) => finish(bench::bench(&arguments)),
         Command::Measure { part } => finish(bench::serve(&part)),
         Command::Probe(arguments) => {
@@ -56,10 +57,7 @@ fn main() -> ExitCode {
 fn finish(outcome: anyhow::Result<()>) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        // The reader, such as `head`, has what it wanted.
-        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {
-            ExitCode::SUCCESS
-        }
+        Err(error) if error.downcast_ref().is_some_and(output::is_unread) => ExitCode::SUCCESS,
         Err(error) => report(&error, 1),
     }
 }

@@ -105,6 +105,7 @@ fn spaces_and_accents_in_paths_and_arguments_stay_as_they_are() {
 }
 
 #[test]
+#[ignore = "needs AddressSanitizer"]
 fn a_program_built_with_address_sanitizer_starts() {
     let program = linked_client(6, &["-fsanitize=address"]);
     assert_prints(on_cpu().arg(program).env("ASAN_OPTIONS", "detect_leaks=0"), "HIP 6\n");
@@ -148,7 +149,9 @@ fn a_program_that_cannot_start_is_named() {
 fn the_backend_list_is_checked_before_anything_runs() {
     let with =
         |list| Command::new(LAZYHIP).args(["run", "--backend", list, "--"]).arg(linked_client(7, &[])).run();
-    assert_eq!(with(" NVIDIA, Cpu").stdout, "HIP 7\n");
+    for typed in [" NVIDIA, Cpu", "\"cpu\"", "“nvidia, cpu”", "\u{feff}cpu"] {
+        assert_eq!(with(typed).stdout, "HIP 7\n", "{typed:?}");
+    }
     let refused = with("amd,gpu");
     assert!(refused.code() == Some(2) && refused.stderr.contains("amd, nvidia and cpu"), "{refused}");
     assert_prints(Command::new(LAZYHIP).args(["run", "true"]).env("LAZYHIP_BACKEND", ""), "");

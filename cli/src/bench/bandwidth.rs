@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::Plan;
-use super::library::{Library, Owned, Place, call};
-use super::report::{Measurement, Unit};
+use super::measurement::{Measurement, Unit};
+use super::owners::Owned;
+use crate::library::{Library, Place, call};
 
 /// The arrays repeat one piece, so that the host needs no memory of their size. Its length is prime,
 /// so a kernel that lands a power of two away from its place does not find the same values.

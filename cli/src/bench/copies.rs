@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::Plan;
-use super::library::{Array, Library, call};
-use super::report::{Measurement, Unit};
+use super::measurement::{Measurement, Unit};
+use super::owners::Array;
+use crate::library::{Library, call};
 
 const MOST_WORDS: usize = 16 << 20;
 

@@ -5,9 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Plan;
-use super::kernels::{BATCH, Counter, Kernels, NarrowSums, Order};
-use super::library::{Handle, Library, NULL_STREAM, Owned, call};
-use super::report::{Measurement, Unit};
+use super::kernels::{Kernels, Order};
+use super::measurement::{Measurement, Unit};
+use super::owners::Owned;
+use super::workloads::{BATCH, Counter, NarrowSums};
+use crate::library::{Handle, Library, NULL_STREAM, call};
 
 pub fn measure(plan: Plan) -> Result<Vec<Measurement>> {
     let library = Library::open()?;

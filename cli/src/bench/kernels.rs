@@ -1,4 +1,4 @@
-//! The embedded kernels, registered and launched as a HIP program's own are. The arguments follow kernels/kernels.hip.
+//! The embedded kernels, registered and launched as a HIP program's own are.
 
 use std::ffi::CStr;
 use std::ptr;
@@ -6,13 +6,10 @@ use std::ptr;
 use anyhow::{Result, ensure};
 use lazyhip::internal::{Dim3, EMBEDDED_BUNDLE, FatBinaryWrapper};
 
-use super::library::{Array, Handle, Library, call};
+use crate::library::{Handle, Library, call};
 
-/// The launches of one round.
-pub const BATCH: usize = 100;
-
-static ADD: &CStr = c"lazyhip_add";
-static SUM: &CStr = c"lazyhip_sum";
+pub static ADD: &CStr = c"lazyhip_add";
+pub static SUM: &CStr = c"lazyhip_sum";
 
 #[repr(C, align(4096))]
 #[derive(Clone, Copy)]
@@ -59,7 +56,7 @@ impl<'a> Kernels<'a> {
     ///
     /// # Safety
     /// The arguments are the kernel's, and its arrays outlive it.
-    unsafe fn launch<const N: usize>(
+    pub unsafe fn launch<const N: usize>(
         &self,
         kernel: &CStr,
         threads: u32,
@@ -96,67 +93,5 @@ impl Drop for Kernels<'_> {
     fn drop(&mut self) {
         // SAFETY: the binary is registered, and the library still open.
         unsafe { (self.library.__hipUnregisterFatBinary)(self.binary) };
-    }
-}
-
-/// The least that a launch can do and leave a mark: one thread adds 1 to a count.
-pub struct Counter<'a> {
-    kernels: &'a Kernels<'a>,
-    count_and_step: Array<'a, f32>,
-}
-
-impl<'a> Counter<'a> {
-    pub fn new(kernels: &'a Kernels) -> Result<Self> {
-        Ok(Self { kernels, count_and_step: kernels.library.array_of(&[0.0, 1.0])? })
-    }
-
-    pub fn launch(&self, stream: Handle) -> Result<()> {
-        let [count, step] = [0, 1].map(|index| self.count_and_step.address_of(index));
-        // SAFETY: adds one single float. Freeing the array waits for the device.
-        unsafe { self.kernels.launch(ADD, 1, [count, step, count, 1, 0, 1], stream, Order::Plain) }
-    }
-
-    /// Checks that so many launches have run, one after another.
-    pub fn expect(&self, launches: usize) -> Result<()> {
-        let mut found = [0.0; 2];
-        self.count_and_step.read_into(&mut found)?;
-        ensure!(found[0] == launches as f32, "wrong result: {launches} launches counted to {}", found[0]);
-        Ok(())
-    }
-}
-
-/// A batch of launches that gain by overlapping: each keeps one wave busy with a sum of its own.
-pub struct NarrowSums<'a> {
-    kernels: &'a Kernels<'a>,
-    words: Array<'a, u32>,
-    /// For each launch its partial sum, its barrier's counter and its total.
-    scratch: Array<'a, [u64; 3]>,
-}
-
-impl<'a> NarrowSums<'a> {
-    const WORDS: u64 = 1 << 16;
-    const THREADS: u32 = 32;
-
-    pub fn new(kernels: &'a Kernels) -> Result<Self> {
-        let words = kernels.library.array_of(&Vec::from_iter(0..Self::WORDS as u32))?;
-        Ok(Self { kernels, words, scratch: kernels.library.array_of(&[[0; 3]; BATCH])? })
-    }
-
-    pub fn launch_all(&self, stream: Handle, order: Order) -> Result<()> {
-        let (words, threads) = (self.words.address_of(0), Self::THREADS);
-        (0..BATCH).try_for_each(|launch| {
-            let [partial, counter, total] = [0, 8, 16].map(|offset| self.scratch.address_of(launch) + offset);
-            let arguments = [words, 0, Self::WORDS / 4, 0, partial, counter, total, 1, threads.into()];
-            // SAFETY: a grid of one block needs no cooperative launch. Freeing an array waits for the device.
-            unsafe { self.kernels.launch(SUM, threads, arguments, stream, order) }
-        })
-    }
-
-    pub fn expect_totals(&self) -> Result<()> {
-        let mut scratch = [[0; 3]; BATCH];
-        self.scratch.read_into(&mut scratch)?;
-        let wrong = scratch.iter().filter(|[.., total]| *total != (0..Self::WORDS).sum::<u64>()).count();
-        ensure!(wrong == 0, "wrong result: {wrong} of {BATCH} sums");
-        Ok(())
     }
 }

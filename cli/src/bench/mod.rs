@@ -8,9 +8,11 @@ mod copies;
 mod device;
 mod dispatch;
 mod kernels;
-mod library;
+mod measurement;
+mod owners;
 mod report;
 mod start;
+mod workloads;
 
 use std::io::{self, Write};
 use std::process::Stdio;
@@ -21,8 +23,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use self::device::Device;
-use self::report::{Measurement, Report};
-use crate::{child, environment};
+use self::measurement::Measurement;
+use self::report::Report;
+use crate::environment::{self, BackendFlag};
+use crate::{child, output};
 
 /// A start on a GPU takes most of a second.
 const MOST_STARTS: u32 = 7;
@@ -30,9 +34,8 @@ const MOST_ELEMENTS: u64 = 1 << 32;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Backends to try, in order [default: amd,nvidia,cpu]
-    #[arg(long, env = "LAZYHIP_BACKEND", value_name = "LIST")]
-    backend: Option<String>,
+    #[command(flatten)]
+    backend: BackendFlag,
 
     /// How many times each figure is measured; at most 7 of those that need a new process
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(1..=10_000))]
@@ -65,10 +68,8 @@ enum Part {
 }
 
 pub fn bench(arguments: &Arguments) -> anyhow::Result<()> {
-    if let Some(backend) = &arguments.backend {
-        environment::set("LAZYHIP_BACKEND", backend);
-    }
-    if let Some(problem) = environment::check()?.into_iter().find_map(|variable| variable.problem) {
+    arguments.backend.export();
+    if let Some(problem) = environment::first_problem()? {
         bail!(problem);
     }
     announce("finding a device");
@@ -83,12 +84,7 @@ pub fn bench(arguments: &Arguments) -> anyhow::Result<()> {
     }
     let failures = measurements.iter().filter(|measurement| measurement.failure.is_some()).count();
     let report = Report::new(device, plan, measurements);
-    let mut out = io::stdout().lock();
-    if arguments.json {
-        writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
-    } else {
-        report.print(&mut out)?;
-    }
+    output::print(&report, arguments.json, Report::print)?;
     ensure!(failures == 0, "{failures} of the measurements failed");
     Ok(())
 }

@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use libloading::os::unix;
 
 use super::Plan;
-use super::kernels::{Counter, Kernels};
-use super::library::{Library, NULL_STREAM};
-use super::report::{Measurement, Unit, timed};
+use super::kernels::Kernels;
+use super::measurement::{Measurement, Unit, timed};
+use super::workloads::Counter;
+use crate::library::{Library, NULL_STREAM};
 
 const STEPS: [(&str, &str); 5] = [
     ("load", "load the library"),

@@ -19,6 +19,16 @@ pub struct Access {
     pub nodes: Vec<Node>,
 }
 
+impl Access {
+    pub fn kfd(&self) -> &Node {
+        &self.nodes[0]
+    }
+
+    pub fn render_nodes(&self) -> &[Node] {
+        &self.nodes[1..]
+    }
+}
+
 #[derive(Serialize)]
 pub struct Node {
     pub path: String,

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::Report;
 use super::access::{Access, KFD, Node, State};
 use super::probe::{Probe, Status};
 use super::programs::Program;
 use super::runtimes::Runtime;
+use super::{Report, Variable};
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -34,7 +34,7 @@ impl Severity {
 
 /// The gravest come first.
 pub fn of(report: &Report) -> Vec<Finding> {
-    let mut findings = of_variables(report);
+    let mut findings: Vec<_> = report.variables.iter().filter_map(|it| of_variable(report, it)).collect();
     findings.extend(of_choices(report));
     findings.extend(of_access(&report.amd.access));
     for runtime in &report.amd.runtimes {
@@ -48,39 +48,25 @@ pub fn of(report: &Report) -> Vec<Finding> {
     findings
 }
 
-fn of_variables(report: &Report) -> Vec<Finding> {
-    let amd_has_device = report.amd.runtimes.iter().any(|runtime| !runtime.probe.devices.is_empty());
-    let has_gpu = amd_has_device || !report.nvidia.devices.is_empty();
-    let findings = report.variables.iter().filter_map(|super::Variable { name, value, problem }| {
-        if let Some(problem) = problem {
-            let advice = format!("Correct or unset {name}. The rest of this report was made without it.");
-            return Some(Severity::Error.of("bad_variable", format!("{problem}."), advice));
-        }
-        if name == "LAZYHIP_RUNTIME" && !value.is_empty() && !report.amd.runtimes[0].is_real() {
-            let problem = format!("LAZYHIP_RUNTIME holds {value:?}, which does not load.");
-            return Some(Severity::Error.of(
-                "bad_variable",
-                problem,
-                "Name a libamdhip64 file, or unset it to search.",
-            ));
-        }
-        if name.ends_with("_VISIBLE_DEVICES") && !has_gpu {
-            let problem = format!("{name} holds {value:?}, and no GPU was found.");
-            return Some(Severity::Note.of(
-                "hidden_devices",
-                problem,
-                "If there should be one, unset it and look again.",
-            ));
-        }
-        lazyhip::internal::misspelt(name).map(|meant| {
-            Severity::Warning.of(
-                "unknown_variable",
-                format!("Nothing reads {name}."),
-                format!("Did you mean {meant}?"),
-            )
-        })
-    });
-    findings.collect()
+fn of_variable(report: &Report, Variable { name, value, problem }: &Variable) -> Option<Finding> {
+    if let Some(problem) = problem {
+        let advice = format!("Correct or unset {name}. The rest of this report was made without it.");
+        return Some(Severity::Error.of("bad_variable", format!("{problem}."), advice));
+    }
+    // The file that it names is the first to be surveyed.
+    if name == "LAZYHIP_RUNTIME" && !value.is_empty() && !report.amd.runtimes[0].is_real() {
+        let problem = format!("LAZYHIP_RUNTIME holds {value:?}, which does not load.");
+        let advice = "Name a libamdhip64 file, or unset it to search.";
+        return Some(Severity::Error.of("bad_variable", problem, advice));
+    }
+    let mut gpu_probes = report.amd.runtimes.iter().map(|runtime| &runtime.probe).chain([&report.nvidia]);
+    if name.ends_with("_VISIBLE_DEVICES") && gpu_probes.all(|probe| probe.devices.is_empty()) {
+        let problem = format!("{name} holds {value:?}, and no GPU was found.");
+        let advice = "If there should be one, unset it and look again.";
+        return Some(Severity::Note.of("hidden_devices", problem, advice));
+    }
+    let advice = format!("Did you mean {}?", lazyhip::internal::misspelt(name)?);
+    Some(Severity::Warning.of("unknown_variable", format!("Nothing reads {name}."), advice))
 }
 
 fn of_choices(report: &Report) -> Option<Finding> {
@@ -97,7 +83,7 @@ fn of_choices(report: &Report) -> Option<Finding> {
 }
 
 pub fn of_access(access: &Access) -> Vec<Finding> {
-    let (kfd, render_nodes) = (&access.nodes[0], &access.nodes[1..]);
+    let (kfd, render_nodes) = (access.kfd(), access.render_nodes());
     let in_container = "In a container, pass --device /dev/kfd --device /dev/dri.";
     let mut findings = Vec::new();
     if kfd.state == State::Missing && !access.pci_gpus.is_empty() {
@@ -144,7 +130,7 @@ fn of_probe(report: &Report, backend: &str, name: &str, is_used: bool, probe: &P
             "Unless the machine is short of memory or very busy, this is a bug in lazyhip: please report it."
         }
     };
-    let driver_is_open = report.amd.access.nodes[0].state == State::Open;
+    let driver_is_open = report.amd.access.kfd().state == State::Open;
     Some(match probe.status {
         Status::Crashed => grave.of("crashed", format!("{name} {reason}."), mend),
         Status::Hung => grave.of(
@@ -189,7 +175,7 @@ fn of_installations(report: &Report) -> Vec<Finding> {
     };
     let mut findings = Vec::new();
     if real.is_empty()
-        && (report.amd.access.nodes[0].state != State::Missing || !report.amd.access.pci_gpus.is_empty())
+        && (report.amd.access.kfd().state != State::Missing || !report.amd.access.pci_gpus.is_empty())
     {
         let advice =
             "Install ROCm's HIP runtime, or name its folder in ROCM_PATH or its file in LAZYHIP_RUNTIME.";

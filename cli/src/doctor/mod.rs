@@ -7,7 +7,6 @@ mod programs;
 mod runtimes;
 mod text;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -20,6 +19,7 @@ use self::findings::{Finding, Severity};
 use self::probe::{Probe, Status, Subject};
 use self::runtimes::{Caller, Runtime};
 use crate::environment::{self, observer};
+use crate::output;
 
 /// Rises when a member of the JSON report changes its meaning or goes. New members leave it as it is.
 const FORMAT_VERSION: u32 = 1;
@@ -88,12 +88,7 @@ struct Choice {
 
 pub fn doctor(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let report = examine(arguments)?;
-    let mut out = io::stdout().lock();
-    if arguments.json {
-        writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
-    } else {
-        text::print(&mut out, &report)?;
-    }
+    output::print(&report, arguments.json, text::print)?;
     Ok(ExitCode::from(u8::from(report.findings.iter().any(|finding| finding.severity == Severity::Error))))
 }
 

@@ -10,7 +10,7 @@ use super::findings::Severity;
 use super::probe::{Device, Probe, Status};
 use super::runtimes::Runtime;
 
-pub fn print(out: &mut impl Write, report: &Report) -> io::Result<()> {
+pub fn print(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut lines = vec![format!("lazyhip {}", report.lazyhip_version)];
     for variable in &report.variables {
         lines.push(format!("  {}={}", variable.name, variable.value));

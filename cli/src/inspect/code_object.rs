@@ -2,14 +2,16 @@
 
 use std::io::{self, Write};
 
+use lazyhip::internal::observe::{counted, printable};
 use lazyhip_rdna::code_object::{Argument, ArgumentKind, CodeObject, Kernel, SymbolKind};
 use lazyhip_rdna::launch::{self, Unrunnable};
 use rayon::prelude::*;
 
-use super::{counted, escaped, readable};
+use super::readable;
 
 pub fn describe(out: &mut impl Write, object: &CodeObject) -> io::Result<()> {
-    let (size, kernels) = (counted(object.bytes().len(), "byte"), counted(object.kernels().len(), "kernel"));
+    let size = counted(object.bytes().len() as u64, "byte");
+    let kernels = counted(object.kernels().len() as u64, "kernel");
     writeln!(out, "{}: code object v{}, {size}, {kernels}", object.target(), object.version())?;
     // To say where a kernel runs, every one of its instructions is decoded.
     let descriptions = object.kernels().par_iter().map(|kernel| {
@@ -23,7 +25,7 @@ pub fn describe(out: &mut impl Write, object: &CodeObject) -> io::Result<()> {
         let name = readable(&variable.name);
         // Two leading underscores mark the compiler's own.
         if !name.starts_with("__") {
-            writeln!(out, "  variable {name}: {}", counted(variable.size as usize, "byte"))?;
+            writeln!(out, "  variable {name}: {}", counted(variable.size, "byte"))?;
         }
     }
     Ok(())
@@ -31,11 +33,11 @@ pub fn describe(out: &mut impl Write, object: &CodeObject) -> io::Result<()> {
 
 fn describe_kernel(out: &mut impl Write, object: &CodeObject, kernel: &Kernel) -> io::Result<()> {
     let info = &kernel.info;
-    let (name, symbol) = (readable(&info.name), escaped(&info.name));
+    let (name, symbol) = (readable(&info.name), printable(&info.name));
     writeln!(out, "  kernel {name}")?;
     let mut row = |label: &str, text: String| writeln!(out, "    {label:<10} {text}");
     if name != symbol {
-        row("symbol", symbol)?;
+        row("symbol", symbol.into())?;
     }
     let arguments: Vec<_> = info.arguments.iter().map(describe_argument).collect();
     row("arguments", if arguments.is_empty() { "none".into() } else { arguments.join(", ") })?;
@@ -54,8 +56,8 @@ fn describe_kernel(out: &mut impl Write, object: &CodeObject, kernel: &Kernel) -
 fn describe_argument(argument: &Argument) -> String {
     let what = match argument.kind {
         ArgumentKind::GlobalBuffer => "pointer".into(),
-        _ => counted(argument.size as usize, "byte"),
+        _ => counted(argument.size.into(), "byte"),
     };
-    let name = argument.name.as_ref().map_or(String::new(), |name| format!("{}: ", escaped(name)));
+    let name = argument.name.as_ref().map_or(String::new(), |name| format!("{}: ", printable(name)));
     format!("{name}{what} at {}", argument.offset)
 }

@@ -10,6 +10,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use lazyhip::internal::observe::{counted, printable};
 use lazyhip_rdna::bundle::{self, Bundle, EntryKind, ImageKind};
 use lazyhip_rdna::code_object::{CodeObject, demangle};
 use memmap2::Mmap;
@@ -58,7 +59,7 @@ struct Report<'a, W> {
     out: W,
     arguments: &'a Arguments,
     /// Entries that could not be read. They do not hide the rest.
-    unreadable: usize,
+    unreadable: u64,
 }
 
 impl<W: Write> Report<'_, W> {
@@ -84,7 +85,7 @@ impl<W: Write> Report<'_, W> {
     fn bundle(&mut self, number: usize, bundle: &Bundle) -> io::Result<()> {
         let compression =
             bundle.compression().map_or(String::new(), |how| format!(", compressed with {how}"));
-        writeln!(self.out, "bundle {number}: {}{compression}", counted(bundle.stored_size(), "byte"))?;
+        writeln!(self.out, "bundle {number}: {}{compression}", counted(bundle.stored_size() as u64, "byte"))?;
         for entry in bundle.entries().filter(|entry| entry.kind != EntryKind::Host) {
             if !matches!(entry.kind, EntryKind::Amd(_)) || entry.bytes.is_empty() {
                 self.opaque(entry, entry.bytes)?;
@@ -115,23 +116,11 @@ impl<W: Write> Report<'_, W> {
     /// An image whose contents are not listed.
     fn opaque(&mut self, name: impl Display, bytes: &[u8]) -> io::Result<()> {
         let kind = ImageKind::of(bytes).map_or(String::new(), |kind| format!("{kind}, "));
-        writeln!(self.out, "{name}: {kind}{}", counted(bytes.len(), "byte"))
+        writeln!(self.out, "{name}: {kind}{}", counted(bytes.len() as u64, "byte"))
     }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A symbol as its author wrote it.
 fn readable(name: &str) -> String {
-    escaped(&demangle(name))
-}
-
-/// Control characters in a file stay text on a terminal.
-fn escaped(text: &str) -> String {
-    // Escaping is slow, and a large library has tens of megabytes of names that need none.
-    let is_plain =
-        text.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'\\' | b'"' | b'\''));
-    if is_plain { text.into() } else { text.escape_debug().to_string() }
+    printable(&demangle(name)).into_owned()
 }

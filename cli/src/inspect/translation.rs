@@ -3,11 +3,12 @@
 use std::io::Write;
 
 use anyhow::ensure;
+use lazyhip::internal::observe::counted;
 use lazyhip_rdna::bundle::{self, ImageKind};
 use lazyhip_rdna::code_object::CodeObject;
 use lazyhip_rdna::ptx::{self, Options};
 
-use super::{counted, readable};
+use super::readable;
 
 pub fn print(out: &mut impl Write, code: &[u8]) -> anyhow::Result<()> {
     let mut objects = Vec::new();
@@ -34,6 +35,10 @@ pub fn print(out: &mut impl Write, code: &[u8]) -> anyhow::Result<()> {
     let reasons =
         refused.iter().map(|(kernel, reason)| format!("\n  {}: {reason}", readable(&kernel.info.name)));
     let reasons: String = reasons.collect();
-    ensure!(refused.is_empty(), "{} could not be translated:{reasons}", counted(refused.len(), "kernel"));
+    ensure!(
+        refused.is_empty(),
+        "{} could not be translated:{reasons}",
+        counted(refused.len() as u64, "kernel")
+    );
     Ok(())
 }

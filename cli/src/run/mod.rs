@@ -12,7 +12,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, anyhow};
 use lazyhip_embed::stand_in::preload_list;
 
-use crate::environment;
+use crate::environment::{self, BackendFlag};
 
 const EXIT_STATUS: &str = "The exit status is the program's own, unless a check fails. If the program never started, it \
     is 2 for a wrong flag or variable, 125 if lazyhip's library cannot be provided, and 126 or 127 as in a shell.";
@@ -20,9 +20,8 @@ const EXIT_STATUS: &str = "The exit status is the program's own, unless a check 
 #[derive(clap::Args)]
 #[command(after_long_help = EXIT_STATUS)]
 pub struct Arguments {
-    /// Backends to try, in order [default: amd,nvidia,cpu]
-    #[arg(long, env = "LAZYHIP_BACKEND", value_name = "LIST", value_parser = backend_list)]
-    backend: Option<String>,
+    #[command(flatten)]
+    backend: BackendFlag,
 
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
@@ -31,14 +30,6 @@ pub struct Arguments {
 
     #[command(flatten)]
     observers: observers::Flags,
-}
-
-/// The library would refuse a bad list too, but only at the program's first HIP call.
-fn backend_list(list: &str) -> lazyhip::Result<String> {
-    if !list.trim().is_empty() {
-        lazyhip::internal::parse_backends(list)?;
-    }
-    Ok(list.into())
 }
 
 /// Why the program did not start. The statuses are those of `env` and of shells.
@@ -66,11 +57,9 @@ impl From<anyhow::Error> for Failure {
 
 /// Unless there are checks to hear of, no process stays between the caller and the program.
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
-    if let Some(backend) = &arguments.backend {
-        environment::set("LAZYHIP_BACKEND", backend);
-    }
+    arguments.backend.export();
     arguments.observers.export()?;
-    if let Some(problem) = environment::check()?.into_iter().find_map(|variable| variable.problem) {
+    if let Some(problem) = environment::first_problem()? {
         return Err(Failure::of_usage(anyhow!(problem)));
     }
     arguments.observers.prepare_trace().map_err(Failure::of_usage)?;

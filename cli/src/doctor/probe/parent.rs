@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
+use std::process::Child;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -34,10 +35,14 @@ pub fn run(subject: Subject, limit: Duration) -> anyhow::Result<Probe> {
     };
     let (reader, writer) = io::pipe()?;
     command.stdout(writer.try_clone()?).stderr(writer);
-    let mut child = command.spawn().context("cannot start a probe")?;
+    let child = command.spawn().context("cannot start a probe")?;
+    // It holds the pipe's writing end open.
     drop(command);
+    Ok(follow(child, &lines_of(reader), known, limit)?)
+}
 
-    let lines = lines_of(reader);
+/// Gives the child's last report, or what it had found when it crashed or took longer than `limit` over a step.
+fn follow(mut child: Child, lines: &Receiver<String>, known: &[&str], limit: Duration) -> io::Result<Probe> {
     let (mut probe, mut step, mut last_words) =
         (Probe::default(), "starting the probe".to_owned(), String::new());
     let mut deadline = Instant::now() + limit;
