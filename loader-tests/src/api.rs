@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fmt;
 use std::mem::MaybeUninit;
 
-use libloading::os::unix::Library;
+use lazyhip_program_support::functions;
 
 pub const INVALID_ARGUMENT: c_int = 1;
 pub const INVALID_HANDLE: c_int = 2;
@@ -19,6 +19,9 @@ pub const STATE_DORMANT: c_int = 0;
 pub const STATE_STARTING: c_int = 1;
 pub const STATE_READY: c_int = 2;
 pub const STATE_FORKED: c_int = 4;
+
+const CHOSEN: c_int = 1;
+const PASSED_OVER: c_int = 2;
 
 /// In the order of `lazyhip_backend`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,47 +120,25 @@ impl std::error::Error for Refusal {}
 
 type Result<T> = std::result::Result<T, Refusal>;
 
-/// Declares a struct of C functions, and `resolve`, which looks them all up.
-macro_rules! functions {
-    ($(#[$doc:meta])* $table:ident { $($name:ident($($parameter:ty),*) -> $result:ty;)* }) => {
-        $(#[$doc])*
-        #[allow(non_snake_case)]
-        pub struct $table {
-            $($name: unsafe extern "C" fn($($parameter),*) -> $result,)*
-        }
-
-        impl $table {
-            /// # Safety
-            /// The library stays loaded for as long as the result is used.
-            pub(crate) unsafe fn resolve(library: &Library) -> anyhow::Result<Self> {
-                // SAFETY: each declaration is the signature in the library's header.
-                Ok(unsafe { Self { $($name: *library.get(stringify!($name))?,)* } })
-            }
-        }
-    };
-}
-
-pub(crate) use functions;
-
 functions! {
     /// One loaded copy of lazyhip.
     Api {
-        lazyhip_add(*const f32, *const f32, *mut f32, usize) -> c_int;
-        lazyhip_buffer_create(usize, *mut u64) -> c_int;
-        lazyhip_buffer_destroy(u64) -> c_int;
-        lazyhip_buffer_write(Place, *const c_void, usize) -> c_int;
-        lazyhip_device_count(*mut u32) -> c_int;
-        lazyhip_get_counters(*mut Counters, usize) -> c_int;
-        lazyhip_get_device(u32, *mut Device, usize) -> c_int;
-        lazyhip_get_verdict(c_int, *mut Verdict, usize) -> c_int;
-        lazyhip_last_error() -> *const c_char;
-        lazyhip_last_report(*mut Report, usize) -> c_int;
-        lazyhip_self_test(u64) -> c_int;
-        lazyhip_shutdown() -> c_int;
-        lazyhip_status_name(c_int) -> *const c_char;
-        lazyhip_sum(*const u32, usize, *mut u64) -> c_int;
-        lazyhip_sum_on_device(Place, usize, *mut u64) -> c_int;
-        lazyhip_warm_up() -> c_int;
+        fn lazyhip_add(*const f32, *const f32, *mut f32, usize) -> c_int;
+        fn lazyhip_buffer_create(usize, *mut u64) -> c_int;
+        fn lazyhip_buffer_destroy(u64) -> c_int;
+        fn lazyhip_buffer_write(Place, *const c_void, usize) -> c_int;
+        fn lazyhip_device_count(*mut u32) -> c_int;
+        fn lazyhip_get_counters(*mut Counters, usize) -> c_int;
+        fn lazyhip_get_device(u32, *mut Device, usize) -> c_int;
+        fn lazyhip_get_verdict(c_int, *mut Verdict, usize) -> c_int;
+        fn lazyhip_last_error() -> *const c_char;
+        fn lazyhip_last_report(*mut Report, usize) -> c_int;
+        fn lazyhip_self_test(u64) -> c_int;
+        fn lazyhip_shutdown() -> c_int;
+        fn lazyhip_status_name(c_int) -> *const c_char;
+        fn lazyhip_sum(*const u32, usize, *mut u64) -> c_int;
+        fn lazyhip_sum_on_device(Place, usize, *mut u64) -> c_int;
+        fn lazyhip_warm_up() -> c_int;
     }
 }
 
@@ -200,13 +181,13 @@ impl Api {
     pub fn backend(&self) -> Option<Backend> {
         Backend::ALL
             .into_iter()
-            .find(|&backend| self.verdict(backend).is_ok_and(|verdict| verdict.choice == 1))
+            .find(|&backend| self.verdict(backend).is_ok_and(|verdict| verdict.choice == CHOSEN))
     }
 
     pub fn why_passed_over(&self, backend: Backend) -> Option<String> {
         self.verdict(backend)
             .ok()
-            .filter(|verdict| verdict.choice == 2)
+            .filter(|verdict| verdict.choice == PASSED_OVER)
             .map(|verdict| verdict.reason.to_string())
     }
 

@@ -5,12 +5,12 @@ use std::mem::{ManuallyDrop, offset_of};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use lazyhip_program_support::functions;
 use libloading::os::unix::{Library, RTLD_NOW};
 use object::elf::{STB_LOCAL, STT_FUNC, Sym64};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 
-use crate::api::functions;
 use crate::plugin::open_library;
 
 pub struct Fake {
@@ -71,11 +71,11 @@ impl Fake {
 
 functions! {
     Levers {
-        fake_call_at_start(extern "C" fn()) -> ();
-        fake_calls() -> u64;
-        fake_fail_at(u64) -> ();
-        fake_live_objects() -> c_int;
-        fake_stop_failing() -> *const c_char;
+        fn fake_call_at_start(extern "C" fn());
+        fn fake_calls() -> u64;
+        fn fake_fail_at(u64);
+        fn fake_live_objects() -> c_int;
+        fn fake_stop_failing() -> *const c_char;
     }
 }
 

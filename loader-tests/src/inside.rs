@@ -73,7 +73,7 @@ impl std::error::Error for Skip {}
 
 /// This program again, set to run `scenario`.
 pub(crate) fn command(scenario: &Scenario, plugin: &Plugin) -> Result<Command> {
-    let Plugin { path, entry, expected, is_lazyhip, under_valgrind, cost } = plugin;
+    let Plugin { path, entry, expected, is_lazyhip, under_valgrind, cost, .. } = plugin;
     let job = serde_json::to_string(&(
         scenario.name,
         entry,
@@ -105,6 +105,7 @@ pub(crate) fn asked() -> Option<&'static (&'static Scenario, Plugin)> {
             is_lazyhip,
             under_valgrind,
             cost: Cost { time, bytes },
+            folder: None,
         };
         Some((scenarios::all().find(|scenario| scenario.name == name)?, plugin))
     });

@@ -89,8 +89,8 @@ impl Trial {
     }
 
     fn reason_to_skip(&self, scenario: &Scenario) -> Option<String> {
-        let broke =
-            |it: &Outcome| it.scenario.is_main() && STEPS[..3].iter().any(|(step, _)| it.fault == Some(step));
+        let basic_steps = [fault::LOAD, fault::CALL, fault::CLOSE].map(Some);
+        let broke = |it: &Outcome| it.scenario.is_main() && basic_steps.contains(&it.fault);
         if scenario.only_lazyhip && !self.plugin.is_lazyhip {
             Some("it applies only to lazyhip itself".into())
         } else if self.plugin.under_valgrind && scenario.watches_memory {

@@ -3,10 +3,12 @@
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use tempfile::TempDir;
 
 use crate::api::{self, Api, Backend, Refusal};
 use crate::cost::Cost;
@@ -28,6 +30,8 @@ pub struct Plugin {
     pub under_valgrind: bool,
     /// Of [`Opened::call`]. It is nothing until the main job has measured it.
     pub cost: Cost,
+    /// Holds the file of a [copy](Self::copy).
+    pub folder: Option<Arc<TempDir>>,
 }
 
 /// One `dlopen` of a plugin. Dropping it leaves the plugin open, so that a fault at closing cannot hide an earlier one.
@@ -55,13 +59,17 @@ impl Plugin {
             is_lazyhip: file.is_lazyhip(),
             under_valgrind: false,
             cost: Cost::default(),
+            folder: None,
         })
     }
 
-    /// The same code in another file, which the dynamic loader takes for another library.
+    /// The same code in another file, which the dynamic loader takes for another library. The file goes with its last user.
     pub fn copy(&self) -> Result<Self> {
-        let path = lazyhip_embed::unpack_file("libsecond-copy.so", &fs::read(&self.path)?)?;
-        Ok(Self { path, ..self.clone() })
+        // Unlike the usual temporary folder, this one is known to allow execution.
+        let folder = TempDir::new_in(lazyhip_embed::unpack(&[])?)?;
+        let path = folder.path().join("libsecond-copy.so");
+        fs::copy(&self.path, &path)?;
+        Ok(Self { path, folder: Some(Arc::new(folder)), ..self.clone() })
     }
 
     /// Whether lazyhip's API can do what the entry does, on far less data.

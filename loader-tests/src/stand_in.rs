@@ -9,7 +9,7 @@ use crate::fault;
 
 pub fn api() -> Result<Api> {
     // SAFETY: a preloaded library is never unloaded.
-    unsafe { Api::resolve(&Library::this()) }
+    Ok(unsafe { Api::resolve(&Library::this()) }?)
 }
 
 pub fn expect_dormant() -> Result<()> {

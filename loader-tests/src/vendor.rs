@@ -5,26 +5,27 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 
 use anyhow::{Context, Result, ensure};
+use lazyhip_program_support::functions;
 use libloading::os::unix::{Library, RTLD_LAZY};
 
-use crate::api::{Api, Backend, functions};
+use crate::api::{Api, Backend};
 use crate::plugin::open_library;
 use crate::process;
 
 functions! {
     Cuda {
-        cuDeviceGet(*mut c_int, c_uint) -> c_int;
-        cuDevicePrimaryCtxRetain(*mut *mut c_void, c_int) -> c_int;
-        cuCtxPushCurrent_v2(*mut c_void) -> c_int;
-        cuCtxPopCurrent_v2(*mut *mut c_void) -> c_int;
-        cuMemGetInfo_v2(*mut usize, *mut usize) -> c_int;
+        fn cuDeviceGet(*mut c_int, c_uint) -> c_int;
+        fn cuDevicePrimaryCtxRetain(*mut *mut c_void, c_int) -> c_int;
+        fn cuCtxPushCurrent_v2(*mut c_void) -> c_int;
+        fn cuCtxPopCurrent_v2(*mut *mut c_void) -> c_int;
+        fn cuMemGetInfo_v2(*mut usize, *mut usize) -> c_int;
     }
 }
 
 functions! {
     Hip {
-        hipSetDevice(c_uint) -> c_int;
-        hipMemGetInfo(*mut usize, *mut usize) -> c_int;
+        fn hipSetDevice(c_uint) -> c_int;
+        fn hipMemGetInfo(*mut usize, *mut usize) -> c_int;
     }
 }
 

@@ -5,7 +5,7 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{LONG_LIMIT, Scenario, scenario};
+use super::{Scenario, scenario};
 use crate::api::{self, Backend};
 use crate::inside::{Skip, require};
 use crate::plugin::{Opened, Plugin, expect_refusal};
@@ -21,12 +21,6 @@ pub const ALL: &[Scenario] = &[
     scenario("reload", "a second load starts fresh", reload),
     scenario("thread-outlives-close", "a thread that called in can end after dlclose", thread_outlives_close)
         .finds(fault::THREAD_END),
-    Scenario {
-        quick: false,
-        limit: LONG_LIMIT,
-        watches_memory: true,
-        ..scenario("cycles", "2,000 loads use up no memory or pthread keys", cycles)
-    },
 ];
 
 fn close(plugin: &Plugin) -> Result<String> {
@@ -104,7 +98,7 @@ fn reload(plugin: &Plugin) -> Result<String> {
 }
 
 /// Error paths keep a text for the thread, which is where a destructor for the thread's end would creep in.
-fn provoke_errors(opened: &Opened) -> Result<()> {
+pub fn provoke_errors(opened: &Opened) -> Result<()> {
     let Some(api) = opened.api() else { return Ok(()) };
     expect_refusal(api.self_test(0), api::INVALID_ARGUMENT, "words")?;
     expect_refusal(api.destroy(u64::MAX), api::INVALID_HANDLE, "no such buffer")?;
@@ -131,56 +125,4 @@ fn thread_outlives_close(plugin: &Plugin) -> Result<String> {
         caller.join().map_err(|_| anyhow!("the thread panicked"))
     })?;
     Ok("the library went while its caller lived, and the caller then ended".into())
-}
-
-fn cycles(plugin: &Plugin) -> Result<String> {
-    // Over fewer, a cache that grows once would pass for a leak.
-    const FEWEST: u64 = 200;
-    const WARM_UP: u64 = 50;
-    let cycles = plugin.cost.calls_in(LONG_LIMIT / 2, 2000) as u64;
-    ensure!(cycles >= FEWEST, Skip(format!("its entry is too slow to call {FEWEST} times")));
-    let first = plugin.start()?;
-    let _witness = first.api().map(Witness::beside).transpose()?;
-    let (backend, on_gpu) = (first.backend(), first.is_on_gpu());
-    first.unload()?;
-    // What a runtime leaks each time that it is asked for a device and has none is not the plugin's.
-    if let Some(backend) = backend {
-        process::set_variable("LAZYHIP_BACKEND", Some(backend.name().as_ref()));
-    }
-    let run = |cycles| {
-        (1..=cycles).try_for_each(|cycle| {
-            let opened = plugin.start().with_context(|| format!("in cycle {cycle}"))?;
-            provoke_errors(&opened)?;
-            opened.close()
-        })
-    };
-
-    // Keys and descriptors would run out within the long run, so a loss is looked for after a short one too.
-    run(WARM_UP)?;
-    let (before, keys) = (plugin.snapshot()?, process::free_pthread_keys());
-    let expect_no_loss = || {
-        let lost_keys = keys.saturating_sub(process::free_pthread_keys());
-        fault::LEAKS_RESOURCES.unless(lost_keys == 0, format_args!("{lost_keys} pthread keys were lost"))?;
-        before.expect_no_gain(|_| false)
-    };
-    run(WARM_UP)?;
-    expect_no_loss()?;
-    let measure = || anyhow::Ok([process::heap_bytes(), process::resident_bytes()?]);
-    let half = cycles / 2;
-    let [start, middle, end] =
-        [measure()?, run(half).and_then(|()| measure())?, run(half).and_then(|()| measure())?];
-    plugin.expect_gone()?;
-    expect_no_loss()?;
-    // The least that can be lost is a malloc chunk of 32 bytes, or a page. A GPU's runtime shares the heap and
-    // keeps caches there, so beside one only a larger leak can be told.
-    let allowed = if on_gpu { [4096, 16384] } else { [16, 2048] };
-    for (index, what) in ["the heap", "resident memory"].into_iter().enumerate() {
-        // A leak shows in both halves, and a runtime's thread that gets its first work late in only one.
-        let growth = middle[index].saturating_sub(start[index]).min(end[index].saturating_sub(middle[index]));
-        let each = (growth + half / 2) / half;
-        fault::LEAKS_MEMORY
-            .unless(each < allowed[index], format!("{what} grew by {} bytes a cycle", count(each)))?;
-    }
-    let (loads, growth) = (count(2 * half), count(end[0].saturating_sub(start[0])));
-    Ok(format!("after {loads} loads no key was lost, and the heap had grown by {growth} bytes"))
 }

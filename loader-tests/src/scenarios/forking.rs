@@ -11,9 +11,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Scenario, runtimes, scenario};
 use crate::api;
-use crate::fakes::Fake;
 use crate::fault::{FORK, STARTS_GPU};
-use crate::hook::{self, Moment};
 use crate::inside::{self, require};
 use crate::plugin::{Opened, Plugin, expect_refusal};
 
@@ -96,16 +94,8 @@ fn after_start(plugin: &Plugin) -> Result<String> {
 
 fn during_start(plugin: &Plugin) -> Result<String> {
     let opened = plugin.open()?;
-    // Only a fake runtime can hold a start still.
-    let runtime = runtimes::choose_fake(&Fake::hip(6))?;
     let in_step = Arc::new(Barrier::new(2));
-    let in_start = Arc::clone(&in_step);
-    runtime.call_at_start(hook::reach_runtime_start);
-    hook::at(Moment::RuntimeStart, move || {
-        in_start.wait();
-        in_start.wait();
-        Ok(())
-    });
+    runtimes::hold_start(&in_step, || Ok(()))?;
     thread::scope(|scope| {
         scope.spawn(|| require(opened.call()));
         in_step.wait();

@@ -4,9 +4,11 @@
 //! counters as well.
 
 mod closing;
+mod constructors;
+mod cycles;
 mod dependencies;
+mod exiting;
 mod forking;
-mod lifetime;
 mod opening;
 mod runtimes;
 mod sanitizer;
@@ -14,7 +16,7 @@ mod sanitizer;
 use std::time::Duration;
 
 use anyhow::Result;
-pub(crate) use lifetime::begin_before_main;
+pub(crate) use constructors::begin_before_main;
 pub(crate) use opening::open_lazily;
 pub use runtimes::fail_each_call;
 
@@ -103,7 +105,17 @@ const FIRST: &[Scenario] = &[
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Scenario> {
-    [FIRST, opening::ALL, closing::ALL, forking::ALL, lifetime::ALL, sanitizer::ALL, runtimes::ALL]
-        .into_iter()
-        .flatten()
+    [
+        FIRST,
+        opening::ALL,
+        closing::ALL,
+        cycles::ALL,
+        forking::ALL,
+        constructors::ALL,
+        exiting::ALL,
+        sanitizer::ALL,
+        runtimes::ALL,
+    ]
+    .into_iter()
+    .flatten()
 }

@@ -1,12 +1,14 @@
 //! A HIP runtime that is absent, broken or failing.
 
 use std::path::Path;
+use std::sync::{Arc, Barrier};
 
 use anyhow::{Context, Result, ensure};
 
 use super::{Scenario, scenario};
 use crate::api::{self, Backend, Refusal};
 use crate::fakes::{Control, Fake};
+use crate::hook::{self, Moment};
 use crate::plugin::{Opened, Plugin, expect_refusal};
 use crate::process::set_variable;
 
@@ -25,11 +27,23 @@ fn choose(runtime: &Path, backends: &str) {
 }
 
 /// Leaves lazyhip no backend but this fake.
-pub(super) fn choose_fake(fake: &Fake) -> Result<Control> {
+fn choose_fake(fake: &Fake) -> Result<Control> {
     let path = fake.unpack()?;
     choose(&path, "amd");
     set_variable("FAKE_DEVICES", None);
     Control::open(&path)
+}
+
+/// Chooses a fake runtime whose start meets `in_step` once when it begins, and again before it goes on with `then`.
+pub(super) fn hold_start(in_step: &Arc<Barrier>, then: fn() -> Result<()>) -> Result<Control> {
+    let (runtime, in_step) = (choose_fake(&Fake::hip(6))?, Arc::clone(in_step));
+    runtime.call_at_start(hook::reach_runtime_start);
+    hook::at(Moment::RuntimeStart, move || {
+        in_step.wait();
+        in_step.wait();
+        then()
+    });
+    Ok(runtime)
 }
 
 pub(super) fn expect_released(runtime: &Control) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Other people's plugins: a sound one passes, and each fault is caught for its own reason and no other.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -132,6 +133,15 @@ fn a_plugin_with_kernels_runs_with_no_gpu() {
     // It unregisters its kernels at exit, and lazyhip must tell that from an unload and keep them.
     let late_call = loader_on(&plugin).args(["--scenario", "static-destructor"]).run();
     expect_words(&late_call, 0, &["the call gave the right answer"]);
+}
+
+#[test]
+fn no_copy_of_the_plugin_is_left_behind() {
+    let cache = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir().unwrap();
+    let mut loader = loader_on(&plugin(&[]));
+    loader.args(["--scenario", "two-copies"]).env("XDG_CACHE_HOME", cache.path()).succeed();
+    let files = Command::new("find").arg(cache.path()).succeed().stdout;
+    assert!(files.contains("liblazyhip.so") && !files.contains("libsecond-copy.so"), "{files}");
 }
 
 #[test]
