@@ -173,7 +173,8 @@ fn each_kind_of_failure_is_named_and_located() {
 #[test]
 #[ignore = "needs llvm-19"]
 fn only_a_strict_space_refuses_padding_and_absent_shared_memory() {
-    let body = "ds_write_b32 v9, v0 offset:5000; ds_read_b32 v1, v9 offset:5000; global_store_byte v9, v1, s[12:13] offset:5";
+    let body = "v_mov_b32 v1, 9; ds_write_b32 v9, v1 offset:5000; ds_read_b32 v1, v9 offset:5000
+        global_store_byte v9, v1, s[12:13] offset:3";
     for strict in [false, true] {
         let device = Device { space: AddressSpace::new(strict), ..Device::best() };
         let mut bytes = [7u8; 8];
@@ -181,6 +182,7 @@ fn only_a_strict_space_refuses_padding_and_absent_shared_memory() {
         // SAFETY: the bytes outlive every launch in the space.
         unsafe { device.space.insert_padded(address, 5, 8) };
         assert_eq!(run(&kernel(&device, body), launch(1, 32, &[address])).is_err(), strict);
+        assert_eq!(bytes[3], if strict { 7 } else { 0 });
         let store = |offset| format!("global_store_byte v9, v9, s[12:13] offset:{offset}");
         let refused =
             [4, 5, 8].map(|offset| run(&kernel(&device, &store(offset)), launch(1, 1, &[address])).is_err());

@@ -7,4 +7,6 @@ mod embedded;
 mod hostile;
 mod instructions;
 mod llvm;
+mod random_code;
+mod random_program;
 mod shortcuts;

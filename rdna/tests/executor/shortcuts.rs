@@ -1,213 +1,18 @@
 //! Compact registers, their bounds, fused operations and unmasked writes change no result. The baseline level
 //! takes none of these shortcuts, and so judges the others on seeded random programs.
 
-use std::fmt::Write;
-
-use lazyhip_rdna::cpu::{FaultKind, Launch, SimdLevel};
+use lazyhip_rdna::cpu::{Launch, SimdLevel};
+use lazyhip_rdna::isa::decode;
+use lazyhip_rdna::ops::Op;
 
 use crate::device::{Device, launch, levels, run};
 use crate::llvm;
+use crate::random_code::{LOAD_REGISTERS, STORE_REGISTERS, bytes_of, edgy_word, random_instruction};
+use crate::random_program::{MOST_THREADS, OUTPUT_WORDS, Program, REPORTED};
 
 const SLOT_BYTES: usize = 2560;
-/// Programs work on this many vector registers, and report the first `REPORTED`.
-const REGISTERS: u32 = 10;
-const REPORTED: usize = 4;
-/// Words of output for each thread: the report, and then what the program's own stores wrote.
-const OUTPUT_WORDS: usize = 16;
-const MOST_THREADS: usize = 1024;
 const BLOCKS: [[u32; 2]; 9] =
     [[256, 1], [256, 1], [16, 16], [32, 8], [8, 8], [128, 1], [96, 1], [70, 1], [32, 16]];
-
-/// Its scalars are `s0` to `s15`. `v20` is the thread's number in its block, and `v21` that in the grid.
-struct Program {
-    random: fastrand::Rng,
-    text: String,
-    labels: u32,
-    stores: usize,
-}
-
-impl Program {
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.random.usize(..choices.len())]
-    }
-
-    fn vector(&mut self) -> String {
-        format!("v{}", self.random.u32(..REGISTERS))
-    }
-
-    fn vectors(&mut self, words: u32) -> String {
-        let first = self.random.u32(..=REGISTERS - words);
-        format!("v[{first}:{}]", first + words - 1)
-    }
-
-    /// One that an instruction can have beside a lane mask.
-    fn source(&mut self) -> String {
-        match self.random.u8(..4) {
-            0 => format!("s{}", self.random.u8(..16)),
-            1 => self.pick(&[0, 1, 2, 3, 4, 5, 7, 8, 16, 31, 32, 63, -1, -4]).to_string(),
-            _ => self.vector(),
-        }
-    }
-
-    fn comparison(&mut self) -> String {
-        let test =
-            self.pick(&["lt_u32", "lt_i32", "ge_u32", "gt_i32", "eq_u32", "ne_u32", "lt_u64", "le_i64"]);
-        match self.random.u8(..3) {
-            _ if test.ends_with("64") => {
-                format!("v_cmp_{test} vcc_lo, {}, {}", self.vectors(2), self.vectors(2))
-            }
-            0 => format!("v_cmp_{test} vcc_lo, {}, v20", self.pick(&[0, 8, 31, 32, 64, 100, 128])),
-            _ => format!("v_cmp_{test} vcc_lo, {}, {}", self.source(), self.vector()),
-        }
-    }
-
-    fn arithmetic(&mut self) -> String {
-        let (to, wide, [a, b]) = (self.vector(), self.vectors(2), [self.source(), self.source()]);
-        let (low, other) = (self.random.u32(..REGISTERS - 1), self.vector());
-        let high = low + 1;
-        match self.random.u8(..14) {
-            0 => format!("v_mov_b32 {to}, {a}"),
-            1 => format!("{}\nv_cndmask_b32 {to}, {a}, {other}, vcc_lo", self.comparison()),
-            2 => format!("v_ashrrev_i32 v{high}, 31, v{low}\nv_lshlrev_b64 {wide}, {a}, v[{low}:{high}]"),
-            3 => format!("{} {wide}, {a}, v[{low}:{high}]", self.pick(&["v_lshrrev_b64", "v_ashrrev_i64"])),
-            4 => format!("{} {wide}, null, {a}, {b}, v[{low}:{high}]", self.pick(&["v_mad_u64_u32", "v_mad_i64_i32"])),
-            5 => format!("v_add_co_u32 v{low}, vcc_lo, {a}, {other}\nv_add_co_ci_u32 v{high}, vcc_lo, {b}, {to}, vcc_lo"),
-            6 => (0..self.random.u8(1..7)).fold(String::new(), |text, _| {
-                let word = self.vector();
-                text + &format!("v_add_co_u32 v{low}, s20, v{low}, {word}\nv_add_co_ci_u32 v{high}, s20, 0, v{high}, s20\n")
-            }),
-            7 => format!("v_mbcnt_lo_u32_b32 {to}, -1, {a}"),
-            8 => format!("{} {to}, {a}, {b}, {other}", self.pick(&["v_mad_u32_u24", "v_lshl_add_u32", "v_bfe_u32"])),
-            _ => {
-                let names = "add_nc_u32 add_nc_u32 sub_nc_u32 mul_lo_u32 lshlrev_b32 lshrrev_b32 ashrrev_i32 and_b32 \
-                             or_b32 xor_b32 min_u32 max_i32 mul_hi_u32 add_f32";
-                format!("v_{} {to}, {a}, {b}", self.pick(&names.split_whitespace().collect::<Vec<_>>()))
-            }
-        }
-    }
-
-    /// Leaves an address of at most `mask` in `v22`, in one of the patterns that real ones have.
-    fn address(&mut self, mask: u32) -> String {
-        let from = if self.random.bool() { self.vector() } else { "v20".to_owned() };
-        let (bits, shift) = (self.pick(&[0, 7, 15, 24, 31, 0xf0, 0xff]), self.pick(&[0, 2, 2, 3, 4]));
-        format!("v_and_b32 v22, {}, {from}\nv_lshlrev_b32 v22, {shift}, v22", bits & mask >> shift)
-    }
-
-    fn memory(&mut self, may_wait: bool) -> String {
-        let (name, words) = self.pick(&[("dword", 1), ("dwordx2", 2), ("dwordx3", 3), ("dwordx4", 4)]);
-        let data = self.vectors(words);
-        match self.random.u8(..6) {
-            0 => format!("{}\nglobal_load_{name} {data}, v22, s[42:43] offset:4", self.address(0xfff)),
-            1 => format!(
-                "{}\nv_add_co_u32 v22, vcc_lo, s42, v22\nv_add_co_ci_u32 v23, vcc_lo, s43, 0, vcc_lo
-                global_load_{name} {data}, v[22:23], off",
-                self.address(0xfff)
-            ),
-            2 if self.stores < 2 => {
-                self.stores += 1;
-                let start = 16 * MOST_THREADS * (1 + self.stores);
-                format!(
-                    "v_mad_u32_u24 v22, {}, v21, {start}\nglobal_store_{name} v22, {data}, s[40:41]",
-                    4 * words
-                )
-            }
-            3 if may_wait => format!(
-                "v_lshlrev_b32 v22, 3, v20\nds_write_b64 v22, {}\ns_barrier\n{}\nds_read_b{} {data}, v22 offset:16\ns_barrier",
-                self.vectors(2),
-                self.address(0xff),
-                32 * words
-            ),
-            4 => {
-                let pattern = self.pick(&[
-                    "row_shr:1",
-                    "row_shl:9 bound_ctrl:1",
-                    "row_ror:3",
-                    "row_mirror",
-                    "row_xmask:4",
-                ]);
-                format!("v_mov_b32_dpp {}, {} {pattern}", self.vector(), self.vector())
-            }
-            _ => format!(
-                "v_mbcnt_lo_u32_b32 v22, -1, {}\nv_lshlrev_b32 v22, 2, v22\nds_bpermute_b32 {}, v22, {}",
-                self.source(),
-                self.vector(),
-                self.vector()
-            ),
-        }
-    }
-
-    fn statements(&mut self, count: u32, depth: u32) {
-        for _ in 0..count {
-            self.labels += 1;
-            let (label, saved, counter) = (self.labels, 24 + depth, 24 + depth);
-            let (before, after) = match self.random.u8(..if depth < 2 { 12 } else { 9 }) {
-                0..7 => (self.arithmetic(), None),
-                7 | 8 => (self.memory(depth == 0), None),
-                9 => (
-                    format!(
-                        "{}\ns_and_saveexec_b32 s{saved}, vcc_lo\ns_cbranch_execz {label}f",
-                        self.comparison()
-                    ),
-                    Some(format!("{label}:\ns_or_b32 exec_lo, exec_lo, s{saved}")),
-                ),
-                10 => (format!("{}\ns_cbranch_vccz {label}f", self.comparison()), Some(format!("{label}:"))),
-                _ => (
-                    format!(
-                        "s_mov_b32 s{saved}, exec_lo\nv_bfe_u32 v{counter}, v20, {}, 2\n{label}:",
-                        self.pick(&[0, 3, 5, 6])
-                    ),
-                    Some(format!(
-                        "v_add_nc_u32 v{counter}, -1, v{counter}\nv_cmpx_le_i32 0, v{counter}
-                        s_cbranch_execnz {label}b\ns_mov_b32 exec_lo, s{saved}"
-                    )),
-                ),
-            };
-            writeln!(self.text, "{before}").unwrap();
-            if let Some(after) = after {
-                self.statements(3, depth + 1);
-                writeln!(self.text, "{after}").unwrap();
-            }
-        }
-    }
-
-    /// Beside each register it reports how that compares with two limits, which shows bounds that are too tight.
-    fn new(seed: u64, [width, height]: [u32; 2]) -> Self {
-        let text = format!(
-            "s_load_dwordx8 s[40:47], s[4:5], 0\nv_mad_u32_u24 v20, v1, {width}, v0\nv_mov_b32 v21, s6
-            v_mad_u32_u24 v21, v21, {}, v20\nv_mov_b32 v2, v20\nv_mov_b32 v3, v21
-            s_load_dwordx16 s[0:15], s[44:45], 0\ns_load_dwordx8 s[48:55], s[44:45], 64\n",
-            width * height
-        );
-        let mut program = Self { random: fastrand::Rng::with_seed(seed), text, labels: 0, stores: 0 };
-        for n in 4..REGISTERS {
-            let (from, factor) = (program.random.u32(..4), program.pick(&["0", "0", "1", "4", "s15"]));
-            writeln!(program.text, "v_mul_lo_u32 v{n}, v{from}, {factor}\nv_add_nc_u32 v{n}, s{n}, v{n}")
-                .unwrap();
-        }
-        program.statements(8, 0);
-        for n in 0..REPORTED {
-            writeln!(
-                program.text,
-                "v_cmp_gt_u32 vcc_lo, v{n}, s{}\nv_cndmask_b32 v{}, 0, 1, vcc_lo
-                v_cmp_lt_u32 vcc_lo, v{n}, s{}\nv_cndmask_b32 v{1}, 2, v{1}, vcc_lo",
-                48 + 2 * n,
-                30 + n,
-                49 + 2 * n
-            )
-            .unwrap();
-        }
-        program.text += "v_lshlrev_b32 v22, 5, v21\nglobal_store_dwordx4 v22, v[0:3], s[40:41]
-            global_store_dwordx4 v22, v[30:33], s[40:41] offset:16\ns_endpgm\n";
-        program
-    }
-}
-
-/// A word at which sums, products and signs are about to wrap, or a small one.
-pub fn edgy_word(random: &mut fastrand::Rng) -> u32 {
-    let power = 1u32 << random.choice([0, 1, 2, 3, 5, 8, 20, 23, 24, 31]).unwrap();
-    let (near, small, any) = (power.wrapping_sub(random.u32(..300)), random.u32(..40), random.u32(..));
-    random.choice([0, 0, 1, power, power.wrapping_neg(), near, near << 3, small, any]).unwrap()
-}
 
 #[test]
 #[ignore = "needs llvm-19"]
@@ -247,55 +52,127 @@ fn random_programs_give_what_the_baseline_gives() {
 }
 
 #[test]
-#[ignore = "needs llvm-19"]
-fn evenly_spaced_accesses_are_refused_from_the_first_byte_outside() {
-    const BYTES: i64 = 4096;
-    // The first round, at the start of memory, leaves the instruction knowing its allocation.
-    let program = |access: &str| {
-        llvm::assemble(&format!(
-            "s_load_dwordx8 s[8:15], s[4:5], 0\nv_mov_b32 v2, 0\nv_mov_b32 v3, 0\ns_mov_b32 s0, 0
-            1: v_add_co_u32 v4, vcc_lo, s8, v2\nv_add_co_ci_u32 v5, vcc_lo, s9, v3, vcc_lo\n{access}
-            v_mul_lo_u32 v2, v0, s12\nv_add_nc_u32 v2, s10, v2\nv_ashrrev_i32 v3, 31, v2
-            s_xor_b32 s0, s0, 1\ns_cbranch_scc1 1b\ns_endpgm"
-        ))
-    };
-    let accesses = [
-        ("global_load_dword v6, v[4:5], off offset:8", 4),
-        ("global_store_dwordx4 v[4:5], v[6:9], off offset:8", 16),
-        ("flat_load_dwordx2 v[6:7], v[4:5] offset:8", 8),
-        ("global_store_byte v2, v6, s[8:9] offset:8", 1),
-        ("ds_read_b128 v[6:9], v2 offset:8", 16),
-        ("ds_write_b32 v2, v6 offset:8", 4),
+fn random_arithmetic_is_the_same_at_every_level() {
+    const EDGES: [u32; 12] = [
+        0,
+        1,
+        31,
+        32,
+        0x8000_0000,
+        0x7fff_ffff,
+        u32::MAX,
+        0x7f80_0000,
+        0x7ff0_0000,
+        0xffc0_0001,
+        0x7c00_fc01,
+        0x3f80_0000,
     ];
-    for (access, bytes) in accesses {
-        let code = program(access);
-        for device in levels().map(Device::new) {
-            let (kernel, memory) = (device.kernel_of(&code), device.zeros(BYTES as usize / 4));
-            for (threads, stride) in
-                [256, 70].into_iter().flat_map(|threads| [0, 1, 4, 8, -4].map(|stride| (threads, stride)))
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut completed = 0;
+    for _ in 0..3000 {
+        let word = |random: &mut fastrand::Rng| {
+            if random.bool() { random.u32(..) } else { random.choice(EDGES).unwrap() }
+        };
+        let inputs: Vec<u32> = (0..64 * 8).map(|_| word(&mut random)).collect();
+        let (mut code, mut listing) = (bytes_of(LOAD_REGISTERS), Vec::new());
+        while listing.len() < 4 {
+            let (bytes, ops) = random_instruction(&mut random);
+            if ops.iter().all(|op| op.is_pure() && !matches!(op, Op::Clock { .. } | Op::ImageAddress { .. }))
             {
-                let reach: i64 = (threads - 1) * stride;
-                for (lowest, fits) in [
-                    (-1, false),
-                    (0, true),
-                    (BYTES - bytes - reach.abs(), true),
-                    (BYTES - bytes - reach.abs() + 1, false),
-                ] {
-                    let first = lowest - reach.min(0) - 8;
-                    // An offset from a scalar base has no sign.
-                    let fits = fits && !(access.contains("s[8:9]") && lowest < 8);
-                    let outcome = run(
-                        &kernel,
-                        launch(1, threads as u32, &[memory.address(), first as u64, stride as u64]),
-                    );
-                    let expected = if fits { Ok(()) } else { Err(FaultKind::IllegalAddress) };
-                    assert_eq!(
-                        outcome.map_err(|fault| fault.kind()),
-                        expected,
-                        "{access}: {threads} x {stride} from {lowest}"
-                    );
-                }
+                listing.push(decode(&bytes).unwrap().to_string());
+                code.extend(bytes);
             }
         }
+        code.extend(bytes_of(STORE_REGISTERS));
+        let outcome = |device: Device| {
+            let registers = device.buffer(inputs.iter().copied());
+            let scalars = device.buffer(inputs[..16].iter().copied());
+            let outcome =
+                run(&device.kernel_of(&code), launch(1, 64, &[registers.address(), scalars.address()]));
+            outcome.ok().map(|()| registers.words())
+        };
+        let outcomes: Vec<_> = levels().map(Device::new).map(outcome).collect();
+        assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]), "{listing:#?}");
+        completed += u32::from(outcomes[0].is_some());
+    }
+    assert!(completed > 500, "{completed}");
+}
+
+/// The executor keeps registers whose lanes rise evenly in a compact form, with arithmetic of its own.
+#[test]
+fn evenly_rising_registers_behave_like_any_others() {
+    const VECTOR: u32 = 256;
+    let long =
+        |opcode: u32, dst: u32, [a, b, c]: [u32; 3]| [0xd400_0000 | opcode << 16 | dst, a | b << 9 | c << 18];
+    let (mul, add, funnel, and, cndmask) = (361, 293, 334, 283, 257);
+    // Shifts, bit operations, sums, products and comparisons; those that follow have a scalar result too.
+    let plain =
+        [278, 280, 282, 283, 284, 285, 293, 294, 265, 267, 322, 328, 361, 362, 439, 767, 768, 769, 838, 877];
+    let (comparisons, with_carry) =
+        ([129, 132, 134, 161, 193, 195, 225, 228], [296, 297, 374, 375, 783, 784]);
+    let mut random = fastrand::Rng::with_seed(4);
+    for round in 0..6000 {
+        let scalars: Vec<_> = (0..16).map(|_| edgy_word(&mut random)).collect();
+        // v[n] = thread * s[n] + s[8 + n], where the upper words of pairs are mostly level.
+        let mut ramps = Vec::new();
+        for n in (0..8).rev() {
+            ramps.extend(long(
+                and,
+                n,
+                [VECTOR + 62, if n % 2 == 1 && random.u8(..4) > 0 { 128 + 56 } else { 193 }, 0],
+            ));
+            ramps.extend([long(mul, n, [VECTOR + n, n, 0]), long(add, n, [VECTOR + n, 8 + n, 0])].concat());
+        }
+        let mut body = Vec::new();
+        for _ in 0..3 {
+            let sources = [0; 3].map(|_| {
+                random
+                    .fork()
+                    .choice([
+                        VECTOR + random.u32(..7),
+                        VECTOR + 2 * random.u32(..4),
+                        random.u32(..8) * 2,
+                        128 + random.u32(..40),
+                    ])
+                    .unwrap()
+            });
+            let (dst, [a, b, _]) = (random.u32(..7), sources);
+            body.extend(match random.u8(..8) {
+                0 => [
+                    long(random.choice(comparisons).unwrap(), 20, sources),
+                    long(cndmask, dst, [a, VECTOR + 7, 20]),
+                ]
+                .concat(),
+                1 => {
+                    [long(783, dst | 20 << 8, sources), long(296, (dst + 1) | 125 << 8, [b, a, 20])].concat()
+                }
+                2 | 3 => {
+                    let opcode = random.choice(with_carry).unwrap();
+                    [
+                        long(
+                            opcode,
+                            dst | random.choice([20, 125]).unwrap() << 8,
+                            [a, b, if opcode < 300 { 20 } else { sources[2] }],
+                        ),
+                        long(cndmask, 7, [VECTOR + 7, VECTOR + 6, 20]),
+                    ]
+                    .concat()
+                }
+                _ => long(random.choice(plain).unwrap(), dst, sources).to_vec(),
+            });
+        }
+        let device = Device::new(levels().cycle().nth(round % 6).unwrap());
+        let outcome = |flatten: bool| {
+            // A funnel shift has no compact form. By zero, it gives its second source as plain rows.
+            let rows = (0..8).filter(|_| flatten).flat_map(|n| long(funnel, n, [128, VECTOR + n, 128]));
+            let start = [0x7e7c_0300, 0xbe94_03c1]; // v_mov_b32 v62, v0; s_mov_b32 s20, -1
+            let code =
+                start.into_iter().chain(LOAD_REGISTERS).chain(ramps.clone()).chain(rows).chain(body.clone());
+            let (registers, scalars) = (device.zeros(96 * 8), device.buffer(scalars.clone()));
+            let kernel = device.kernel_of(&bytes_of(code.chain(STORE_REGISTERS)));
+            run(&kernel, launch(1, 96, &[registers.address(), scalars.address()])).unwrap();
+            registers.words()
+        };
+        assert!(outcome(false) == outcome(true), "round {round}");
     }
 }
