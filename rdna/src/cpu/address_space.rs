@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
 
 use super::batch::Spares;
 use super::services::Services;
+use super::{read_lock, write_lock};
 
 /// How many freed ranges are remembered, for messages.
 const REMEMBERED: usize = 256;
@@ -82,7 +83,7 @@ impl AddressSpace {
     ///
     /// As for `insert`, over `owned` bytes.
     pub unsafe fn insert_padded(&self, start: u64, len: u64, owned: u64) {
-        let mut table = self.table.write().unwrap_or_else(PoisonError::into_inner);
+        let mut table = write_lock(&self.table);
         let allocation = table.live.entry((start, len)).or_insert(Allocation { owned, insertions: 0 });
         allocation.owned = allocation.owned.min(owned);
         allocation.insertions += 1;
@@ -91,7 +92,7 @@ impl AddressSpace {
     /// Undoes one insertion. When this returns no kernel can touch the range by way of it.
     pub fn remove(&self, start: u64, len: u64) {
         {
-            let mut table = self.table.write().unwrap_or_else(PoisonError::into_inner);
+            let mut table = write_lock(&self.table);
             let Some(allocation) = table.live.get_mut(&(start, len)) else { return };
             allocation.insertions -= 1;
             if allocation.insertions == 0 {
@@ -110,7 +111,7 @@ impl AddressSpace {
     }
 
     pub(super) fn visit(&self) -> Visit<'_> {
-        Visit { _gate: self.gate.read().unwrap_or_else(PoisonError::into_inner) }
+        Visit { _gate: read_lock(&self.gate) }
     }
 
     /// Whether someone is waiting for the visits to end.
@@ -139,14 +140,14 @@ impl AddressSpace {
 
     /// Tries the allocations that start at or below `address`, nearest first.
     fn search<T>(&self, address: u64, accept: impl Fn(u64, u64, u64) -> Option<T>) -> Option<T> {
-        let table = self.table.read().unwrap_or_else(PoisonError::into_inner);
+        let table = read_lock(&self.table);
         let mut below = table.live.range(..=(address, u64::MAX)).rev();
         below.find_map(|(&(start, len), allocation)| accept(start, len, allocation.owned))
     }
 
     /// Says where a bad address lies.
     pub(super) fn describe(&self, address: u64) -> String {
-        let table = self.table.read().unwrap_or_else(PoisonError::into_inner);
+        let table = read_lock(&self.table);
         let distance = |&(start, len): &(u64, u64)| match address.checked_sub(start) {
             Some(into) => into.saturating_add(1).saturating_sub(len),
             None => start - address,

@@ -6,8 +6,8 @@ use super::address_space::Region;
 use super::context::{Context, Failed};
 use super::fault::{Cause, Failure, Fault};
 use super::gang::{Gang, Row, WAVES, grow};
-use super::grid::Grid;
-use super::layout::{Layout, thread_index};
+use super::grid::{Grid, coordinates};
+use super::layout::Layout;
 use super::members;
 use super::simd::each;
 use super::vectors::VectorFile;
@@ -192,11 +192,8 @@ impl Batch {
     fn failed(&self, grid: &Grid, gang: usize, failure: Failure) -> Outcome {
         let wave = gang * WAVES + failure.wave;
         let block = grid.block_index(self.blocks.start + (wave / grid.waves_per_block) as u64);
-        let number = (wave % grid.waves_per_block * LANES + failure.lane) as u32;
-        Outcome::Failed(failure.report(
-            &grid.kernel,
-            block,
-            thread_index(number, grid.launch.threads_of(block)),
-        ))
+        let number = wave % grid.waves_per_block * LANES + failure.lane;
+        let thread = coordinates(number as u64, grid.launch.threads_of(block));
+        Outcome::Failed(failure.report(&grid.kernel, block, thread))
     }
 }

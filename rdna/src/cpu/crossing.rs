@@ -1,10 +1,10 @@
 //! The operations that move values between lanes, and between lanes and scalars.
 
-use super::context::{Context, Failed};
+use super::context::Context;
 use super::gang::{ALL_LANES, Gang, Lanes};
-use super::program::Step;
 use super::simd::{Chunk, Simd, Task, each};
 use super::source;
+use super::step::{Step, StepResult};
 use super::vectors::{CHUNKS, Shape, slot};
 use crate::ops::{LANES, Op, Pattern};
 
@@ -59,10 +59,8 @@ pub struct Shuffle<const FIXED: bool>;
 
 impl<const FIXED: bool> Task for Shuffle<FIXED> {
     #[inline(always)]
-    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
-        let Some(&Op::Shuffle { dst, source, read_inactive, .. }) =
-            step.detail.as_ref().map(|detail| &detail.op)
-        else {
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, _: &mut Context) -> StepResult {
+        let Some(&Op::Shuffle { dst, source, read_inactive, .. }) = step.op() else {
             return Ok(());
         };
         // SAFETY: the compiler has checked the slots. A wave's sources are read before its row is written.
@@ -103,12 +101,12 @@ impl<const FIXED: bool> Task for Shuffle<FIXED> {
 }
 
 /// [`Op::ReadLane`]. The sources are the value and, unless it is the `FIRST` active one, the lane.
-pub fn read_lane<const FIRST: bool>(gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
+pub fn read_lane<const FIRST: bool>(gang: &mut Gang, step: &Step, _: &mut Context) -> StepResult {
     let [value, _, lane, ..] = step.sources;
     for wave in gang.active_waves() {
-        let lane = if FIRST { gang.exec(wave).trailing_zeros() } else { lane.in_wave(gang, wave) };
+        let lane = if FIRST { gang.first_lane(wave) } else { lane.in_wave(gang, wave) as usize % LANES };
         gang.scalar(step.results[0] as u8)[wave] = match value.vector {
-            Some(slot) => gang.vectors.lane(slot.get(), wave, lane as usize % LANES),
+            Some(slot) => gang.vectors.lane(slot.get(), wave, lane),
             None => value.in_wave(gang, wave),
         };
     }
@@ -116,7 +114,7 @@ pub fn read_lane<const FIRST: bool>(gang: &mut Gang, step: &Step, _: &mut Contex
 }
 
 /// Makes the step's result the number of each lane, active or not.
-pub fn lane_index(gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
+pub fn lane_index(gang: &mut Gang, step: &Step, _: &mut Context) -> StepResult {
     let shape = Shape { stride: 1, low: 0, span: LANES as u32 - 1, is_repeated: true };
     assert!(gang.vectors.has(step.results[0]));
     // SAFETY: just checked.

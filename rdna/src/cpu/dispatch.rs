@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex};
 use super::batch::{Batch, Outcome};
 use super::context::Context;
 use super::fault::Fault;
+use super::float_environment::FloatEnvironment;
 use super::gang::WAVES;
 use super::grid::Grid;
-use super::simd::FloatEnvironment;
 use super::{Kernel, Launch, lock};
 
 /// Blocks that wait or run long let later ones start, until those started take about this much memory.
@@ -75,7 +75,7 @@ impl Dispatch {
     pub fn new(kernel: Arc<Kernel>, launch: Launch) -> Result<Self, Fault> {
         let grid = Grid::new(kernel, launch)?;
         let workers = WORKERS.load(Relaxed) as u64;
-        let blocks = grid.block_count();
+        let blocks = grid.launch.block_count();
         let blocks_per_batch = ((WAVES / grid.waves_per_block) as u64).min(blocks / workers).max(1);
         let max_parked = match grid.launch.cooperative {
             true => usize::MAX,

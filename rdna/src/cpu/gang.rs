@@ -6,8 +6,8 @@ use super::address_space::Region;
 use super::arithmetic::lanewise::Work;
 use super::fault::Cause;
 use super::places::Places;
-use super::program::Step;
 use super::simd::{Baseline, Simd, each};
+use super::step::Step;
 use super::vectors::{VectorFile, slot};
 use super::waves_in;
 use crate::ops::{self, LANES, Register, Value};
@@ -143,6 +143,24 @@ impl Gang {
     #[inline(always)]
     pub fn exec(&self, wave: usize) -> u32 {
         self.execs()[wave]
+    }
+
+    /// The wave's first active lane, or 0 if it has none.
+    #[inline(always)]
+    pub fn first_lane(&self, wave: usize) -> usize {
+        self.exec(wave).trailing_zeros() as usize % LANES
+    }
+
+    /// The active waves that have an active lane.
+    #[inline(always)]
+    pub fn occupied_waves(&self, simd: impl Simd) -> u32 {
+        self.active & !simd.zero_waves(self.execs())
+    }
+
+    /// Likewise for their chunks.
+    #[inline(always)]
+    pub fn occupied_chunks(&self, simd: impl Simd) -> u32 {
+        self.active_chunks & !simd.whole_chunks(self.execs()).1
     }
 
     /// Writes a scalar register of the active waves.

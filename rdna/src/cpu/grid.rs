@@ -164,17 +164,8 @@ impl Grid {
         Region { start, end: start + size_of_val(&*self.memory) as u64 }
     }
 
-    /// A grid past 2^64 blocks would never end anyway.
-    pub fn block_count(&self) -> u64 {
-        self.blocks.into_iter().map(u64::from).fold(1, u64::saturating_mul)
-    }
-
     pub fn block_index(&self, number: u64) -> [u32; 3] {
-        let [width, height, _] = self.blocks.map(u64::from);
-        if number < width {
-            return [number as u32, 0, 0];
-        }
-        [number % width, number / width % height, number / width / height].map(|index| index as u32)
+        coordinates(number, self.blocks)
     }
 
     /// Counts one wave in. It may go on once [`barrier_openings`](Self::barrier_openings) exceeds the result.
@@ -191,4 +182,13 @@ impl Grid {
     pub fn barrier_openings(&self) -> u64 {
         lock(&self.barrier).openings
     }
+}
+
+/// The x, y and z of a thread in its block, or of a block in its grid, where x counts fastest.
+pub fn coordinates(number: u64, sizes: [u32; 3]) -> [u32; 3] {
+    let [width, height, _] = sizes.map(u64::from);
+    if number < width {
+        return [number as u32, 0, 0];
+    }
+    [number % width, number / width % height, number / width / height].map(|index| index as u32)
 }

@@ -1,7 +1,7 @@
 //! How a batch's threads lie in its waves. It is worked out once, and serves all batches of the same shape.
 
 use super::gang::{Across, EXEC, Gang, Lanes, WAVES};
-use super::grid::Grid;
+use super::grid::{Grid, coordinates};
 use super::members;
 use super::simd::{Baseline, each};
 use super::vectors::{Shape, slot};
@@ -31,10 +31,6 @@ pub struct GangLayout {
     ramps: Option<[(Lanes, Shape); 3]>,
 }
 
-pub fn thread_index(number: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
-    [number % width, number / width % height, number / width / height]
-}
-
 impl Layout {
     pub fn fit(&mut self, sizes: &Sizes, waves_per_block: usize) {
         if (&self.sizes, self.waves_per_block) != (sizes, waves_per_block) {
@@ -55,7 +51,7 @@ impl GangLayout {
             for (lane, thread) in (first..threads).take(LANES).enumerate() {
                 layout.alive |= 1 << wave;
                 layout.execs.0[wave] |= 1 << lane;
-                let index = thread_index(thread, sizes[block]);
+                let index = coordinates(thread.into(), sizes[block]);
                 (0..3).for_each(|axis| layout.indices[axis][wave][lane] = index[axis]);
                 is_even &= lane % 8 == 0 || index[0] != 0;
             }

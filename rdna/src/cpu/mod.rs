@@ -6,7 +6,8 @@
 //! | `batch` | the blocks that one thread runs together, with their shared memory and barriers |
 //! | `gang`, `turn`, `places` | up to eight waves that run in step for as long as they take the same branches |
 //! | `vectors`, `source` | their vector registers, as rows of lanes or in a compact form |
-//! | `program`, `compile`, `fuse`, `order`, `sight` | each operation as a function pointer with its operands, made at first use |
+//! | `program`, `step` | their code: each operation as a function pointer with its operands |
+//! | `compile`, `sight`, `fuse`, `order`, `select` | how that is made, at first use |
 //! | `arithmetic`, `memory`, `crossing`, `special` | those functions |
 //!
 //! A gang pays for one dispatch per operation, not eight, and its waves' scalars fill one SIMD vector.
@@ -22,6 +23,7 @@ mod context;
 mod crossing;
 mod dispatch;
 mod fault;
+mod float_environment;
 mod fuse;
 mod gang;
 mod grid;
@@ -32,11 +34,13 @@ mod order;
 mod pages;
 mod places;
 mod program;
+mod select;
 mod services;
 mod sight;
 mod simd;
 mod source;
 mod special;
+mod step;
 mod turn;
 mod vectors;
 
@@ -45,13 +49,26 @@ pub use address_space::AddressSpace;
 pub use dispatch::{Dispatch, Step, set_worker_count};
 pub use fault::{Fault, FaultKind};
 pub use module::{Kernel, Module};
-pub use simd::{SimdLevel, UnknownSimdLevel, set_simd_level, simd_level};
+pub use simd::{SimdLevel, set_simd_level, simd_level};
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// No lock here guards anything that a panic could leave half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn read_lock<T>(lock: &RwLock<T>) -> RwLockReadGuard<'_, T> {
+    lock.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn write_lock<T>(lock: &RwLock<T>) -> RwLockWriteGuard<'_, T> {
+    lock.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[inline(always)]
+fn joined(low: u32, high: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
 }
 
 /// The positions of the set bits, lowest first.
@@ -68,4 +85,10 @@ fn members(mut set: u32) -> impl Iterator<Item = usize> {
 #[inline(always)]
 fn waves_in(set: u32) -> impl Iterator<Item = usize> {
     members(set & 0xff).map(|wave| wave % gang::WAVES)
+}
+
+/// The lowest of a set of waves, or 0 if it is empty.
+#[inline(always)]
+fn first_wave(set: u32) -> usize {
+    set.trailing_zeros() as usize % gang::WAVES
 }

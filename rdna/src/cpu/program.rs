@@ -2,67 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
-use std::sync::{PoisonError, RwLock};
+use std::sync::RwLock;
 
-use super::arithmetic::RowFunction;
 use super::compile::Compiler;
-use super::context::{Context, Failed};
 use super::fault::Cause;
-use super::gang::Gang;
-use super::memory::Site;
 use super::simd::SimdLevel;
-use super::source::Operand;
-use super::vectors::SOURCE_WORDS;
+use super::step::Step;
+use super::{read_lock, write_lock};
 use crate::code_object::{CodeObject, Kernel};
 use crate::launch::{InitialScalar, InitialState};
-use crate::ops::{Code, Op, Register, Routine, Value};
+use crate::ops::{Code, Register, Routine, Value};
 
 /// Jumps into the middle of blocks could otherwise have the same code compiled without end.
 const MAX_STEPS: usize = 8 << 20;
-
-/// Runs a step on a gang's active waves.
-///
-/// The caller promises that the step was compiled on this machine, for a kernel whose vector registers
-/// the gang has.
-pub type Handler = unsafe fn(&mut Gang, &Step, &mut Context) -> Result<(), Failed>;
-
-/// An operation, ready to run. Which fields count depends on the handler. Those that arithmetic on two words
-/// needs fill one cache line.
-#[repr(C, align(64))]
-pub struct Step {
-    pub run: Handler,
-    pub function: RowFunction,
-    /// The vector registers that it writes, as [`Block::seen`] has them.
-    pub written: u64,
-    /// The slots of a result's low and high words, or the first slot of a load or store.
-    pub results: [u16; 2],
-    /// The scalar that holds a source's lane mask or carry.
-    pub flag_in: u8,
-    /// The scalar that gets the resulting lane mask or carry.
-    pub flag_out: u8,
-    /// Whether that is to be inverted.
-    pub inverts: bool,
-    /// Whether inactive lanes may be written too.
-    pub ignores_exec: bool,
-    /// Low and high word of each source.
-    pub sources: [Operand; SOURCE_WORDS],
-    pub site: Site,
-    pub detail: Option<Box<Detail>>,
-}
-
-impl Step {
-    /// The lanes that may be written whether they are active or not: all or none.
-    #[inline(always)]
-    pub fn free_lanes(&self) -> u32 {
-        u32::from(self.ignores_exec).wrapping_neg()
-    }
-}
-
-/// What the steps that are not plain arithmetic need.
-pub struct Detail {
-    pub op: Op,
-    pub offset: u64,
-}
 
 pub struct Block {
     pub steps: Box<[Step]>,
@@ -142,8 +94,7 @@ impl Program {
     /// `object` is the one that holds the kernel.
     pub fn block_at(&self, object: &CodeObject, address: u64) -> Result<&Block, Cause> {
         let offset = address.wrapping_sub(self.base);
-        let known =
-            self.compiled.read().unwrap_or_else(PoisonError::into_inner).by_offset.get(&offset).copied();
+        let known = read_lock(&self.compiled).by_offset.get(&offset).copied();
         let block = known.map_or_else(|| self.compile(object, offset), Ok)?;
         // SAFETY: the block lives, unchanged, as long as the program.
         Ok(unsafe { block.as_ref() })
@@ -151,7 +102,7 @@ impl Program {
 
     #[cold]
     fn compile(&self, object: &CodeObject, entry: u64) -> Result<NonNull<Block>, Cause> {
-        let mut compiled = self.compiled.write().unwrap_or_else(PoisonError::into_inner);
+        let mut compiled = write_lock(&self.compiled);
         if let Some(&block) = compiled.by_offset.get(&entry) {
             return Ok(block);
         } else if compiled.steps > MAX_STEPS {

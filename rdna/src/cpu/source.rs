@@ -6,8 +6,8 @@
 use std::num::NonZeroU16;
 
 use super::gang::{Gang, WAVES, ZERO, scalar_slot};
-use super::program::Step;
 use super::simd::{Simd, each};
+use super::step::Step;
 use super::vectors::{Ramp, Rows, Shape, slot};
 use crate::ops::{LANES, Register, Value};
 

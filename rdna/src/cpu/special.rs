@@ -4,16 +4,16 @@ use std::sync::atomic::{Ordering, fence};
 
 use super::arithmetic::exact::{multiply_add, trig_preop, widen};
 use super::arithmetic::float::{double, single};
-use super::context::{Context, Failed};
+use super::context::Context;
 use super::gang::Gang;
 use super::members;
-use super::program::Step;
 use super::simd::each;
+use super::step::{Step, StepResult};
 use crate::ops::{self, Counter, Function, INDEXED_SPAN, LANES, Op, Register, Rounding, Span, Type, Value};
 
 /// Interprets the step's operation, one wave and one lane at a time.
-pub fn run(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
-    match step.detail.as_ref().map(|detail| &detail.op) {
+pub fn run(gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
+    match step.op() {
         Some(Op::Fence(_)) => fence(Ordering::SeqCst),
         Some(&Op::Clock { dst, counter }) => {
             let ticks = read_clock(counter);
@@ -37,7 +37,11 @@ fn read_clock(counter: Counter) -> u64 {
 fn run_wave(gang: &mut Gang, op: &Op, wave: usize) {
     let exec = gang.exec(wave);
     let scalar = |gang: &mut Gang, value: Value| gang.read(value, 1, wave, 0) as u32;
-    let lanes_of = |register: Register| members(if register.is_vector() { exec } else { 1 });
+    let copy = |gang: &mut Gang, dst: Register, source: Value| {
+        for lane in members(if dst.is_vector() { exec } else { 1 }) {
+            *gang.word(dst, wave, lane) = gang.read(source, 1, wave, lane) as u32;
+        }
+    };
     let indexed = |gang: &mut Gang, base: Register, index: Value| {
         let index = scalar(gang, index).min(INDEXED_SPAN.into()) as u16;
         Some(base.plus(index))
@@ -57,13 +61,11 @@ fn run_wave(gang: &mut Gang, op: &Op, wave: usize) {
         }
         Op::ReadIndexed { dst, base, index } => {
             let source = indexed(gang, base, index).map_or(Value::ZERO, Value::from);
-            lanes_of(dst)
-                .for_each(|lane| *gang.word(dst, wave, lane) = gang.read(source, 1, wave, lane) as u32);
+            copy(gang, dst, source);
         }
         Op::WriteIndexed { base, index, source } => {
             if let Some(dst) = indexed(gang, base, index) {
-                lanes_of(dst)
-                    .for_each(|lane| *gang.word(dst, wave, lane) = gang.read(source, 1, wave, lane) as u32);
+                copy(gang, dst, source);
             }
         }
         Op::Compute { function, ty, dst, sources, mode } => {
@@ -79,13 +81,8 @@ fn run_wave(gang: &mut Gang, op: &Op, wave: usize) {
             for lane in members(exec) {
                 let [a, b, c] = sources.map(|source| widen(gang.read(source, ty.words(), wave, lane), ty));
                 let scale = (scaled >> lane & 1) as i32 * if c.abs() >= 2.0 { power } else { -power };
-                gang.write(
-                    dst,
-                    ty.words(),
-                    wave,
-                    lane,
-                    multiply_add(a, b, Some(c), scale, ty, Rounding::NearestEven),
-                );
+                let result = multiply_add(a, b, Some(c), scale, ty, Rounding::NearestEven);
+                gang.write(dst, ty.words(), wave, lane, result);
             }
         }
         _ => unreachable!("{op:?} has a handler of its own"),

@@ -90,7 +90,7 @@ impl Gang {
     #[inline(never)]
     fn leave(&mut self, block: &Block, context: &mut Context) -> Result<bool, Failed> {
         let fail = |gang: &Self, context: &mut Context, cause, wave: usize| {
-            context.fail(cause, block.ending_offset, wave, gang.exec(wave).trailing_zeros() as usize % 32)
+            context.fail(cause, block.ending_offset, wave, gang.first_lane(wave))
         };
         let next = match block.ending {
             Ending::Indirect { target } => {
@@ -99,10 +99,8 @@ impl Gang {
                 let mut left = self.active;
                 while left != 0 {
                     let wave = left.trailing_zeros() as usize;
-                    let (waves, address) = (
-                        if agree == [true; 2] { left } else { 1 << wave },
-                        self.read(target.into(), 2, wave, 0),
-                    );
+                    let waves = if agree == [true; 2] { left } else { 1 << wave };
+                    let address = self.read(target.into(), 2, wave, 0);
                     let block =
                         context.block_at(address).map_err(|cause| fail(self, context, cause, wave))?;
                     self.places.put(waves, block.into());

@@ -10,7 +10,7 @@
 
 use super::gang::{Lanes, Row, WAVES, chunks_of, grow};
 use super::simd::{Chunk, Simd, each};
-use super::waves_in;
+use super::{first_wave, waves_in};
 use crate::ops::{self, FIRST_VECTOR_TEMPORARY, LANES, Register};
 
 /// Chunks of eight lanes in a wave.
@@ -300,7 +300,7 @@ unsafe fn write_out(simd: impl Simd, slot: *mut Slot, form: &Form, waves: u32) {
         move || {
             // SAFETY: the caller has a slot of its file.
             let Slot { rows, repeated, starts } = unsafe { &mut *slot };
-            let first = waves.trailing_zeros() as usize % WAVES;
+            let first = first_wave(waves);
             let is_repeated = form.spread == 0;
             let steps: Chunk = each(|lane| form.stride.wrapping_mul(lane as u32));
             for wave in waves_in(if is_repeated { 1 << first } else { waves }) {

@@ -50,6 +50,10 @@ impl Launch {
         [0, 1, 2].map(|axis| self.work_items[axis].div_ceil(self.block[axis].max(1)))
     }
 
+    pub fn block_count(&self) -> u64 {
+        volume(self.blocks())
+    }
+
     /// The threads of the block at `index`, on each axis. Waves are filled from these, x fastest.
     pub fn threads_of(&self, index: [u32; 3]) -> [u32; 3] {
         [0, 1, 2].map(|axis| self.block[axis].min(self.work_items[axis] - index[axis] * self.block[axis]))
@@ -113,11 +117,10 @@ impl Launch {
 
     /// What cooperative groups read about the grid, with the zeroed counter of their atomic barrier.
     pub fn grid_info(&self) -> [u8; GRID_INFO_BYTES] {
-        let product = |sizes: [u32; 3]| sizes.into_iter().map(u64::from).fold(1, u64::saturating_mul);
         let mut info = [0; GRID_INFO_BYTES];
         put(&mut info[12..16], 1);
-        put(&mut info[24..32], product(self.work_items));
-        put(&mut info[40..44], product(self.blocks()));
+        put(&mut info[24..32], volume(self.work_items));
+        put(&mut info[40..44], self.block_count());
         info
     }
 }
@@ -128,6 +131,11 @@ pub fn queue() -> [u8; QUEUE_BYTES] {
     put(&mut queue[0x40..0x44], SHARED_APERTURE.into());
     put(&mut queue[0x44..0x48], PRIVATE_APERTURE.into());
     queue
+}
+
+/// It stops at 2^64 - 1: such a grid would never end anyway.
+fn volume(sizes: [u32; 3]) -> u64 {
+    sizes.into_iter().map(u64::from).fold(1, u64::saturating_mul)
 }
 
 fn put(field: &mut [u8], value: u64) {

@@ -4,6 +4,7 @@
 //! on a stack, and sleeps until the host has answered. Whoever owns a [`Hostcall`] polls it.
 
 mod hostcall;
+mod messages;
 mod print_buffer;
 mod printf;
 

@@ -16,15 +16,20 @@ use crate::os::memory::{Block, Supply};
 pub struct Heap {
     pub space: Arc<AddressSpace>,
     total: u64,
-    /// What was available at the start, less a share for the host itself.
+    /// As it was at the start.
     budget: u64,
     used: AtomicU64,
+}
+
+/// What is available, less a share for the host itself.
+fn budget_of(supply: &Supply) -> u64 {
+    supply.available / 8 * 7
 }
 
 impl Heap {
     pub fn new(space: Arc<AddressSpace>) -> Self {
         let supply = Supply::now();
-        Self { space, total: supply.total, budget: supply.available / 8 * 7, used: AtomicU64::new(0) }
+        Self { space, total: supply.total, budget: budget_of(&supply), used: AtomicU64::new(0) }
     }
 
     pub fn total(&self) -> u64 {
@@ -41,7 +46,7 @@ impl Heap {
             self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, charge).is_ok()
         };
         // Memory may have come free since the start.
-        if !within(self.budget) && !within(Supply::now().available / 8 * 7) {
+        if !within(self.budget) && !within(budget_of(&Supply::now())) {
             return Err(
                 Status::OutOfMemory.because(format!("{len} bytes wanted, and {} are free", self.free()))
             );

@@ -9,7 +9,8 @@ mod task;
 use std::ops::Range;
 use std::sync::Arc;
 
-use lazyhip_rdna::cpu::{self as executor, AddressSpace};
+use lazyhip_rdna::cpu::{self as executor, AddressSpace, SimdLevel};
+use lazyhip_rdna::launch::MAX_SHARED_BYTES;
 use memory::Heap;
 use scheduler::Scheduler;
 
@@ -21,7 +22,6 @@ use crate::{config, observe};
 
 const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
 const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
-const SHARED_BYTES: u32 = 64 << 10;
 const MOST_WORKERS: u32 = 1024;
 
 struct Cpu {
@@ -43,8 +43,8 @@ pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
         multiprocessors: workers,
         threads_per_multiprocessor: THREADS_PER_MULTIPROCESSOR,
         blocks_per_multiprocessor: BLOCKS_PER_MULTIPROCESSOR,
-        shared_bytes_per_block: SHARED_BYTES,
-        shared_bytes_per_multiprocessor: SHARED_BYTES,
+        shared_bytes_per_block: MAX_SHARED_BYTES,
+        shared_bytes_per_multiprocessor: MAX_SHARED_BYTES,
         clock_khz: (lazyhip_rdna::ops::CYCLES_HZ / 1000) as u32,
         // Nominal, for programs that divide by them.
         memory_clock_khz: 1_000_000,
@@ -63,14 +63,15 @@ pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
 
 pub struct Settings {
     workers: u32,
-    simd_level: Option<executor::SimdLevel>,
+    simd_level: Option<SimdLevel>,
     strict: bool,
 }
 
 impl Settings {
     pub fn from_variables() -> Result<Self> {
         let simd_level = config::words("LAZYHIP_SIMD").map(|level| {
-            level.parse().map_err(|_| config::refuse("LAZYHIP_SIMD", &level, "avx512, avx2 or baseline"))
+            SimdLevel::named(&level)
+                .ok_or_else(|| config::refuse("LAZYHIP_SIMD", &level, "avx512, avx2 or baseline"))
         });
         Ok(Self {
             workers: worker_count()?,

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use lazyhip_rdna::code_object::CodeObject;
 use lazyhip_rdna::cpu::{self as executor, AddressSpace, Fault, FaultKind};
+use lazyhip_rdna::launch::MAX_SHARED_BYTES;
 
-use super::{BLOCKS_PER_MULTIPROCESSOR, SHARED_BYTES, THREADS_PER_MULTIPROCESSOR};
+use super::{BLOCKS_PER_MULTIPROCESSOR, THREADS_PER_MULTIPROCESSOR};
 use crate::backend::image::{self, not_found};
 use crate::device::{self, KernelTraits, WAVE_LANES};
 use crate::error::{Error, Result, Status};
@@ -59,6 +60,6 @@ impl device::Kernel for Kernel {
     fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: u32) -> Result<u32> {
         let by_threads = THREADS_PER_MULTIPROCESSOR / threads.max(1).next_multiple_of(WAVE_LANES);
         let shared_bytes = self.traits.static_shared_bytes.saturating_add(dynamic_shared_bytes);
-        Ok(by_threads.min(SHARED_BYTES / shared_bytes.max(1)).min(BLOCKS_PER_MULTIPROCESSOR))
+        Ok(by_threads.min(MAX_SHARED_BYTES / shared_bytes.max(1)).min(BLOCKS_PER_MULTIPROCESSOR))
     }
 }

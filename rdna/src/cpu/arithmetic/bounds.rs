@@ -3,11 +3,12 @@
 //!
 //! Memory accesses trust those bounds, so each rule here has to be exact.
 
-use super::lanewise::{LaneFunction, Output, Pair, SOURCES, source_words};
+use super::lanewise::{LaneFunction, Output, SOURCES, source_words};
 use super::vector::{for_each_word, set_mask};
 use crate::cpu::gang::{Gang, Lanes, WAVES};
-use crate::cpu::program::Step;
+use crate::cpu::joined;
 use crate::cpu::simd::{Simd, each};
+use crate::cpu::step::Step;
 use crate::cpu::vectors::Shape;
 use crate::ops::LANES;
 
@@ -160,7 +161,7 @@ impl<S: Simd> Sources<'_, S> {
     /// The lane flag that all active lanes have, if they agree.
     #[inline(always)]
     fn flag(&mut self) -> Option<bool> {
-        let chunks = self.gang.active_chunks & !self.simd.whole_chunks(self.gang.execs()).1;
+        let chunks = self.gang.occupied_chunks(self.simd);
         let (set, clear) = self.simd.whole_chunks(self.gang.scalar(self.step.flag_in));
         if chunks & !set == 0 { Some(true) } else { (chunks & !clear == 0).then_some(false) }
     }
@@ -179,9 +180,7 @@ impl<S: Simd> Sources<'_, S> {
             (lows[word], highs[word]) = (low, low.wrapping_add(span));
         });
         let flag = F::READS_FLAG && self.flag()?;
-        let join = |words: &[u32; 2 * SOURCES], word: usize| {
-            Pair { low: words[word], high: words[word + 1] }.joined()
-        };
+        let join = |words: &[u32; 2 * SOURCES], word: usize| joined(words[word], words[word + 1]);
         let one = F::apply([join(&lows, 0), join(&highs, 2), join(&lows, 4)], flag).parts();
         if !matches!(F::RULE, Rule::Monotone | Rule::Orders) {
             return Some(one);

@@ -6,12 +6,12 @@ use std::marker::PhantomData;
 use super::bounds::Rule;
 use super::half::Half;
 use super::ramps::Linearity;
-use crate::cpu::context::{Context, Failed};
+use crate::cpu::context::Context;
 use crate::cpu::gang::{Gang, Lanes, WAVES};
-use crate::cpu::program::Step;
 use crate::cpu::simd::{Simd, Task, each};
+use crate::cpu::step::{Step, StepResult};
 use crate::cpu::vectors::Rows;
-use crate::cpu::waves_in;
+use crate::cpu::{joined, waves_in};
 use crate::ops::LANES;
 
 pub const SOURCES: usize = 3;
@@ -69,11 +69,6 @@ impl Pair {
         let low = self.low.wrapping_add(word);
         Self { low, high: self.high.wrapping_add((low < word).into()) }
     }
-
-    #[inline(always)]
-    pub fn joined(self) -> u64 {
-        u64::from(self.high) << 32 | u64::from(self.low)
-    }
 }
 
 impl Bits for Pair {
@@ -87,7 +82,7 @@ impl Bits for Pair {
 
     #[inline(always)]
     fn to_register(self) -> u64 {
-        self.joined()
+        joined(self.low, self.high)
     }
 }
 
@@ -188,14 +183,23 @@ pub fn evaluate<F: LaneFunction>(simd: impl Simd, source: impl Fn(usize) -> Lane
     } else {
         let (mut low, mut high, mut flags) = ([0; LANES], [0; LANES], [0; LANES]);
         for lane in 0..simd.lanes() {
-            let source = |word: usize| Pair { low: words[word][lane], high: words[word + 1][lane] }.joined();
-            let (value, flag) =
-                F::apply([source(0), source(2), source(4)], mask & LANE_BITS[lane] != 0).parts();
+            let (value, flag) = apply_at::<F, _>(&words, lane, mask & LANE_BITS[lane] != 0);
             (low[lane], high[lane]) = (value as u32, (value >> 32) as u32);
             flags[lane] = u32::from(flag).wrapping_neg();
         }
         [low, high, flags]
     }
+}
+
+/// The value and flag for one position in each of the source `words`.
+#[inline(always)]
+fn apply_at<F: LaneFunction, const N: usize>(
+    words: &[[u32; N]; 2 * SOURCES],
+    at: usize,
+    flag: bool,
+) -> (u64, bool) {
+    let source = |word: usize| joined(words[word][at], words[word + 1][at]);
+    F::apply([source(0), source(2), source(4)], flag).parts()
 }
 
 const LANE_BITS: Lanes = {
@@ -270,7 +274,7 @@ pub struct Scalar<F>(PhantomData<F>);
 
 impl<F: LaneFunction> Task for Scalar<F> {
     #[inline(always)]
-    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, _: &mut Context) -> StepResult {
         let words: [[u32; WAVES]; 2 * SOURCES] = each(
             #[inline(always)]
             |word| if uses::<F>(word) { step.sources[word].across(gang) } else { [0; WAVES] },
@@ -278,8 +282,7 @@ impl<F: LaneFunction> Task for Scalar<F> {
         let flags_in = *gang.scalar(step.flag_in);
         let (mut low, mut high, mut flags) = ([0; WAVES], [0; WAVES], [0; WAVES]);
         for wave in 0..WAVES {
-            let source = |word: usize| Pair { low: words[word][wave], high: words[word + 1][wave] }.joined();
-            let (value, flag) = F::apply([source(0), source(2), source(4)], flags_in[wave] != 0).parts();
+            let (value, flag) = apply_at::<F, _>(&words, wave, flags_in[wave] != 0);
             (low[wave], high[wave]) = (value as u32, (value >> 32) as u32);
             flags[wave] = u32::from(flag ^ step.inverts);
         }

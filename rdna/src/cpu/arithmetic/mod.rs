@@ -8,8 +8,8 @@ pub mod lanewise;
 mod ramps;
 mod vector;
 
-use super::program::Handler;
 use super::simd::SimdLevel;
+use super::step::Handler;
 use crate::ops::Function::{self, *};
 use crate::ops::Type::{self, *};
 use bounds::Rule;

@@ -8,11 +8,11 @@ use std::marker::PhantomData;
 use super::bounds;
 use super::lanewise::{LaneFunction, Output, SOURCES, evaluate, source_words};
 use super::vector::{for_each_word, set_mask};
-use crate::cpu::context::{Context, Failed};
+use crate::cpu::context::Context;
 use crate::cpu::gang::{Gang, Lanes, ZERO};
-use crate::cpu::program::Step;
 use crate::cpu::simd::{Simd, Task};
 use crate::cpu::source;
+use crate::cpu::step::{Step, StepResult};
 use crate::cpu::vectors::{Shape, is_gentle};
 use crate::ops::LANES;
 
@@ -50,12 +50,7 @@ pub struct Linear<F>(PhantomData<F>);
 
 impl<F: LaneFunction> Task for Linear<F> {
     #[inline(always)]
-    unsafe fn run<S: Simd>(
-        simd: S,
-        gang: &mut Gang,
-        step: &Step,
-        context: &mut Context,
-    ) -> Result<(), Failed> {
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
         // SAFETY: the caller's promise; and the compiler has checked the slots of the words that are used.
         unsafe {
             for_each_word!(word in source_words::<F>(), {
@@ -72,12 +67,7 @@ struct ByBounds<F>(PhantomData<F>);
 
 impl<F: LaneFunction> Task for ByBounds<F> {
     #[inline(always)]
-    unsafe fn run<S: Simd>(
-        simd: S,
-        gang: &mut Gang,
-        step: &Step,
-        context: &mut Context,
-    ) -> Result<(), Failed> {
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
         // SAFETY: the caller's promise, and what `Linear` has found.
         unsafe {
             if F::Output::WORDS > 0 && gang.kept_waves(simd, step) != 0 {
@@ -95,12 +85,7 @@ struct ByChunks<F>(PhantomData<F>);
 
 impl<F: LaneFunction> Task for ByChunks<F> {
     #[inline(always)]
-    unsafe fn run<S: Simd>(
-        simd: S,
-        gang: &mut Gang,
-        step: &Step,
-        context: &mut Context,
-    ) -> Result<(), Failed> {
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
         // SAFETY: the caller's promise, and what `ByBounds` has found.
         unsafe {
             match apply::<F>(simd, gang, step) {
@@ -137,7 +122,7 @@ unsafe fn apply<F: LaneFunction>(simd: impl Simd, gang: &mut Gang, step: &Step) 
             }
         }
     };
-    let chunks = gang.active_chunks & !simd.whole_chunks(gang.execs()).1;
+    let chunks = gang.occupied_chunks(simd);
     let has_flag = F::READS_FLAG && step.flag_in != ZERO;
     let (flag_set, flag_clear) =
         if has_flag { simd.whole_chunks(gang.scalar(step.flag_in)) } else { (0, !0) };

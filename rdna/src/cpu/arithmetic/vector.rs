@@ -1,10 +1,10 @@
 //! The handler of vector arithmetic on rows. It finds the operands and leaves the arithmetic to the step's
 //! [row loop](super::lanewise::RowLoop), so that each function costs the library one small loop.
 
-use crate::cpu::context::{Context, Failed};
+use crate::cpu::context::Context;
 use crate::cpu::gang::{DISCARD, Gang, WAVES};
-use crate::cpu::program::{Handler, Step};
 use crate::cpu::simd::{Simd, SimdLevel, Task, each};
+use crate::cpu::step::{Handler, Step, StepResult};
 use crate::cpu::vectors::PARTIAL_SLOTS;
 use crate::cpu::{source, special, waves_in};
 
@@ -39,7 +39,7 @@ pub struct Vector<const WORDS: u8, const RESULTS: usize>;
 
 impl<const WORDS: u8, const RESULTS: usize> Task for Vector<WORDS, RESULTS> {
     #[inline(always)]
-    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, _: &mut Context) -> Result<(), Failed> {
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, _: &mut Context) -> StepResult {
         let mut is_repeated = S::IS_VECTOR;
         // SAFETY: the compiler has checked the slots of the words that the function uses and gives, and the
         // loop was made for this level.
@@ -134,12 +134,7 @@ pub struct DivideFma;
 
 impl Task for DivideFma {
     #[inline(always)]
-    unsafe fn run<S: Simd>(
-        simd: S,
-        gang: &mut Gang,
-        step: &Step,
-        context: &mut Context,
-    ) -> Result<(), Failed> {
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
         let (scaled, execs) = (*gang.scalar(step.flag_in), *gang.execs());
         if gang.active & !simd.zero_waves(&each(|wave| scaled[wave] & execs[wave])) != 0 {
             return special::run(gang, step, context);

@@ -9,8 +9,8 @@ use crate::cpu::arithmetic::float::{double, single};
 use crate::cpu::arithmetic::lanewise::Bits;
 use crate::cpu::context::Context;
 use crate::cpu::gang::{ALL_LANES, Gang, Lanes};
-use crate::cpu::program::Step;
 use crate::cpu::simd::{Simd, each};
+use crate::cpu::step::Step;
 use crate::cpu::{members, waves_in};
 use crate::ops::{AtomicFunction, LANES, Op, Type};
 
@@ -115,7 +115,7 @@ impl Mover for AddWords {
         context: &mut Context,
         window: &Window,
     ) -> u32 {
-        let Some(&Op::Atomic { dst, .. }) = step.detail.as_ref().map(|detail| &detail.op) else {
+        let Some(&Op::Atomic { dst, .. }) = step.op() else {
             return window.waves;
         };
         let mut left = 0;

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use super::atomic::Change;
 use super::host;
-use crate::cpu::context::{Context, Failed};
+use crate::cpu::context::Context;
 use crate::cpu::fault::{Access, Cause};
 use crate::cpu::gang::Gang;
 use crate::cpu::members;
-use crate::cpu::program::Step;
+use crate::cpu::step::{Step, StepResult};
 use crate::ops::{Address, Op, PRIVATE_APERTURE, Register, SHARED_APERTURE, Value, Width};
 
 /// In the last word of a buffer resource: the buffer is the lane's private memory.
@@ -36,15 +36,19 @@ pub struct Lane<'a, 'grid> {
     pub site: u8,
     pub wave: usize,
     pub lane: usize,
-    pub last_read: &'a mut LastRead,
+    pub last_read: &'a mut Option<LastRead>,
 }
 
-/// The address, length and bytes of a wave's latest global read. Compiled code counts on lanes that load one
-/// address getting one value, even while another thread writes there.
-pub type LastRead = Option<((u64, usize), [u8; MAX_BYTES])>;
+/// A wave's latest global read. Compiled code counts on lanes that load one address getting one value, even
+/// while another thread writes there.
+pub struct LastRead {
+    address: u64,
+    len: usize,
+    bytes: [u8; MAX_BYTES],
+}
 
 /// The handler of most atomics, and of coherent loads that are not one word or two.
-pub fn run(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+pub fn run(gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
     order_after_stores();
     gang.active_waves().try_for_each(|wave| run_wave(gang, step, context, wave))
 }
@@ -55,12 +59,11 @@ pub fn order_after_stores() {
 }
 
 #[inline(never)]
-pub fn run_wave(gang: &mut Gang, step: &Step, context: &mut Context, wave: usize) -> Result<(), Failed> {
+pub fn run_wave(gang: &mut Gang, step: &Step, context: &mut Context, wave: usize) -> StepResult {
     let Some(detail) = &step.detail else { return Ok(()) };
-    let exec = gang.exec(wave);
     let last_read = &mut None;
-    for lane in members(exec) {
-        let is_first = lane == exec.trailing_zeros() as usize;
+    for lane in members(gang.exec(wave)) {
+        let is_first = lane == gang.first_lane(wave);
         let outcome =
             Lane { gang, context, site: step.site.number, wave, lane, last_read }.run(&detail.op, is_first);
         outcome.map_err(|cause| context.fail(cause, detail.offset, wave, lane))?;
@@ -87,8 +90,9 @@ impl Lane<'_, '_> {
     fn run(&mut self, op: &Op, is_first: bool) -> Result<(), Cause> {
         match *op {
             Op::Load { dst, width, address, coherent } => {
-                if let (true, Ok(Place::Global(at))) =
-                    (coherent && is_first, self.locate(address, 0, 1, Access::Read))
+                if coherent
+                    && is_first
+                    && let Ok(Place::Global(at)) = self.locate(address, 0, 1, Access::Read)
                 {
                     note_poll(self.gang, self.context, self.site, self.wave, at);
                 }
@@ -161,17 +165,18 @@ impl Lane<'_, '_> {
         match (place, access) {
             // SAFETY: `locate` has allowed this many bytes there.
             (Place::Shared(at), Access::Read) => unsafe { read(at, bytes) },
-            (Place::Global(at), Access::Read) => {
-                if self.last_read.as_ref().is_none_or(|(last, _)| *last != (at, bytes.len())) {
-                    // SAFETY: as above.
-                    unsafe {
-                        read(
-                            at,
-                            &mut self.last_read.insert(((at, bytes.len()), [0; MAX_BYTES])).1[..bytes.len()],
-                        )
-                    };
-                }
-                self.last_read.iter().for_each(|(_, read)| bytes.copy_from_slice(&read[..bytes.len()]));
+            (Place::Global(address), Access::Read) => {
+                let len = bytes.len();
+                let last = match self.last_read {
+                    Some(last) if (last.address, last.len) == (address, len) => last,
+                    _ => {
+                        let last = self.last_read.insert(LastRead { address, len, bytes: [0; MAX_BYTES] });
+                        // SAFETY: as above.
+                        unsafe { read(address, &mut last.bytes[..len]) };
+                        last
+                    }
+                };
+                bytes.copy_from_slice(&last.bytes[..len]);
             }
             (Place::Global(at) | Place::Shared(at), _) => {
                 self.context.progressed = true;
@@ -228,7 +233,9 @@ impl Lane<'_, '_> {
                 }
                 let (base, count) = (self.value(resource.into(), 2), u64::from(*self.register(resource, 2)));
                 let (index, stride) = (self.value(index, 1), base >> 48 & 0x3fff);
-                if if stride == 0 { u64::from(offset) + u64::from(bytes) > count } else { index >= count } {
+                let is_outside =
+                    if stride == 0 { u64::from(offset) + u64::from(bytes) > count } else { index >= count };
+                if is_outside {
                     return Ok(Place::Nowhere);
                 }
                 (base << 16 >> 16) + wave_offset + index * stride + u64::from(offset)

@@ -7,11 +7,11 @@ use super::route::{Mover, Window};
 use super::words::Words;
 use super::{host, lane};
 use crate::cpu::context::Context;
-use crate::cpu::gang::{ALL_LANES, Gang, WAVES};
-use crate::cpu::program::Step;
+use crate::cpu::gang::{ALL_LANES, Gang};
 use crate::cpu::simd::{Chunk, Simd, each};
+use crate::cpu::step::Step;
 use crate::cpu::vectors::{Ramp, Rows, Shape};
-use crate::cpu::waves_in;
+use crate::cpu::{first_wave, waves_in};
 
 /// Loads `N` elements into each lane.
 pub struct Load<E, const N: usize>(PhantomData<E>);
@@ -103,7 +103,7 @@ unsafe fn load<M: Moves<N>, S: Simd, const N: usize>(
     window: &Window,
 ) -> u32 {
     let keep = if window.is_whole { gang.kept_waves(simd, step) } else { gang.alive };
-    let first = window.waves.trailing_zeros() as usize % WAVES;
+    let first = first_wave(window.waves);
     let slot = |word: usize| step.results[0] + word as u16;
     let is_repeated = keep == 0 && window.words.are_repeated() && window.has_one_start(gang);
     // SAFETY: the caller's promise.
@@ -184,7 +184,7 @@ impl<const N: usize> Mover for LoadCoherent<N> {
         // SAFETY: the caller's promise.
         unsafe {
             for wave in waves_in(window.waves) {
-                let word = window.words.lane(wave, gang.exec(wave).trailing_zeros() as usize);
+                let word = window.words.lane(wave, gang.first_lane(wave));
                 lane::note_poll(gang, context, step.site.number, wave, word.into());
             }
             load::<Self, _, N>(simd, gang, step, window)

@@ -14,9 +14,9 @@ mod store;
 mod streams;
 mod words;
 
-use super::program::Step;
 use super::simd::SimdLevel;
-use crate::cpu::context::{Context, Failed};
+use super::step::{Step, StepResult};
+use crate::cpu::context::Context;
 use crate::cpu::gang::{Gang, OWN_SCALAR};
 use crate::ops::{Address, AtomicFunction, Op, Type, Value, Width};
 use load::{Load, LoadCoherent};
@@ -129,7 +129,7 @@ pub fn step(level: SimdLevel, op: Op, sites: &mut u8) -> Step {
 }
 
 /// [`Fence::Release`](crate::ops::Fence::Release) on x86, which keeps ordinary stores in order.
-pub fn release(_: &mut Gang, _: &Step, context: &mut Context) -> Result<(), Failed> {
+pub fn release(_: &mut Gang, _: &Step, context: &mut Context) -> StepResult {
     context.streams.complete_stores();
     Ok(())
 }

@@ -43,7 +43,7 @@ pub unsafe fn transfer(
             let mut left = 0;
             for wave in waves_in(waves) {
                 let exec = gang.exec(wave);
-                let lead = words.lane(wave, exec.trailing_zeros() as usize);
+                let lead = words.lane(wave, gang.first_lane(wave));
                 let is_uniform = words.lie_within(simd, gang, 1 << wave, lead, 0);
                 let address = |lane: usize| words.lane(wave, lane).wrapping_add(bias);
                 let leaders = if is_uniform { exec & exec.wrapping_neg() } else { exec };

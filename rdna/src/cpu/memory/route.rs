@@ -6,12 +6,12 @@ use super::lane::{self, ADD_TID_ENABLE};
 use super::streams::{Access, Ahead};
 use super::words::Words;
 use super::{Addressing, private};
-use crate::cpu::context::{Context, Failed};
-use crate::cpu::gang::{Gang, Lanes, WAVES};
-use crate::cpu::program::Step;
+use crate::cpu::context::Context;
+use crate::cpu::gang::{Gang, Lanes};
 use crate::cpu::simd::{Simd, Task, each};
+use crate::cpu::step::{Step, StepResult};
 use crate::cpu::vectors::Shape;
-use crate::cpu::waves_in;
+use crate::cpu::{first_wave, joined, waves_in};
 use crate::ops::{PRIVATE_APERTURE, SHARED_APERTURE};
 
 /// How far from the first lane's the other addresses may lie. It keeps offsets from wrapping in between.
@@ -96,9 +96,9 @@ unsafe fn by_bounds(
         return (end <= context.grid.shared_bytes.into()).then_some(window);
     } else if matches!(site.addressing, Addressing::Pointer | Addressing::Flat) {
         // No allocation lies in an aperture.
-        u64::from(ramp_of(1).filter(|pages| pages.shape.span == 0)?.shape.low) << 32
+        joined(0, ramp_of(1).filter(|pages| pages.shape.span == 0)?.shape.low)
     } else if site.addressing == Addressing::Offset {
-        u64::from(step.sources[3].common(simd, gang)?) << 32 | u64::from(step.sources[2].common(simd, gang)?)
+        joined(step.sources[2].common(simd, gang)?, step.sources[3].common(simd, gang)?)
     } else {
         return None;
     };
@@ -136,8 +136,8 @@ unsafe fn route(
     bytes: u32,
 ) -> Option<Route> {
     let (waves, site) = (window.waves, step.site);
-    let wave = waves.trailing_zeros() as usize % WAVES;
-    let lane = gang.exec(wave).trailing_zeros() as usize;
+    let wave = first_wave(waves);
+    let lane = gang.first_lane(wave);
     macro_rules! common {
         ($word:literal) => {{
             let operand = step.sources[$word];
@@ -152,14 +152,14 @@ unsafe fn route(
         window.words = words;
         let base = match site.addressing {
             Addressing::Shared => None,
-            Addressing::Offset => Some(u64::from(common!(3)?) << 32 | u64::from(common!(2)?)),
+            Addressing::Offset => Some(joined(common!(2)?, common!(3)?)),
             Addressing::Pointer | Addressing::Flat => {
                 let pages = Words::new(simd, gang, step, 1);
                 let page = pages.lane(wave, lane);
                 match (site.addressing, pages.lie_within(simd, gang, waves, page, 0).then_some(page)?) {
                     (Addressing::Flat, SHARED_APERTURE) => None,
                     (Addressing::Flat, PRIVATE_APERTURE) => return Some(Route::Private(bias)),
-                    _ => Some(u64::from(page) << 32),
+                    _ => Some(joined(0, page)),
                 }
             }
             Addressing::Private => return Some(Route::Private(bias)),
@@ -215,13 +215,8 @@ pub struct Routed<M>(PhantomData<M>);
 
 impl<M: Mover> Task for Routed<M> {
     #[inline(always)]
-    unsafe fn run<S: Simd>(
-        simd: S,
-        gang: &mut Gang,
-        step: &Step,
-        context: &mut Context,
-    ) -> Result<(), Failed> {
-        let pending = gang.active & !simd.zero_waves(gang.execs());
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
+        let pending = gang.occupied_waves(simd);
         // SAFETY: the caller's promise.
         unsafe {
             if S::IS_VECTOR
@@ -241,13 +236,8 @@ struct Searched<M>(PhantomData<M>);
 
 impl<M: Mover> Task for Searched<M> {
     #[inline(always)]
-    unsafe fn run<S: Simd>(
-        simd: S,
-        gang: &mut Gang,
-        step: &Step,
-        context: &mut Context,
-    ) -> Result<(), Failed> {
-        let mut pending = gang.active & !simd.zero_waves(gang.execs());
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
+        let mut pending = gang.occupied_waves(simd);
         let mut window = Window {
             waves: pending,
             is_whole: true,
@@ -261,10 +251,10 @@ impl<M: Mover> Task for Searched<M> {
             let waves = window.waves;
             // SAFETY: the caller's promise.
             let left = unsafe {
-                match (shared_route(simd, gang, step, context, &mut window, M::BYTES), &step.detail) {
+                match (route_apart(simd, gang, step, context, &mut window, M::BYTES), step.op()) {
                     (Some(Route::Window), _) => M::within(simd, gang, step, context, &window),
-                    (Some(Route::Private(bias)), Some(detail)) => {
-                        private::transfer(simd, gang, &detail.op, context, waves, (window.words, bias))
+                    (Some(Route::Private(bias)), Some(op)) => {
+                        private::transfer(simd, gang, op, context, waves, (window.words, bias))
                     }
                     _ if waves.is_power_of_two() => waves,
                     _ => {
@@ -283,7 +273,7 @@ impl<M: Mover> Task for Searched<M> {
 
 /// One copy of [`route`] for each SIMD level, whatever is moved.
 #[inline(always)]
-unsafe fn shared_route(
+unsafe fn route_apart(
     simd: impl Simd,
     gang: &mut Gang,
     step: &Step,

@@ -2,23 +2,19 @@
 
 use super::lane::{Lane, note_poll};
 use super::{Addressing, host};
-use crate::cpu::context::{Context, Failed};
+use crate::cpu::context::Context;
 use crate::cpu::fault::{Access, Cause};
 use crate::cpu::gang::{Gang, WAVES, scalar_slot};
-use crate::cpu::program::{Detail, Step};
+use crate::cpu::joined;
 use crate::cpu::simd::{Simd, Task};
+use crate::cpu::step::{Detail, Step, StepResult};
 use crate::ops::Op;
 
 pub struct Load<const WORDS: usize>;
 
 impl<const WORDS: usize> Task for Load<WORDS> {
     #[inline(always)]
-    unsafe fn run<S: Simd>(
-        simd: S,
-        gang: &mut Gang,
-        step: &Step,
-        context: &mut Context,
-    ) -> Result<(), Failed> {
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
         let [offset, _, low, high, ..] = &step.sources;
         if let (Some(low), Some(high), Some(offset)) =
             (low.common(simd, gang), high.common(simd, gang), offset.common(simd, gang))
@@ -38,12 +34,11 @@ impl<const WORDS: usize> Task for Load<WORDS> {
 
 #[inline(always)]
 fn address_of(step: &Step, [low, high, offset]: [u32; 3]) -> u64 {
-    let base = u64::from(high) << 32 | u64::from(low);
-    base.wrapping_add(offset.into()).wrapping_add_signed(step.site.displacement.into()) & !3
+    joined(low, high).wrapping_add(offset.into()).wrapping_add_signed(step.site.displacement.into()) & !3
 }
 
 #[inline(never)]
-pub fn wave_by_wave(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+pub fn wave_by_wave(gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
     let Some(&Detail { op: Op::Load { dst, width, address, coherent }, offset }) = step.detail.as_deref()
     else {
         return Ok(());
@@ -59,13 +54,8 @@ pub fn wave_by_wave(gang: &mut Gang, step: &Step, context: &mut Context) -> Resu
         if context.region(site, address, bytes.into()).is_none()
             && !context.allows_widened_load(address, bytes.into())
         {
-            let lane = gang.exec(wave).trailing_zeros() as usize % 32;
-            return Err(context.fail(
-                Cause::Address { access: Access::Read, address, bytes },
-                offset,
-                wave,
-                lane,
-            ));
+            let cause = Cause::Address { access: Access::Read, address, bytes };
+            return Err(context.fail(cause, offset, wave, gang.first_lane(wave)));
         }
         if coherent {
             note_poll(gang, context, site, wave, address);

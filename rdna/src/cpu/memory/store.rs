@@ -7,8 +7,8 @@ use super::route::{Mover, Window};
 use super::{host, lane};
 use crate::cpu::context::Context;
 use crate::cpu::gang::Gang;
-use crate::cpu::program::Step;
 use crate::cpu::simd::{Chunk, Simd, each};
+use crate::cpu::step::Step;
 
 /// Stores `N` elements from each lane. Only words come several at a time.
 pub struct Store<E, const N: usize>(PhantomData<E>);

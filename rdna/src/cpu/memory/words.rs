@@ -1,8 +1,8 @@
 //! One word of an address, in each lane of a gang.
 
 use crate::cpu::gang::{Gang, WAVES, chunks_of};
-use crate::cpu::program::Step;
 use crate::cpu::simd::Simd;
+use crate::cpu::step::Step;
 use crate::cpu::vectors::{CHUNKS, Ramp, Rows, Shape, is_gentle};
 use crate::cpu::{members, source, waves_in};
 use crate::ops::LANES;
@@ -110,7 +110,7 @@ impl Words {
         let exec = gang.exec(wave);
         // SAFETY: the caller's promise.
         unsafe {
-            let first = self.lane(wave, exec.trailing_zeros() as usize);
+            let first = self.lane(wave, gang.first_lane(wave));
             let may_agree = first == self.lane(wave, (exec | 1).ilog2() as usize);
             (may_agree && self.lie_within(simd, gang, 1 << wave, first, 0)).then_some(first)
         }

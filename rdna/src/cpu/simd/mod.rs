@@ -1,142 +1,39 @@
-//! The SIMD levels.
+//! What handlers are written in, so that one text serves every SIMD level.
 //!
 //! Every handler is written once, as plain Rust over arrays, and compiled once for each level. [`Simd`]
 //! holds the few moves that compilers do not find by themselves.
 
-use std::fmt;
-use std::str::FromStr;
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::Relaxed;
+mod level;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
-use super::arithmetic::lanewise::{LaneFunction, RowLoop, Work, row_loop};
-use super::context::{Context, Failed};
+pub use level::{SimdLevel, set_simd_level, simd_level};
+
+use super::arithmetic::lanewise::{LaneFunction, Work, row_loop};
+use super::context::Context;
 use super::gang::{Gang, Lanes};
-use super::program::{Handler, Step};
-use super::turn::Turn;
+use super::joined;
+use super::step::{Step, StepResult};
 use crate::ops::LANES;
 
-/// Every level gives the same bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum SimdLevel {
-    Baseline,
-    Avx2,
-    Avx512,
-}
-
-const LEVELS: [SimdLevel; 3] = [SimdLevel::Baseline, SimdLevel::Avx2, SimdLevel::Avx512];
-
-static HIGHEST_ALLOWED: AtomicU8 = AtomicU8::new(SimdLevel::Avx512 as u8);
-
-/// Keeps the kernels that are looked up from now on to this level, or the processor's if that is lower.
-pub fn set_simd_level(highest: SimdLevel) {
-    HIGHEST_ALLOWED.store(highest as u8, Relaxed);
-}
-
-/// The name of the level in use.
-pub fn simd_level() -> &'static str {
-    SimdLevel::chosen().name()
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct UnknownSimdLevel(String);
-
-impl fmt::Display for UnknownSimdLevel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} is not a SIMD level; the levels are avx512, avx2 and baseline", self.0)
-    }
-}
-
-impl std::error::Error for UnknownSimdLevel {}
-
-impl FromStr for SimdLevel {
-    type Err = UnknownSimdLevel;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let named = LEVELS.into_iter().find(|level| text.trim().eq_ignore_ascii_case(level.name()));
-        named.ok_or_else(|| UnknownSimdLevel(text.to_owned()))
-    }
-}
-
-impl SimdLevel {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Baseline => "baseline",
-            Self::Avx2 => "avx2",
-            Self::Avx512 => "avx512",
-        }
-    }
-
-    /// The best level of this processor.
-    pub fn available() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        return x86::available();
-        #[cfg(not(target_arch = "x86_64"))]
-        Self::Baseline
-    }
-
-    pub(super) fn chosen() -> Self {
-        Self::available().min(LEVELS[usize::from(HIGHEST_ALLOWED.load(Relaxed))])
-    }
-
-    /// The handler may only be run if the level is [available](Self::available).
-    /// Only row loops gain from AVX-512, so handlers have no code of their own for it.
-    pub(super) fn handler<T: Task>(self) -> Handler {
-        self.vector_handler::<T>().unwrap_or(run_baseline::<T>)
-    }
-
-    /// Likewise. There is none for the baseline.
-    pub(super) fn vector_handler<T: Task>(self) -> Option<Handler> {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 | Self::Avx512 => Some(x86::run_avx2::<T>),
-            _ => None,
-        }
-    }
-
-    /// Likewise.
-    pub(super) fn turn(self) -> Turn {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 | Self::Avx512 => x86::turn_avx2,
-            // SAFETY: the promise of whoever calls it.
-            _ => |gang, context| unsafe { gang.take_turn(Baseline, context) },
-        }
-    }
-
-    /// Likewise.
-    pub(super) fn row_loop<F: LaneFunction>(self) -> RowLoop {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => x86::row_loop_avx512::<F>,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => x86::row_loop_avx2::<F>,
-            _ => row_loop_baseline::<F>,
-        }
-    }
-}
-
-unsafe fn row_loop_baseline<F: LaneFunction>(work: &mut Work) {
-    // SAFETY: the caller's promise.
-    unsafe { row_loop::<F>(Baseline, work) }
-}
-
-/// The body of a [`Handler`]. It must be inlined, all the way down, to be compiled for the level.
+/// The body of a handler. It must be inlined, all the way down, to be compiled for the level.
 pub(super) trait Task {
     /// # Safety
     ///
-    /// As for a [`Handler`].
-    unsafe fn run<S: Simd>(
-        simd: S,
-        gang: &mut Gang,
-        step: &Step,
-        context: &mut Context,
-    ) -> Result<(), Failed>;
+    /// As for a [`Handler`](super::step::Handler).
+    unsafe fn run<S: Simd>(simd: S, gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult;
 }
 
 #[inline(never)]
-unsafe fn run_baseline<T: Task>(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+unsafe fn run_baseline<T: Task>(gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
     // SAFETY: the caller's promise.
     unsafe { T::run(Baseline, gang, step, context) }
+}
+
+/// Beside the moves of [`Simd`], so that the compiler sees into them and drops those that are not needed.
+unsafe fn row_loop_baseline<F: LaneFunction>(work: &mut Work) {
+    // SAFETY: the caller's promise.
+    unsafe { row_loop::<F>(Baseline, work) }
 }
 
 /// Eight lanes.
@@ -163,9 +60,9 @@ pub(super) trait Simd: Copy {
     ///
     /// # Safety
     ///
-    /// As for a [`Handler`].
+    /// As for a [`Handler`](super::step::Handler).
     #[inline(always)]
-    unsafe fn run<T: Task>(self, gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+    unsafe fn run<T: Task>(self, gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
         // SAFETY: the caller's promise.
         unsafe { run_baseline::<T>(gang, step, context) }
     }
@@ -299,7 +196,7 @@ pub(super) trait Simd: Copy {
     /// Two-word values from their halves, in an order of the level's choosing that `split` undoes.
     #[inline(never)]
     fn join(self, low: &Lanes, high: &Lanes) -> [u64; LANES] {
-        each(|lane| u64::from(high[lane]) << 32 | u64::from(low[lane]))
+        each(|lane| joined(low[lane], high[lane]))
     }
 
     #[inline(never)]
@@ -358,21 +255,3 @@ pub(super) struct Baseline;
 impl Simd for Baseline {
     const IS_VECTOR: bool = false;
 }
-
-/// Holds the thread's floating-point control at IEEE's defaults, whatever the host program has set.
-pub(super) struct FloatEnvironment {
-    #[cfg(target_arch = "x86_64")]
-    _saved: x86::SavedControl,
-}
-
-impl FloatEnvironment {
-    pub fn standard() -> Self {
-        Self {
-            #[cfg(target_arch = "x86_64")]
-            _saved: x86::SavedControl::reset(),
-        }
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod x86;

@@ -8,7 +8,7 @@ use super::{Baseline, Chunk, Simd, SimdLevel, Task, each};
 use crate::cpu::arithmetic::lanewise::{LaneFunction, Work, row_loop};
 use crate::cpu::context::{Context, Failed};
 use crate::cpu::gang::{Gang, Lanes};
-use crate::cpu::program::Step;
+use crate::cpu::step::{Step, StepResult};
 use crate::ops::LANES;
 
 macro_rules! level {
@@ -40,7 +40,7 @@ pub unsafe fn turn_avx2(gang: &mut Gang, context: &mut Context) -> Result<(), Fa
 
 #[inline(never)]
 #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
-pub unsafe fn run_avx2<T: Task>(gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+pub unsafe fn run_avx2<T: Task>(gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
     // SAFETY: the caller's promise.
     unsafe { T::run(Avx, gang, step, context) }
 }
@@ -138,7 +138,7 @@ impl Simd for Avx {
     }
 
     #[inline(always)]
-    unsafe fn run<T: Task>(self, gang: &mut Gang, step: &Step, context: &mut Context) -> Result<(), Failed> {
+    unsafe fn run<T: Task>(self, gang: &mut Gang, step: &Step, context: &mut Context) -> StepResult {
         // SAFETY: the caller's promise, and `self` proves the level.
         unsafe { run_avx2::<T>(gang, step, context) }
     }
@@ -436,27 +436,5 @@ impl Simd for Avx {
                 _ => Baseline.to_lanes(chunks),
             }
         }
-    }
-}
-
-/// Puts MXCSR back when dropped, the exception flags included.
-pub struct SavedControl(u32);
-
-impl SavedControl {
-    /// Round to nearest, keep denormals, and trap nothing.
-    pub fn reset() -> Self {
-        let mut saved = 0u32;
-        // SAFETY: this is the state that Rust's own arithmetic assumes.
-        unsafe {
-            asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut saved, in(reg) &0x1f80u32, options(nostack))
-        };
-        Self(saved)
-    }
-}
-
-impl Drop for SavedControl {
-    fn drop(&mut self) {
-        // SAFETY: this is the state that the thread came with.
-        unsafe { asm!("ldmxcsr [{}]", in(reg) &self.0, options(nostack)) };
     }
 }
