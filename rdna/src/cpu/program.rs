@@ -10,11 +10,8 @@ use super::simd::SimdLevel;
 use super::step::Step;
 use super::{read_lock, write_lock};
 use crate::code_object::{CodeObject, Kernel};
-use crate::launch::{InitialScalar, InitialState};
+use crate::launch::{InitialScalar, InitialState, MAX_KERNEL_OPERATIONS};
 use crate::ops::{Code, Register, Routine, Value};
-
-/// Jumps into the middle of blocks could otherwise have the same code compiled without end.
-const MAX_STEPS: usize = 8 << 20;
 
 pub struct Block {
     pub steps: Box<[Step]>,
@@ -105,7 +102,7 @@ impl Program {
         let mut compiled = write_lock(&self.compiled);
         if let Some(&block) = compiled.by_offset.get(&entry) {
             return Ok(block);
-        } else if compiled.steps > MAX_STEPS {
+        } else if compiled.steps > MAX_KERNEL_OPERATIONS {
             return Err(Cause::OutOfMemory);
         }
         let code =

@@ -5,7 +5,8 @@ mod registers;
 mod support;
 
 pub use registers::{InitialScalar, InitialState};
-pub use support::{Unrunnable, check, reachable_routines};
+pub(crate) use support::MAX_KERNEL_OPERATIONS;
+pub use support::{Unrunnable, check};
 
 use crate::code_object::{ArgumentKind, Hidden, KernelInfo};
 use crate::ops::{PRIVATE_APERTURE, SHARED_APERTURE};

@@ -1,6 +1,6 @@
 //! Whether a kernel can run here, judged without running it.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::InitialState;
@@ -8,10 +8,15 @@ use crate::code_object::{CodeObject, Kernel};
 use crate::ops::{Block, Code, Op, Refusal, Routine, Value};
 use crate::target::Target;
 
+/// In all the routines of one kernel. Each address in a long run of code can start a routine of its own, so
+/// the size of the code object does not bound them.
+pub(crate) const MAX_KERNEL_OPERATIONS: usize = 8 << 20;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Unrunnable {
     OtherTarget(Target),
     Wave64,
+    TooLarge,
     /// `offset` is in the loaded image.
     Instruction {
         offset: u64,
@@ -34,6 +39,9 @@ impl fmt::Display for Unrunnable {
         match self {
             Self::OtherTarget(target) => write!(f, "built for {target}; add --offload-arch=gfx1030"),
             Self::Wave64 => f.write_str("built for waves of 64 lanes; build without -mwavefrontsize64"),
+            Self::TooLarge => {
+                write!(f, "with all that it can call, it has more than {MAX_KERNEL_OPERATIONS} operations")
+            }
             Self::Instruction { offset, refusal } => write!(f, "{refusal} at {offset:#x}"),
         }
     }
@@ -41,29 +49,36 @@ impl fmt::Display for Unrunnable {
 
 impl std::error::Error for Unrunnable {}
 
-/// Looks at every instruction of [`reachable_routines`]. A kernel that fails here for an instruction's
-/// sake still runs on the CPU, for as long as no wave comes to that instruction.
+/// Looks at every instruction of the kernel's body, and of the code whose address it computes, directly or in
+/// turn. Functions that it reaches only by pointers in memory are not among those.
+///
+/// A kernel that fails here for an instruction's sake still runs on the CPU, for as long as no wave comes to it.
 pub fn check(object: &CodeObject, kernel: &Kernel) -> Result<(), Unrunnable> {
     Unrunnable::at_a_glance(object, kernel).map_or(Ok(()), Err)?;
-    let first = reachable_routines(object, kernel).values().find_map(|routine| routine.refusals().next());
-    first.map_or(Ok(()), |(offset, refusal)| Err(Unrunnable::Instruction { offset, refusal }))
+    let mode = InitialState::of(&kernel.descriptor).mode;
+    let (mut pending, mut seen) = (vec![kernel.entry], BTreeSet::from([kernel.entry]));
+    let mut operations = 0;
+    while let Some(entry) = pending.pop() {
+        let Some(code) = Code::around(object, entry) else { continue };
+        let routine = Routine::discover(code, entry, mode);
+        if let Some((offset, refusal)) = routine.refusals().next() {
+            return Err(Unrunnable::Instruction { offset, refusal });
+        }
+        operations += routine.blocks.iter().map(|(&start, block)| cost(start, block)).sum::<usize>();
+        if operations > MAX_KERNEL_OPERATIONS {
+            return Err(Unrunnable::TooLarge);
+        }
+        let addresses = routine.blocks.values().flat_map(computed_addresses);
+        pending.extend(
+            addresses.filter(|&address| !routine.blocks.contains_key(&address) && seen.insert(address)),
+        );
+    }
+    Ok(())
 }
 
-/// The kernel's body and, by their entries, the code whose address it computes, directly or in turn.
-/// Functions that it reaches only by pointers in memory are not among them.
-pub fn reachable_routines(object: &CodeObject, kernel: &Kernel) -> BTreeMap<u64, Routine> {
-    let mode = InitialState::of(&kernel.descriptor).mode;
-    let mut routines = BTreeMap::new();
-    let mut pending = vec![kernel.entry];
-    while let Some(entry) = pending.pop() {
-        if let Some(code) = Code::around(object, entry).filter(|_| !routines.contains_key(&entry)) {
-            let routine = Routine::discover(code, entry, mode);
-            let addresses = routine.blocks.values().flat_map(computed_addresses);
-            pending.extend(addresses.filter(|address| !routine.blocks.contains_key(address)));
-            routines.insert(entry, routine);
-        }
-    }
-    routines
+/// A block's operations. Some instructions make none, so it counts as at least one for every eight bytes.
+fn cost(start: u64, block: &Block) -> usize {
+    block.ops.len().max(block.exit_offset.abs_diff(start) as usize / 8 + 1)
 }
 
 /// Compilers make an address from `s_getpc_b64` and a 64-bit add of a 32-bit distance.
