@@ -69,7 +69,12 @@ impl Batch {
         size_of::<Self>() + size_of_val(&*self.shared) + gangs.sum::<usize>()
     }
 
-    /// About how many bytes a batch takes.
+    /// What its threads' stacks have grown to.
+    pub fn stack_bytes(&self) -> usize {
+        self.gangs.iter().map(|gang| gang.private_bytes()).sum()
+    }
+
+    /// About how many bytes a batch takes, if its stacks keep to the kernel's fixed size.
     pub fn size(grid: &Grid, blocks: usize) -> usize {
         let private_words = grid.kernel.definition().descriptor.private_segment_fixed_size as usize / 4;
         let vectors = VectorFile::size(grid.kernel.program.initial.vector_registers);

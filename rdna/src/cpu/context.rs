@@ -110,7 +110,7 @@ impl<'a> Context<'a> {
 
     #[inline(never)]
     fn look_up(&mut self, site: u8, address: u64, bytes: u64) -> Option<Region> {
-        let mut known = std::iter::once(self.grid.own_memory()).chain(self.regions.iter().copied());
+        let mut known = self.grid.memory.regions().into_iter().chain(self.regions.iter().copied());
         let region = known
             .find(|region| region.holds(address, bytes))
             .or_else(|| self.grid.space().find(self.visit.as_ref()?, address, bytes))?;

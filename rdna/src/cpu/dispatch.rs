@@ -43,7 +43,6 @@ pub struct Dispatch {
     grid: Grid,
     workers: u64,
     blocks_per_batch: u64,
-    max_parked: usize,
     state: Mutex<State>,
 }
 
@@ -52,7 +51,7 @@ struct State {
     unclaimed: Range<u64>,
     /// Blocks that were claimed and given back, as start and end.
     returned: BTreeMap<u64, u64>,
-    parked: VecDeque<Batch>,
+    parked: Parked,
     /// How many batches the next claim is for.
     claim: u64,
     /// Blocks that wait for each other must start in order, and so are claimed a batch at a time.
@@ -66,6 +65,16 @@ struct State {
     finished: bool,
 }
 
+/// The batches that have started and not ended, and that no thread holds.
+#[derive(Default)]
+struct Parked {
+    batches: VecDeque<Batch>,
+    /// What a batch is taken to need, unless its stacks have grown past that.
+    least_each: usize,
+    bytes: usize,
+    limit: usize,
+}
+
 enum Work {
     Start(Range<u64>),
     Resume(Batch),
@@ -77,12 +86,13 @@ impl Dispatch {
         let workers = WORKERS.load(Relaxed) as u64;
         let blocks = grid.launch.block_count();
         let blocks_per_batch = ((WAVES / grid.waves_per_block) as u64).min(blocks / workers).max(1);
-        let max_parked = match grid.launch.cooperative {
-            true => usize::MAX,
-            false => (RESIDENT_BYTES / Batch::size(&grid, blocks_per_batch as usize)).max(2),
+        let parked = Parked {
+            least_each: Batch::size(&grid, blocks_per_batch as usize),
+            limit: if grid.launch.cooperative { usize::MAX } else { RESIDENT_BYTES },
+            ..Parked::default()
         };
-        let state = Mutex::new(State { unclaimed: 0..blocks, claim: 1, ..State::default() });
-        Ok(Self { grid, workers, blocks_per_batch, max_parked, state })
+        let state = Mutex::new(State { unclaimed: 0..blocks, parked, claim: 1, ..State::default() });
+        Ok(Self { grid, workers, blocks_per_batch, state })
     }
 
     /// Runs blocks for about a millisecond at most. Any number of threads may call this at once.
@@ -107,9 +117,8 @@ impl Dispatch {
             let mut state = lock(&self.state);
             let freed = state.record(outcome, batch, unstarted);
             freed.and_then(|batch| spare.replace(batch)).into_iter().for_each(keep);
-            let can_start = state.has_unstarted() && state.parked.len() < self.max_parked;
             if !state.is_over() {
-                if !can_start && state.idle_turns >= state.parked.len().max(1) {
+                if !state.may_start() && state.idle_turns >= state.parked.batches.len().max(1) {
                     state.idle_turns = 0;
                     break Step::Spinning;
                 } else if context.is_out_of_time() {
@@ -144,14 +153,15 @@ impl Dispatch {
             if state.working_threads > 0 || std::mem::replace(&mut state.finished, true) {
                 return Err(Step::Drained);
             }
-            state.parked.clear();
+            state.parked = Parked::default();
             // SAFETY: no thread is working, and none will be given work.
             unsafe { self.grid.print_buffered() };
             return Err(Step::Finished(state.fault.clone().map_or(Ok(()), Err)));
         }
         state.resume_next = !state.resume_next;
-        let may_start = state.has_unstarted() && state.parked.len() < self.max_parked;
-        let work = match state.parked.pop_front_if(|_| state.resume_next || !may_start) {
+        let may_start = state.may_start();
+        let resumed = if state.resume_next || !may_start { state.parked.pop() } else { None };
+        let work = match resumed {
             Some(batch) => Work::Resume(batch),
             None if may_start => Work::Start(self.claim(state)),
             None => return Err(Step::Drained),
@@ -181,8 +191,13 @@ impl State {
         !self.unclaimed.is_empty() || !self.returned.is_empty()
     }
 
+    fn may_start(&self) -> bool {
+        self.has_unstarted() && self.parked.has_room()
+    }
+
     fn is_over(&self) -> bool {
-        self.fault.is_some() || (!self.has_unstarted() && self.parked.is_empty() && self.working_threads == 0)
+        self.fault.is_some()
+            || (!self.has_unstarted() && self.parked.batches.is_empty() && self.working_threads == 0)
     }
 
     /// Takes back a thread's work. Gives it the batch again if that is free for other blocks.
@@ -199,10 +214,29 @@ impl State {
             Outcome::Failed(fault) => _ = self.fault.get_or_insert(fault),
             Outcome::Waiting { .. } | Outcome::Paused => {
                 self.claim = 1;
-                self.parked.push_back(batch);
+                self.parked.push(batch);
                 return None;
             }
         }
         Some(batch)
+    }
+}
+
+impl Parked {
+    fn bytes_of(&self, batch: &Batch) -> usize {
+        batch.stack_bytes().max(self.least_each)
+    }
+
+    fn has_room(&self) -> bool {
+        self.bytes < self.limit || self.batches.len() < 2
+    }
+
+    fn push(&mut self, batch: Batch) {
+        self.bytes += self.bytes_of(&batch);
+        self.batches.push_back(batch);
+    }
+
+    fn pop(&mut self) -> Option<Batch> {
+        self.batches.pop_front().inspect(|batch| self.bytes -= self.bytes_of(batch))
     }
 }

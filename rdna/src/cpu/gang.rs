@@ -96,6 +96,10 @@ impl Gang {
         }
     }
 
+    pub fn private_bytes(&self) -> usize {
+        size_of_val(&*self.private)
+    }
+
     pub fn release_private(&mut self) {
         self.private = Vec::new();
     }

@@ -1,28 +1,16 @@
 //! What all the blocks of one launch share.
 
-use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
-use super::address_space::Region;
 use super::fault::{Fault, FaultKind};
-use super::gang::{Across, Row, WAVES};
+use super::gang::{Across, WAVES};
+use super::launch_memory::LaunchMemory;
 use super::services::Services;
 use super::{AddressSpace, Kernel, lock};
 use crate::code_object::Hidden;
-use crate::launch::{
-    self, Addresses, InitialScalar, Launch, MAX_BLOCK_THREADS, MAX_SHARED_BYTES, Unrunnable,
-};
+use crate::launch::{Addresses, Launch, MAX_BLOCK_THREADS, MAX_SHARED_BYTES, Unrunnable};
 use crate::ops::LANES;
-use crate::services::{PRINT_BUFFER_BYTES, PRINT_BUFFER_HEADER, buffered_prints};
-
-// The launch's own memory. Padding follows the arguments, because scalar loads may be wider than they are.
-// A print buffer, if the kernel has one, comes last.
-const PACKET_AT: usize = 0;
-const GRID_INFO_AT: usize = PACKET_AT + launch::PACKET_BYTES;
-const QUEUE_AT: usize = 128;
-const KERNARG_AT: usize = QUEUE_AT + launch::QUEUE_BYTES;
-const KERNARG_PADDING: usize = 64;
 
 /// The hardware hands out shared memory in pieces of this size.
 const SHARED_GRANULE: u32 = 512;
@@ -43,12 +31,9 @@ pub struct Grid {
     pub stopped: AtomicBool,
     /// What the time slices that have ended stored in streams.
     pub streamed_bytes: AtomicU64,
-    memory: Box<[UnsafeCell<Row>]>,
+    pub memory: LaunchMemory,
     barrier: Mutex<Barrier>,
 }
-
-// SAFETY: once the grid is made, only kernels touch `memory`, as they do any device memory.
-unsafe impl Sync for Grid {}
 
 #[derive(Default)]
 struct Barrier {
@@ -70,98 +55,45 @@ impl Grid {
             return Err(Fault::in_kernel(FaultKind::InvalidLaunch, &kernel, problem));
         }
         let space = &kernel.module.space;
+        let out_of_memory =
+            || Fault::in_kernel(FaultKind::OutOfMemory, &kernel, "no memory for device services");
         let mut addresses = Addresses::default();
         if info.hidden(Hidden::HostcallBuffer).or(info.hidden(Hidden::Heap)).is_some() {
-            let services = Services::of(space).ok_or_else(|| {
-                Fault::in_kernel(FaultKind::OutOfMemory, &kernel, "no memory for device services")
-            })?;
+            let services = Services::of(space).ok_or_else(out_of_memory)?;
             (addresses.hostcall, addresses.heap) = (services.hostcall_address(), services.heap_address());
         }
-        let print_bytes = info.hidden(Hidden::PrintfBuffer).map_or(0, |_| PRINT_BUFFER_BYTES);
-        let rows = (KERNARG_AT + info.kernarg_size as usize + KERNARG_PADDING + print_bytes)
-            .div_ceil(size_of::<Row>());
+        let memory = LaunchMemory::new(info, &launch, addresses).ok_or_else(out_of_memory)?;
+        let scalars = kernel.program.initial.scalars.iter();
         // Code object v4 cannot say that the stack is dynamic; its compilers allow 16 KiB more instead.
         let is_dynamic = info.uses_dynamic_stack || descriptor.private_segment_fixed_size >= 16 << 10;
         let fixed_stack =
             descriptor.private_segment_fixed_size.min(4 * DYNAMIC_STACK_BYTES).next_multiple_of(4);
-        let mut grid = Self {
+        Ok(Self {
             blocks: launch.blocks(),
             is_ragged: (0..3).any(|axis| !launch.work_items[axis].is_multiple_of(launch.block[axis])),
-            first_scalars: Vec::new(),
+            first_scalars: scalars.map(|&scalar| Across([memory.first_scalar(scalar); WAVES])).collect(),
             waves_per_block: (threads as usize).div_ceil(LANES),
             shared_bytes: shared.next_multiple_of(if space.is_strict() { 1 } else { SHARED_GRANULE }),
             stack_bytes: fixed_stack + if is_dynamic { DYNAMIC_STACK_BYTES } else { 0 },
             stopped: AtomicBool::new(false),
             streamed_bytes: AtomicU64::new(0),
-            memory: (0..rows).map(|_| UnsafeCell::default()).collect(),
+            memory,
             barrier: Mutex::default(),
             kernel,
             launch,
-        };
-        grid.fill_memory(addresses);
-        let scalars = grid.kernel.program.initial.scalars.iter();
-        grid.first_scalars = scalars.map(|&scalar| Across([grid.first_scalar(scalar); WAVES])).collect();
-        Ok(grid)
-    }
-
-    fn first_scalar(&self, scalar: InitialScalar) -> u32 {
-        let (at, word) = match scalar {
-            InitialScalar::Constant(value) => return value,
-            InitialScalar::BlockIndex { .. } | InitialScalar::BlockInfo => return 0,
-            InitialScalar::PacketAddress { word } => (PACKET_AT, word),
-            InitialScalar::QueueAddress { word } => (QUEUE_AT, word),
-            InitialScalar::KernargAddress { word } => (KERNARG_AT, word),
-        };
-        ((self.own_memory().start + at as u64) >> (32 * word)) as u32
-    }
-
-    fn fill_memory(&mut self, addresses: Addresses) {
-        let Region { start, end } = self.own_memory();
-        let mut addresses =
-            Addresses { grid_info: start + GRID_INFO_AT as u64, queue: start + QUEUE_AT as u64, ..addresses };
-        // SAFETY: the rows are plain bytes, and no kernel has seen them yet.
-        let bytes = unsafe { std::slice::from_raw_parts_mut(start as *mut u8, (end - start) as usize) };
-        let (info, launch) = (self.kernel.info(), &self.launch);
-        let packet = launch.dispatch_packet(info, start + KERNARG_AT as u64);
-        for (at, part) in
-            [(PACKET_AT, &packet[..]), (GRID_INFO_AT, &launch.grid_info()), (QUEUE_AT, &launch::queue())]
-        {
-            bytes[at..][..part.len()].copy_from_slice(part);
-        }
-        if let Some(address) = self.print_buffer_address() {
-            addresses.print_buffer = address;
-            bytes[(address - start) as usize..][..PRINT_BUFFER_HEADER.len()]
-                .copy_from_slice(&PRINT_BUFFER_HEADER);
-        }
-        launch.write_arguments(info, &addresses, &mut bytes[KERNARG_AT..]);
-    }
-
-    fn print_buffer_address(&self) -> Option<u64> {
-        self.kernel
-            .info()
-            .hidden(Hidden::PrintfBuffer)
-            .map(|_| self.own_memory().end - PRINT_BUFFER_BYTES as u64)
+        })
     }
 
     /// # Safety
     ///
     /// No thread runs the kernel any more.
     pub unsafe fn print_buffered(&self) {
-        let Some(address) = self.print_buffer_address() else { return };
-        // SAFETY: these bytes are the grid's own, and by the caller's promise nothing writes to them.
-        let buffer = unsafe { std::slice::from_raw_parts(address as *const u8, PRINT_BUFFER_BYTES) };
-        for (stream, text) in buffered_prints(buffer, self.kernel.module.object.printf_formats()) {
-            stream.print(&text);
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.memory.print_buffered(self.kernel.module.object.printf_formats()) }
     }
 
     pub fn space(&self) -> &AddressSpace {
         &self.kernel.module.space
-    }
-
-    pub fn own_memory(&self) -> Region {
-        let start = UnsafeCell::raw_get(self.memory.as_ptr()).expose_provenance() as u64;
-        Region { start, end: start + size_of_val(&*self.memory) as u64 }
     }
 
     pub fn block_index(&self, number: u64) -> [u32; 3] {

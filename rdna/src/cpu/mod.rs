@@ -27,6 +27,7 @@ mod float_environment;
 mod fuse;
 mod gang;
 mod grid;
+mod launch_memory;
 mod layout;
 mod memory;
 mod module;

@@ -27,6 +27,14 @@ impl Pages {
         Some(Self { mapping, mapped, skipped: mapping.addr().get().wrapping_neg() % alignment })
     }
 
+    /// For memory of which little is likely to be touched, where a huge page would be nearly all waste.
+    pub fn sparse(bytes: usize) -> Option<Self> {
+        let pages = Self::new(bytes, PAGE_BYTES)?;
+        // SAFETY: it is only advice, about this value's own mapping.
+        unsafe { libc::madvise(pages.mapping.as_ptr().cast(), pages.mapped, libc::MADV_NOHUGEPAGE) };
+        Some(pages)
+    }
+
     pub fn start(&self) -> NonNull<u8> {
         // SAFETY: the mapping has room for what alignment skips.
         unsafe { self.mapping.add(self.skipped) }

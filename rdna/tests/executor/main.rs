@@ -4,6 +4,7 @@ mod control;
 mod decoder;
 mod device;
 mod embedded;
+mod footprint;
 mod hostile;
 mod instructions;
 mod llvm;
