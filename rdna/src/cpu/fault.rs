@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::Kernel;
 use crate::code_object::demangle;
+use crate::launch::Unrunnable;
 use crate::ops::Refusal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +67,7 @@ pub(super) enum Cause {
     Registers { allotted: u16 },
     Trap,
     GridBarrier,
+    TooMuchCode,
     OutOfMemory,
 }
 
@@ -112,6 +114,7 @@ impl Failure {
             }
             Cause::Trap => (Trap, "trap (a failed assertion, or an abort)".to_owned()),
             Cause::GridBarrier => (GridBarrier, "grid barrier outside a cooperative launch".to_owned()),
+            Cause::TooMuchCode => (OutOfMemory, Unrunnable::TooLarge.to_string()),
             Cause::OutOfMemory => (OutOfMemory, "out of host memory".to_owned()),
         };
         let entry = kernel.definition().entry;

@@ -103,7 +103,7 @@ impl Program {
         if let Some(&block) = compiled.by_offset.get(&entry) {
             return Ok(block);
         } else if compiled.steps > MAX_KERNEL_OPERATIONS {
-            return Err(Cause::OutOfMemory);
+            return Err(Cause::TooMuchCode);
         }
         let code =
             Code::around(object, entry).ok_or(Cause::Jump { address: self.base.wrapping_add(entry) })?;
