@@ -29,7 +29,7 @@ pub fn format(words: &[u64]) -> Vec<u8> {
     format_with(format.as_bytes(), message.0)
 }
 
-/// As [`format`], for a format that is not part of the message.
+/// As [`format()`], for a format that is not part of the message.
 pub fn format_with(format: &[u8], arguments: &[u64]) -> Vec<u8> {
     let (mut rest, mut message, mut text) = (format, Message(arguments), Vec::new());
     loop {
