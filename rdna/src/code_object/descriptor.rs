@@ -2,7 +2,7 @@
 
 use crate::format::{Cursor, Result};
 
-/// The fields as stored; LLVM's AMDGPU guide gives their bits under "Kernel Descriptor".
+/// The fields that are of use here, as stored; LLVM's AMDGPU guide gives their bits under "Kernel Descriptor".
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct KernelDescriptor {
     pub group_segment_fixed_size: u32,
@@ -10,11 +10,9 @@ pub struct KernelDescriptor {
     pub kernarg_size: u32,
     /// From the descriptor to the first instruction.
     pub entry_offset: i64,
-    pub compute_pgm_rsrc3: u32,
     pub compute_pgm_rsrc1: u32,
     pub compute_pgm_rsrc2: u32,
     pub kernel_code_properties: u16,
-    pub kernarg_preload: u16,
 }
 
 impl KernelDescriptor {
@@ -25,11 +23,9 @@ impl KernelDescriptor {
             private_segment_fixed_size: at(4).u32()?,
             kernarg_size: at(8).u32()?,
             entry_offset: at(16).u64()?.cast_signed(),
-            compute_pgm_rsrc3: at(44).u32()?,
             compute_pgm_rsrc1: at(48).u32()?,
             compute_pgm_rsrc2: at(52).u32()?,
             kernel_code_properties: at(56).u16()?,
-            kernarg_preload: at(58).u16()?,
         })
     }
 

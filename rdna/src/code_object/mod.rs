@@ -2,39 +2,31 @@
 //!
 //! Every address here is an offset from the start of the loaded image.
 
+mod demangle;
 mod descriptor;
+mod info;
+mod message_pack;
 mod metadata;
 mod relocation;
+mod segment;
 mod symbol;
 
-use std::borrow::Cow;
-use std::ops::Range;
-
-use object::read::elf::{FileHeader, ProgramHeader};
+use object::read::elf::FileHeader;
 use object::{LittleEndian as LE, elf};
 
+pub use demangle::demangle;
 pub use descriptor::KernelDescriptor;
-pub use metadata::{Argument, ArgumentKind, Hidden, KernelInfo, KernelKind};
+pub use info::{Argument, ArgumentKind, Hidden, KernelInfo, KernelKind};
 pub use relocation::{Relocation, RelocationKind};
+pub use segment::Segment;
 pub use symbol::{Symbol, SymbolKind};
 
 use crate::bundle::ImageKind;
-use crate::format::{ElfHeader, FormatError, Result, limit, malformed, owned, push_row, within};
+use crate::format::{ElfHeader, FormatError, Result, malformed, owned, push_row};
 use crate::target::Target;
 use metadata::Metadata;
 
 const OS_ABI_HSA: u8 = 64;
-const METADATA_NOTE: u32 = 32;
-
-/// A part of the loaded image. Past its bytes from the file it is zeros.
-#[derive(Clone, Debug)]
-pub struct Segment {
-    pub address: u64,
-    pub size: u64,
-    pub writable: bool,
-    pub executable: bool,
-    file_range: Range<usize>,
-}
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
@@ -68,10 +60,10 @@ impl CodeObject {
         let target = Target::from_elf_flags(header.e_flags(LE).0)?;
         let program_headers = header.program_headers(LE, &*bytes)?;
         let sections = header.sections(LE, &*bytes)?;
-        let segments = segments(program_headers, &bytes)?;
+        let segments = segment::read(program_headers, &bytes)?;
         let relocations = relocation::read(&sections, &bytes, &segments)?;
         let symbols = symbol::read(&sections, &bytes, &segments)?;
-        let Metadata { kernels: infos, printf_formats } = metadata(program_headers, &bytes)?;
+        let Metadata { kernels: infos, printf_formats } = metadata::read(program_headers, &bytes)?;
         let mut object = Self {
             bytes,
             target,
@@ -157,13 +149,13 @@ impl CodeObject {
 
     /// What the file holds from `address` to the end of its segment, not relocated.
     pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
-        let segment = segment_holding(&self.segments, address, 1)?;
+        let segment = segment::holding(&self.segments, address, 1)?;
         self.bytes[segment.file_range.clone()].get((address - segment.address) as usize..)
     }
 
     /// The instructions from `address` to the end of their segment.
     pub fn code_from(&self, address: u64) -> Option<&[u8]> {
-        segment_holding(&self.segments, address, 1).filter(|segment| segment.executable)?;
+        segment::holding(&self.segments, address, 1).filter(|segment| segment.executable)?;
         self.bytes_from(address)
     }
 
@@ -199,15 +191,6 @@ impl CodeObject {
     }
 }
 
-/// A C++ name as its author wrote it. Any other name comes back as it is.
-pub fn demangle(name: &str) -> Cow<'_, str> {
-    // Without this test, a C function called `f` would be read as the type `float`.
-    if !name.starts_with("_Z") {
-        return name.into();
-    }
-    symbol::demangle(name).map_or(name.into(), Cow::Owned)
-}
-
 /// The ELF header and the code object version.
 fn header(bytes: &[u8]) -> Result<(&ElfHeader, u8)> {
     match ImageKind::of(bytes).ok_or(FormatError::Unrecognised)? {
@@ -225,48 +208,4 @@ fn header(bytes: &[u8]) -> Result<(&ElfHeader, u8)> {
     } else {
         Ok((header, version))
     }
-}
-
-fn segments(headers: &[elf::ProgramHeader64<LE>], bytes: &[u8]) -> Result<Vec<Segment>> {
-    let mut segments = Vec::new();
-    let mut previous_end = 0;
-    for header in headers.iter().filter(|header| header.p_type(LE) == elf::PT_LOAD) {
-        within(limit::SEGMENTS, segments.len() as u64 + 1, "segments")?;
-        let contents = header.data(LE, bytes).map_err(|()| FormatError::Truncated("a segment"))?;
-        let (address, size) = (header.p_vaddr(LE), header.p_memsz(LE));
-        if address < previous_end || contents.len() as u64 > size {
-            return Err(malformed("segments overlap or are out of order"));
-        }
-        previous_end = within(limit::LOADED_BYTES, address.saturating_add(size), "bytes once loaded")? as u64;
-        let offset = if contents.is_empty() { 0 } else { header.p_offset(LE) as usize };
-        segments.push(Segment {
-            address,
-            size,
-            writable: header.p_flags(LE).contains(elf::PF_W),
-            executable: header.p_flags(LE).contains(elf::PF_X),
-            file_range: offset..offset + contents.len(),
-        });
-    }
-    Ok(segments)
-}
-
-fn segment_holding(segments: &[Segment], address: u64, size: u64) -> Option<&Segment> {
-    let end = address.checked_add(size)?;
-    segments.iter().find(|segment| segment.address <= address && end <= segment.address + segment.size)
-}
-
-/// Linking several objects into one leaves a note from each.
-fn metadata(headers: &[elf::ProgramHeader64<LE>], bytes: &[u8]) -> Result<Metadata> {
-    let mut metadata = Metadata::default();
-    let mut unread = bytes.len() as u64;
-    for header in headers {
-        let Some(mut notes) = header.notes(LE, bytes)? else { continue };
-        unread = unread.checked_sub(header.p_filesz(LE)).ok_or_else(|| malformed("notes overlap"))?;
-        while let Some(note) = notes.next()? {
-            if note.name() == b"AMDGPU" && note.n_type(LE).0 == METADATA_NOTE {
-                metadata.read(note.desc())?;
-            }
-        }
-    }
-    Ok(metadata)
 }

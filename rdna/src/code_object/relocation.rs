@@ -3,7 +3,7 @@
 use object::read::elf::{Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, elf};
 
-use super::{Segment, segment_holding};
+use super::segment::{self, Segment};
 use crate::format::{ElfHeader, FormatError, Result, malformed, owned_text, push_row};
 
 /// Which part of an address is stored.
@@ -78,7 +78,7 @@ pub(super) fn read(
             },
         };
         let address = row.r_offset(LE);
-        segment_holding(segments, address, kind.size() as u64)
+        segment::holding(segments, address, kind.size() as u64)
             .ok_or_else(|| malformed("a relocation lies outside the segments"))?;
         let value = origin.wrapping_add_signed(row.r_addend(LE));
         push_row(&mut relocations, Relocation { address, kind, value, in_image }, "relocations")?;

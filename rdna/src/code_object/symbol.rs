@@ -1,12 +1,11 @@
 //! The functions and variables that a code object defines.
 
-use std::fmt;
 use std::ops::Range;
 
 use object::read::elf::{SectionTable, Sym};
 use object::{LittleEndian as LE, elf};
 
-use super::{Segment, segment_holding};
+use super::segment::{self, Segment};
 use crate::format::{ElfHeader, Result, limit, malformed, owned_text, push_row, within};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,27 +58,11 @@ pub(super) fn read(
             kind = SymbolKind::KernelDescriptor;
         }
         let (address, size) = (symbol.st_value(LE), symbol.st_size(LE));
-        if size != 0 && segment_holding(segments, address, size).is_none() {
+        if size != 0 && segment::holding(segments, address, size).is_none() {
             return Err(malformed(format_args!("symbol {name:?} lies outside the segments")));
         }
         push_row(&mut symbols, Symbol { name, kind, address, size, global: !symbol.is_local() }, "symbols")?;
     }
     symbols.sort_unstable_by(|a, b| a.name.cmp(&b.name).then(b.global.cmp(&a.global)));
     Ok(symbols)
-}
-
-pub(super) fn demangle(name: &str) -> Option<String> {
-    /// Back-references let a short name stand for an exponentially long one.
-    struct Capped(String);
-
-    impl fmt::Write for Capped {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            const LONGEST: usize = 64 << 10;
-            (self.0.len() + text.len() <= LONGEST).then(|| self.0.push_str(text)).ok_or(fmt::Error)
-        }
-    }
-
-    let mut text = Capped(String::new());
-    cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut text, &Default::default()).ok()?;
-    Some(text.0)
 }
