@@ -4,7 +4,13 @@ use std::fmt;
 
 use super::effect::{MemoryEffect, ScalarEffect, VectorEffect};
 use super::table::{Row, find, memory, scalar, vector};
-use super::{Encoding, Form, Instruction, Kind, Memory, Name, Space, Vector, code};
+use super::{Encoding, Form, Instruction, Kind, Memory, Name, Space, Vector, WHOLE_WORD, code};
+
+// As a first source, each of these says that one more word follows, with the real source and modifiers.
+const DPP8: u16 = 0xe9;
+const DPP8_FETCH_INACTIVE: u16 = 0xea;
+const SDWA: u16 = 0xf9;
+const DPP: u16 = 0xfa;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecodeError {
@@ -153,7 +159,7 @@ fn short_vector(word: Word, words: &mut Words) -> Option<Instruction> {
         _ => [src0, src1, code::VCC],
     };
     let mut fields = Vector { has_suffix: has_long_form(&row), ..plain(&row, Encoding::Short, dst, src) };
-    if matches!(src0, 0xe9 | 0xea | 0xf9 | 0xfa) {
+    if matches!(src0, DPP8 | DPP8_FETCH_INACTIVE | SDWA | DPP) {
         let whole_words = row.kinds.iter().all(|kind| kind.words() < 2);
         let extensible = fields.has_suffix || matches!(row.effect, VectorEffect::Dot(_));
         let is_comparison = word.field(25, 6) == 0x3e;
@@ -161,11 +167,14 @@ fn short_vector(word: Word, words: &mut Words) -> Option<Instruction> {
         fields.src[0] = extension.vector(0);
         match src0 {
             _ if !whole_words || !extensible => return None,
-            0xf9 => sdwa(extension, is_comparison, &mut fields)?,
+            SDWA => sdwa(extension, is_comparison, &mut fields)?,
             _ if is_comparison => return None,
-            0xfa => dpp(extension, &mut fields),
+            DPP => dpp(extension, &mut fields),
             _ => {
-                fields.encoding = Encoding::Dpp8 { selectors: extension.0 >> 8, fetch_inactive: src0 == 0xea }
+                fields.encoding = Encoding::Dpp8 {
+                    selectors: extension.0 >> 8,
+                    fetch_inactive: src0 == DPP8_FETCH_INACTIVE,
+                }
             }
         }
     }
@@ -178,7 +187,7 @@ fn sdwa(word: Word, is_comparison: bool, fields: &mut Vector) -> Option<()> {
     for (source, is_scalar) in fields.src.iter_mut().zip([word.flag(23), word.flag(31)]) {
         *source -= if is_scalar && *source >= code::FIRST_VECTOR { code::FIRST_VECTOR } else { 0 };
     }
-    let (mut dst_sel, mut dst_unused) = (6, 0);
+    let (mut dst_sel, mut dst_unused) = (WHOLE_WORD, 0);
     if !is_comparison {
         (dst_sel, dst_unused) = (word.small(8, 3), word.small(11, 2));
         (fields.clamp, fields.omod) = (word.flag(13), word.small(14, 2));
@@ -187,7 +196,7 @@ fn sdwa(word: Word, is_comparison: bool, fields: &mut Vector) -> Option<()> {
     }
     let src_sel = [word.small(16, 3), word.small(24, 3)];
     fields.encoding = Encoding::Sdwa { dst_sel, dst_unused, src_sel, sext: for_each_source(19) };
-    let valid = dst_sel < 7 && dst_unused < 3 && !src_sel.contains(&7);
+    let valid = dst_sel.max(src_sel[0]).max(src_sel[1]) <= WHOLE_WORD && dst_unused < 3;
     (valid && !fields.src[..2].contains(&code::LITERAL)).then_some(())
 }
 

@@ -221,6 +221,15 @@ pub enum MemoryEffect {
     Unsupported,
 }
 
+impl ScalarEffect {
+    /// Whether `SCC` says afterwards that the result is non-zero.
+    pub fn tests_result(self) -> bool {
+        use ScalarEffect::*;
+        matches!(self, Flagged(_) | Bitwise(_) | ExtractField | Distance | WholeQuads | QuadMask)
+            || self == OfInverse(Function::CountOnes)
+    }
+}
+
 impl VectorEffect {
     /// Whether there is a scalar result beside the vector one.
     pub fn writes_flag(self) -> bool {

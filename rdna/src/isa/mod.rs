@@ -22,6 +22,8 @@ pub(crate) mod code {
     pub const M0: u16 = 124;
     pub const NULL: u16 = 125;
     pub const EXEC: u16 = 126;
+    /// As a scratch instruction's scalar address: no register at all.
+    pub const NO_ADDRESS: u16 = 127;
     pub const SHARED_BASE: u16 = 235;
     pub const SHARED_LIMIT: u16 = 236;
     pub const PRIVATE_BASE: u16 = 237;
@@ -31,6 +33,14 @@ pub(crate) mod code {
     pub const SCC: u16 = 253;
     pub const LITERAL: u16 = 255;
     pub const FIRST_VECTOR: u16 = 256;
+}
+
+/// The SDWA selector that follows those for four bytes and two halves.
+pub(crate) const WHOLE_WORD: u8 = 6;
+
+/// Bit `index` of a modifier, which is the one for that source.
+pub(crate) fn bit(bits: u8, index: usize) -> bool {
+    bits >> index & 1 == 1
 }
 
 /// The type of an operand.
@@ -159,7 +169,7 @@ pub(crate) enum Encoding {
     Packed {
         op_sel_hi: u8,
     },
-    /// A selector is a byte (0 to 3), a half (4, 5) or the whole word (6).
+    /// A selector is a byte (0 to 3), a half (4, 5) or [`WHOLE_WORD`].
     Sdwa {
         dst_sel: u8,
         dst_unused: u8,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::effect::{MemoryEffect, ScalarEffect, VectorEffect};
 use super::print_operand::{dpp_control, fields, hardware_register, number, operand, swizzle, wait_counts};
-use super::{Encoding, Form, Instruction, Kind, Memory, Space, Vector, code};
+use super::{Encoding, Form, Instruction, Kind, Memory, Space, Vector, bit, code};
 
 impl fmt::Display for Instruction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -193,7 +193,7 @@ impl Line<'_> {
                     (Space::Global { .. }, code::NULL) => (2, 0),
                     (Space::Global { .. }, _) => (1, 2),
                     (_, code::NULL) => (1, 0),
-                    (_, 127) => (0, 0),
+                    (_, code::NO_ADDRESS) => (0, 0),
                     _ => (0, 1),
                 };
                 self.add(memory.dst, dst);
@@ -253,7 +253,7 @@ fn source(instruction: &Instruction, vector: &Vector, index: usize) -> String {
     }
     let code = vector.src[index];
     let text = operand(code, instruction.kinds[index + 1], instruction.literal);
-    let has = |modifier: u8| modifier >> index & 1 == 1;
+    let has = |modifier| bit(modifier, index);
     match (vector.encoding, has(vector.neg), has(vector.abs)) {
         (Encoding::Packed { .. }, ..) if !matches!(vector.effect, VectorEffect::Mix(_)) => text,
         (Encoding::Sdwa { sext, .. }, ..) if has(sext) => format!("sext({text})"),

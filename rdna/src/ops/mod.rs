@@ -323,3 +323,22 @@ pub enum Op {
         offset: u64,
     },
 }
+
+impl Op {
+    /// `dst = value`, of one word or two.
+    pub fn move_to(dst: Register, value: Value, words: u16) -> Self {
+        let ty = if words == 2 { Type::U64 } else { Type::U32 };
+        let sources = [value, Value::ZERO, Value::ZERO];
+        Self::Compute { function: Function::Move, ty, dst, sources, mode: FloatMode::default() }
+    }
+
+    /// Where a load, a store or an atomic goes.
+    pub fn address(&self) -> Option<Address> {
+        match *self {
+            Self::Load { address, .. } | Self::Store { address, .. } | Self::Atomic { address, .. } => {
+                Some(address)
+            }
+            _ => None,
+        }
+    }
+}

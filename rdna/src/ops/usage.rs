@@ -33,7 +33,7 @@ impl Span {
 
 impl Op {
     /// Whether the operation looks at `EXEC`.
-    pub fn is_per_lane(&self) -> bool {
+    fn is_per_lane(&self) -> bool {
         match *self {
             Op::Compute { dst, .. }
             | Op::Select { dst, .. }
@@ -70,8 +70,7 @@ impl Op {
 
     /// Whether it does nothing but write its registers, and cannot fail.
     pub fn is_pure(&self) -> bool {
-        !self.waits()
-            && !matches!(self, Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } | Op::Fence(_))
+        !self.waits() && self.address().is_none() && !matches!(self, Op::Fence(_))
     }
 
     /// Visits all that is read, `EXEC` included. A destination of which only some lanes are replaced
@@ -87,7 +86,7 @@ impl Op {
         if self.is_per_lane() {
             read(&[EXEC.into()], 1);
         }
-        if let Op::Load { address, .. } | Op::Store { address, .. } | Op::Atomic { address, .. } = *self {
+        if let Some(address) = self.address() {
             match address {
                 Address::Global { base, offset, .. } => {
                     read(&[base], 2);

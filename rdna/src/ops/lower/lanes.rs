@@ -1,13 +1,12 @@
 //! Instructions that move data between lanes.
 
 use super::builder::{Builder, word};
-use super::modifiers::bit;
-use crate::isa::{Encoding, Vector};
+use crate::isa::{Encoding, Vector, bit};
 use crate::ops::Function::*;
 use crate::ops::Type::*;
 use crate::ops::{LANES, Lanes, Op, Pattern, Value};
 
-pub const ALL_LANES: Value = Value::Constant(u32::MAX as u64);
+const ALL_LANES: Value = Value::Constant(u32::MAX as u64);
 
 /// A source taken from other lanes.
 pub struct Fetched {
@@ -35,6 +34,11 @@ fn dpp_pattern(control: u16) -> Option<Pattern> {
 impl Builder<'_> {
     pub fn lane_index(&mut self) -> Value {
         self.produce(1, |dst| Op::LaneIndex { dst })
+    }
+
+    /// `source` in that lane, or in the first active one, as a scalar.
+    pub fn read_lane(&mut self, source: Value, lane: Option<Value>) -> Value {
+        self.uniform(|this| this.produce(1, |dst| Op::ReadLane { dst, source, lane }))
     }
 
     /// With `zero_fill`, lanes that find no source are written all the same.

@@ -7,9 +7,6 @@ use crate::ops::Function::*;
 use crate::ops::Type::*;
 use crate::ops::{Address, AtomicFunction, EXEC, Lanes, M0, Op, Register, Value, Width};
 
-/// In a scratch instruction's scalar address: no register at all.
-const NO_ADDRESS: u16 = 127;
-
 impl Builder<'_> {
     pub fn memory(&mut self, memory: &Memory) {
         self.per_lane = !matches!(memory.space, Space::Scalar { .. });
@@ -25,8 +22,7 @@ impl Builder<'_> {
             (Effect::Clock(counter), _) => self.push(Op::Clock { dst, counter }),
             (Effect::GridBarrier, _) => {
                 let source = self.source(memory.addr, Kind::U32);
-                let others =
-                    self.uniform(|this| this.produce(1, |dst| Op::ReadLane { dst, source, lane: None }));
+                let others = self.read_lane(source, None);
                 self.push(Op::GridBarrier { others });
             }
             (Effect::Unsupported, _)
@@ -112,7 +108,9 @@ impl Builder<'_> {
                 offset: read(memory.addr, Kind::U32),
                 displacement,
             },
-            Space::Scratch { saddr: NO_ADDRESS } => Address::Private { offset: Value::ZERO, displacement },
+            Space::Scratch { saddr: code::NO_ADDRESS } => {
+                Address::Private { offset: Value::ZERO, displacement }
+            }
             Space::Scratch { saddr } => {
                 let offset = read(if saddr == code::NULL { memory.addr } else { saddr }, Kind::U32);
                 Address::Private { offset, displacement }
@@ -196,7 +194,7 @@ impl Builder<'_> {
             data,
             extra: Value::ZERO,
         });
-        let old = self.uniform(|this| this.produce(1, |dst| Op::ReadLane { dst, source, lane: None }));
+        let old = self.read_lane(source, None);
         self.assign(dst, old, 1);
     }
 

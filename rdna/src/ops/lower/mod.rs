@@ -1,7 +1,9 @@
 //! Expands the effect of an instruction into operations.
 
 mod builder;
+mod control;
 mod convert;
+mod expression;
 mod lanes;
 mod media;
 mod memory;

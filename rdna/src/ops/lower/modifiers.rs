@@ -3,12 +3,11 @@
 
 use super::builder::{Builder, type_of, word};
 use crate::isa::effect::VectorEffect;
-use crate::isa::{Encoding, Kind, Vector};
+use crate::isa::{Encoding, Kind, Vector, WHOLE_WORD, bit};
 use crate::ops::Function::*;
 use crate::ops::Type::*;
 use crate::ops::{Register, Value};
 
-const WHOLE_WORD: u8 = 6;
 const UNUSED_PAD: u8 = 0;
 const UNUSED_SIGN_EXTEND: u8 = 1;
 
@@ -19,10 +18,6 @@ fn selected(selector: u8) -> (u32, u32) {
         half @ 4..6 => (16 * (half - 4), 16),
         _ => (0, 32),
     }
-}
-
-pub fn bit(bits: u8, index: usize) -> bool {
-    bits >> index & 1 == 1
 }
 
 impl Builder<'_> {

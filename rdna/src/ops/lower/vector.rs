@@ -2,9 +2,8 @@
 
 use super::builder::{Builder, bits_of, type_of, word};
 use super::lanes::Fetched;
-use super::modifiers::bit;
 use crate::isa::effect::VectorEffect as Effect;
-use crate::isa::{Encoding, Kind, Vector};
+use crate::isa::{Encoding, Kind, Vector, bit};
 use crate::ops::Function::{self, *};
 use crate::ops::Type::{self, *};
 use crate::ops::{Condition, EXEC, M0, Op, Register, VCC, Value};
@@ -244,7 +243,7 @@ impl Builder<'_> {
             }
             Effect::ReadLane => {
                 let lane = (self.instruction.kinds[2] != Kind::None).then(|| self.require_scalar(b));
-                self.uniform(|this| this.produce(1, |dst| Op::ReadLane { dst, source: a, lane }))
+                self.read_lane(a, lane)
             }
             Effect::MoveIndexed { .. } => self.read_indexed(a, 1),
             Effect::Convert
