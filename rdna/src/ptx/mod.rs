@@ -11,19 +11,21 @@
 
 mod emit;
 mod fault;
+mod geometry;
 mod ir;
 mod lift;
 mod link;
+mod module;
 mod parameters;
 mod stages;
 mod waiting;
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Write};
-use std::io;
 
 pub use fault::{Fault, FaultRecord};
-pub use parameters::{Environment, FULL_ALIGNMENT, Geometry, Layout, Shape, common_alignment, parameters};
+pub use geometry::{Geometry, Shape};
+pub use module::{preamble, write_module};
+pub use parameters::{Environment, FULL_ALIGNMENT, Layout, common_alignment, parameters};
 
 use crate::code_object::{CodeObject, Hidden, Kernel};
 use crate::launch::{self, InitialState, Unrunnable};
@@ -101,11 +103,6 @@ impl fmt::Display for Untranslatable {
 
 impl std::error::Error for Untranslatable {}
 
-/// The start of a module that is to hold these kernels.
-pub fn preamble<'a>(kernels: impl IntoIterator<Item = &'a Kernel>) -> String {
-    emit::preamble(kernels.into_iter().map(|kernel| Layout::of(&kernel.info).size()).max().unwrap_or(0))
-}
-
 pub fn translate(
     object: &CodeObject,
     kernel: &Kernel,
@@ -135,7 +132,6 @@ pub fn translate_watching(
         return Err(Untranslatable::TooMuchPrivateMemory);
     }
     let stack_limit = is_unbounded.then_some(private_bytes);
-
     let private_bytes = stack_limit.map_or(private_bytes, |limit| limit + STACK_MARGIN);
 
     let graph = lift::lift(&program, &start, layout, options.shape, stack_limit);
@@ -155,30 +151,6 @@ pub fn translate_watching(
         pointers,
         may_wait: waiting::may_wait(&graph),
     })
-}
-
-/// Writes one module with all of these kernels, and gives those that had to be left out.
-pub fn write_module<'a>(
-    out: &mut dyn io::Write,
-    kernels: &[(&CodeObject, &'a Kernel)],
-    options: &Options,
-) -> io::Result<Vec<(&'a Kernel, Untranslatable)>> {
-    out.write_all(preamble(kernels.iter().map(|&(_, kernel)| kernel)).as_bytes())?;
-    let (mut namesakes, mut refused) = (BTreeMap::new(), Vec::new());
-    for &(object, kernel) in kernels {
-        match translate(object, kernel, options) {
-            Ok(Translation { name, mut text, .. }) => {
-                // Each of a program's source files can have its own kernel of one name.
-                let number = *namesakes.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-                if number > 1 {
-                    text = text.replacen(&name, &format!("{name}$_{number}"), 1);
-                }
-                out.write_all(text.as_bytes())?;
-            }
-            Err(reason) => refused.push((kernel, reason)),
-        }
-    }
-    Ok(refused)
 }
 
 /// A name that PTX takes, and that is no other kernel's and none of ours.

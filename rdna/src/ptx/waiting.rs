@@ -1,6 +1,6 @@
 //! Tells the kernels that may be waiting for the host, for another kernel or for the clock.
 
-use super::ir::{Access, Graph, Id, Op, Ordering, Space};
+use super::ir::{Graph, Id, Op, Ordering};
 
 /// Whether a loop reads the clock, or asks the same question of global memory over and over.
 ///
@@ -17,12 +17,9 @@ pub fn may_wait(graph: &Graph) -> bool {
             op => op.is_pure() && has_fixed_arguments,
         };
     }
-    let polls = |&id: &Id| match graph.view(id) {
-        (Op::Load(Access { space, ordering: Ordering::Volatile, .. }) | Op::Atomic(_, _, space), args) => {
-            matches!(space, Space::Global | Space::Generic)
-                && args[1..].iter().all(|arg| is_fixed[arg.index()])
-        }
-        (op, _) => op == Op::Clock,
+    let polls = |&id: &Id| {
+        let (op, args) = graph.view(id);
+        op == Op::Clock || (op.watches_global_memory() && args[1..].iter().all(|arg| is_fixed[arg.index()]))
     };
     // A loop's blocks lie between its head and the last block that leads back to it.
     let mut loops_end = 0;

@@ -1,19 +1,20 @@
 //! Writes a graph as a PTX kernel, nearly node for instruction.
 
 mod arithmetic;
+mod atomic;
 mod backoff;
+mod barrier;
+mod control;
 mod memory;
 
 use std::fmt::{Arguments, Write};
 
-use super::ir::{Exit, Graph, Id, Kind, Op, Special};
+use super::ir::{Graph, Id, Kind, Op, Special};
 use super::{Fault, Layout};
 use crate::ops::{Fence, TWO_OVER_PI};
 
 const ALL_LANES: &str = "0xffffffff";
 const AXES: [char; 3] = ['x', 'y', 'z'];
-/// The most bytes of parameters before PTX 8.1, which needs a driver of CUDA 12.1.
-const SMALL_PARAMETERS: u32 = 4096;
 
 /// Adds one instruction.
 macro_rules! put {
@@ -29,14 +30,6 @@ pub struct Frame<'a> {
     pub max_registers: Option<u32>,
     /// The offset of the parameter that points to the hostcall buffer.
     pub hostcall: Option<u32>,
-}
-
-/// What comes before the kernels of a module, the largest of whose parameter blocks has this size.
-pub fn preamble(parameter_bytes: u32) -> String {
-    let version = if parameter_bytes > SMALL_PARAMETERS { "8.1" } else { "7.7" };
-    format!(
-        ".version {version}\n.target sm_70\n.address_size 64\n\n.extern .shared .align 16 .b8 shared_memory[];\n"
-    )
 }
 
 /// Only for the kernels that read it: a bank of constants adds a tenth to the time of a short one.
@@ -61,6 +54,7 @@ struct Writer<'a> {
 }
 
 pub fn kernel(graph: &Graph, frame: &Frame) -> String {
+    let has = |wanted: fn(Op) -> bool| graph.iter().any(|(_, node)| wanted(node.op));
     let mut writer = Writer {
         graph,
         layout: frame.layout,
@@ -68,7 +62,7 @@ pub fn kernel(graph: &Graph, frame: &Frame) -> String {
         registers: vec![0; graph.nodes.len()],
         taken: [0; 3],
         labels: 0,
-        parameters_escape: graph.iter().any(|(_, node)| matches!(node.op, Op::ParameterAddress(_))),
+        parameters_escape: has(|op| matches!(op, Op::ParameterAddress(_))),
         failures: Vec::new(),
         backoff: None,
     };
@@ -82,7 +76,7 @@ pub fn kernel(graph: &Graph, frame: &Frame) -> String {
         writer.registers[id.index()] = writer.take(node.kind, count);
     }
     // The device library sleeps between its tries, so a kernel that never sleeps makes no call.
-    let sleeps = graph.iter().any(|(_, node)| matches!(node.op, Op::Sleep { .. }));
+    let sleeps = has(|op| matches!(op, Op::Sleep { .. }));
     writer.backoff = frame.hostcall.filter(|_| sleeps).map(|parameter| writer.start_backoff(parameter));
     (0..graph.blocks.len()).for_each(|block| writer.block(block));
     writer.write_failures();
@@ -100,13 +94,10 @@ pub fn kernel(graph: &Graph, frame: &Frame) -> String {
         words + 1,
         pairs + 1
     );
-    if graph
-        .iter()
-        .any(|(_, node)| matches!(node.op, Op::Special(Special::PrivateBase | Special::PrivateWindow)))
-    {
+    if has(|op| matches!(op, Op::Special(Special::PrivateBase | Special::PrivateWindow))) {
         text += &format!("\t.local .align 16 .b8 private_memory[{}];\n", frame.private_bytes.max(16));
     }
-    if graph.iter().any(|(_, node)| matches!(node.op, Op::TwoOverPi)) {
+    if has(|op| op == Op::TwoOverPi) {
         text += &two_over_pi();
     }
     text + &body + "}\n"
@@ -187,92 +178,6 @@ impl Writer<'_> {
         held
     }
 
-    /// Where a block leads, if all that it does is to lie on an edge.
-    fn bypass(&self, number: usize) -> Option<usize> {
-        let block = &self.graph.blocks[number];
-        let (&[from], &[], Exit::Jump(next)) = (&block.predecessors[..], &block.nodes[..], block.exit) else {
-            return None;
-        };
-        let Exit::Branch { targets, .. } = self.graph.blocks[from].exit else { return None };
-        // Two such edges to one block could not both fill its phis before the branch.
-        let is_second = number == targets[1] && self.graph.blocks[targets[0]].exit == block.exit;
-        (!is_second).then_some(next)
-    }
-
-    fn block(&mut self, number: usize) {
-        if self.bypass(number).is_some() {
-            return;
-        }
-        let block = &self.graph.blocks[number];
-        let _ = writeln!(self.text, "$B{number}:");
-        block.nodes.iter().for_each(|&id| self.node(id));
-        let following = (number + 1..self.graph.blocks.len()).find(|&next| self.bypass(next).is_none());
-        let last = match block.exit {
-            Exit::Jump(next) => {
-                self.fill_phis(number, next);
-                next
-            }
-            Exit::Branch { condition, targets, divergent } => {
-                let mut ways = [(targets[0], "!"), (targets[1], "")].map(|(target, sense)| {
-                    let beyond = self.bypass(target).inspect(|&next| self.fill_phis(target, next));
-                    (beyond.unwrap_or(target), sense)
-                });
-                if Some(ways[0].0) == following {
-                    ways.reverse();
-                }
-                let [(taken, sense), (otherwise, _)] = ways;
-                let (flag, uniform) =
-                    (self.operand(condition), if divergent || block.divergent { "" } else { ".uni" });
-                put!(self, "@{sense}{flag} bra{uniform} $B{taken}");
-                otherwise
-            }
-            Exit::End => return put!(self, "ret"),
-            Exit::Fail(fault, offset) => return self.fail("", fault, offset),
-        };
-        if Some(last) != following {
-            put!(self, "bra.uni $B{last}");
-        }
-    }
-
-    fn fill_phis(&mut self, from: usize, to: usize) {
-        let block = &self.graph.blocks[to];
-        let edge = block.predecessors.iter().position(|&earlier| earlier == from).expect("an edge");
-        for &id in &block.nodes {
-            if let (Op::Phi { kind, .. }, args) = self.graph.view(id) {
-                let (carrier, value) = (self.part(id, 1), self.operand(args[edge]));
-                put!(self, "mov.{} {carrier}, {value}", untyped(kind));
-            }
-        }
-    }
-
-    fn fail(&mut self, guard: &str, fault: Fault, offset: u64) {
-        let label = self.new_label();
-        self.failures.push((label, fault, offset));
-        put!(self, "{guard}bra $L{label}");
-    }
-
-    fn write_failures(&mut self) {
-        if self.failures.is_empty() {
-            return;
-        }
-        let [reason, tag, low, high] = [(); 4].map(|()| self.temporary(Kind::Word));
-        let (record, report) = (self.temporary(Kind::Pair), self.new_label());
-        for (label, fault, offset) in std::mem::take(&mut self.failures) {
-            self.place(label);
-            put!(self, "mov.b32 {reason}, {}", fault as u32);
-            put!(self, "mov.b32 {low}, {:#x}", offset as u32);
-            put!(self, "mov.b32 {high}, {}", offset >> 32);
-            put!(self, "bra $L{report}");
-        }
-        self.place(report);
-        let layout = self.layout;
-        put!(self, "ld.param.b64 {record}, [parameters+{}]", layout.fault_record());
-        put!(self, "ld.param.b32 {tag}, [parameters+{}]", layout.tag());
-        put!(self, "st.volatile.global.v4.b32 [{record}], {{{reason}, {tag}, {low}, {high}}}");
-        put!(self, "membar.sys");
-        put!(self, "trap");
-    }
-
     fn node(&mut self, id: Id) {
         if self.is_alias(id) {
             return;
@@ -342,37 +247,5 @@ impl Writer<'_> {
             }
         };
         put!(self, "mov.u32 {to}, %{name}.{}", AXES[usize::from(axis)]);
-    }
-
-    /// Something that the wave does as one, after all that its lanes did before.
-    fn for_the_warp(&mut self, body: impl FnOnce(&mut Self)) {
-        put!(self, "bar.warp.sync {ALL_LANES}");
-        body(self);
-        put!(self, "bar.warp.sync {ALL_LANES}");
-    }
-
-    /// The barrier of CUDA's cooperative groups, in the word that the driver keeps for it: the arrivals
-    /// add up to 2^31, so the last one flips the top bit and leaves the rest as it was.
-    fn grid_barrier(&mut self, workspace: &str, others: &str) {
-        let [lane, block, other, share, before, now] = [(); 6].map(|()| self.temporary(Kind::Word));
-        let (flag, [wait, done]) = (self.temporary(Kind::Flag), [(); 2].map(|()| self.new_label()));
-        put!(self, "mov.u32 {lane}, %laneid");
-        put!(self, "setp.ne.u32 {flag}, {lane}, 0");
-        put!(self, "@{flag} bra $L{done}");
-        put!(self, "mov.u32 {block}, %ctaid.x");
-        for axis in &AXES[1..] {
-            put!(self, "mov.u32 {other}, %ctaid.{axis}");
-            put!(self, "or.b32 {block}, {block}, {other}");
-        }
-        put!(self, "setp.eq.u32 {flag}, {block}, 0");
-        put!(self, "sub.u32 {share}, 0x80000000, {others}");
-        put!(self, "selp.b32 {share}, {share}, 1, {flag}");
-        put!(self, "atom.release.gpu.add.u32 {before}, [{workspace}+4], {share}");
-        self.place(wait);
-        put!(self, "ld.acquire.gpu.u32 {now}, [{workspace}+4]");
-        put!(self, "xor.b32 {now}, {now}, {before}");
-        put!(self, "setp.ge.s32 {flag}, {now}, 0");
-        put!(self, "@{flag} bra $L{wait}");
-        self.place(done);
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::facts::Facts;
-use super::{Block, Dominators, Exit, Graph, Id, Kind, Op};
+use super::{Block, Dominators, Exit, Graph, Id, Kind, Op, Special};
 use crate::ops::{Condition, FloatMode, Function, Type};
 
 pub struct Builder {
@@ -105,6 +105,10 @@ impl Builder {
         self.constant(Kind::Word, bits.into() as u64)
     }
 
+    pub fn special(&mut self, special: Special) -> Id {
+        self.op(Op::Special(special), &[])
+    }
+
     /// An operation on a value and a constant of the width that it calls for.
     pub fn with(&mut self, op: Op, value: Id, bits: u64) -> Id {
         let is_shift = matches!(op, Op::ShiftLeft | Op::ShiftRight { .. });
@@ -159,6 +163,12 @@ impl Builder {
         }
         let (from, bits) = (self.word(from), self.word(bits));
         self.compute(Function::Extract, ty, &[word, from, bits])
+    }
+
+    /// The bit of a word that belongs to `lane`, as 0 or 1.
+    pub fn bit_for(&mut self, word: Id, lane: Id) -> Id {
+        let moved = self.op(Op::ShiftRight { signed: false }, &[word, lane]);
+        self.with(Op::And, moved, 1)
     }
 
     pub fn halves(&mut self, pair: Id) -> [Id; 2] {

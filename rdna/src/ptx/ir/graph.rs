@@ -25,6 +25,13 @@ pub fn reverse_postorder(count: usize, root: usize, successors: impl Fn(usize) -
     order
 }
 
+/// For each of `count` vertices, where it stands in `order`.
+pub fn positions(count: usize, order: &[usize]) -> Vec<Option<usize>> {
+    let mut positions = vec![None; count];
+    order.iter().enumerate().for_each(|(position, &vertex)| positions[vertex] = Some(position));
+    positions
+}
+
 /// The dominator tree of vertices that are numbered in reverse postorder.
 pub struct Dominators {
     parents: Vec<usize>,
@@ -85,8 +92,7 @@ impl Graph {
         let before =
             |block: usize| self.blocks.get(block).map_or(&enders, |block| &block.predecessors).clone();
         let order = reverse_postorder(end + 1, end, before);
-        let mut positions = vec![None; end + 1];
-        order.iter().enumerate().for_each(|(position, &block)| positions[block] = Some(position));
+        let positions = positions(end + 1, &order);
         let after = |&block: &usize| match self.blocks.get(block).map(|block| &block.exit) {
             None => Vec::new(),
             Some(Exit::End) => vec![0],
@@ -115,9 +121,7 @@ impl Graph {
         }
         let order =
             reverse_postorder(self.blocks.len(), 0, |block| self.blocks[block].exit.successors().to_vec());
-        let mut numbers = vec![None; self.blocks.len()];
-        order.iter().enumerate().for_each(|(number, &block)| numbers[block] = Some(number));
-        let renumber = |block: usize| numbers[block].expect("a successor of a reachable block");
+        let numbers = positions(self.blocks.len(), &order);
         self.blocks = order.iter().map(|&block| self.blocks[block].clone()).collect();
         for (number, block) in self.blocks.iter_mut().enumerate() {
             for id in &block.nodes {
@@ -129,11 +133,7 @@ impl Graph {
                 }
             }
             block.predecessors = block.predecessors.iter().filter_map(|&from| numbers[from]).collect();
-            match &mut block.exit {
-                Exit::Jump(target) => *target = renumber(*target),
-                Exit::Branch { targets, .. } => *targets = targets.map(renumber),
-                Exit::End | Exit::Fail(..) => {}
-            }
+            block.exit.redirect(|target| numbers[target].expect("a successor of a reachable block"));
         }
         true
     }

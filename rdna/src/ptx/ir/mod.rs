@@ -5,6 +5,7 @@
 //! value and the old. Unless a block is marked [`Block::divergent`], a warp runs it with all its threads.
 
 mod builder;
+mod exit;
 mod facts;
 mod fold;
 mod graph;
@@ -16,12 +17,11 @@ mod rewrite;
 use std::ops::Index;
 
 pub use builder::Builder;
-pub use graph::{Dominators, reverse_postorder};
+pub use exit::Exit;
+pub use graph::{Dominators, positions, reverse_postorder};
 pub use logic::Cone;
 pub use op::{Access, Op, Ordering, Space, Special};
 pub use rewrite::{Rewriter, rewrite};
-
-use super::Fault;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id(pub u32);
@@ -68,38 +68,6 @@ pub struct Node {
     /// Those of a phi are in the order of its block's predecessors.
     pub args: Vec<Id>,
     pub block: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Jump(usize),
-    /// `targets` are for false and for true. Neither has another predecessor. Unless the branch is
-    /// `divergent`, or its block is, a whole warp goes one way.
-    Branch {
-        condition: Id,
-        targets: [usize; 2],
-        divergent: bool,
-    },
-    End,
-    /// With the offset in the image of the instruction at fault.
-    Fail(Fault, u64),
-}
-
-impl Exit {
-    pub fn successors(&self) -> &[usize] {
-        match self {
-            Self::Jump(target) => std::slice::from_ref(target),
-            Self::Branch { targets, .. } => targets,
-            Self::End | Self::Fail(..) => &[],
-        }
-    }
-
-    pub fn condition(&self) -> Option<Id> {
-        match *self {
-            Self::Branch { condition, .. } => Some(condition),
-            _ => None,
-        }
-    }
 }
 
 #[derive(Clone, Debug)]

@@ -30,6 +30,16 @@ pub enum Space {
     Generic,
 }
 
+impl Space {
+    pub fn may_be_global(self) -> bool {
+        matches!(self, Self::Global | Self::Generic)
+    }
+
+    pub fn may_be_shared(self) -> bool {
+        matches!(self, Self::Shared | Self::Generic)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ordering {
     /// Nothing writes there while the kernel runs.
@@ -244,6 +254,16 @@ impl Op {
             | GridBarrier
             | Sleep { .. }
             | FailIf(..) => true,
+            _ => false,
+        }
+    }
+
+    /// Whether it sees what other blocks and the host write: an atomic or a volatile load in global memory.
+    pub fn watches_global_memory(self) -> bool {
+        match self {
+            Op::Load(Access { space, ordering: Ordering::Volatile, .. }) | Op::Atomic(_, _, space) => {
+                space.may_be_global()
+            }
             _ => false,
         }
     }

@@ -20,7 +20,7 @@ impl Lifter {
         let (thread, sizes);
         if shape.flat_blocks {
             sizes = AXES.map(|axis| self.threads_on(axis, block[usize::from(axis)], layout));
-            let (number, count) = (self.op(Op::Special(Special::Thread(0)), &[]), self.volume(sizes));
+            let (number, count) = (self.special(Special::Thread(0)), self.volume(sizes));
             let is_needed = self.compare(Condition::LESS, U32, number, count);
             exists = self.and(exists, is_needed);
             thread = self.coordinates(number, sizes);
@@ -50,7 +50,7 @@ impl Lifter {
     }
 
     fn on_each_axis(&mut self, special: fn(u8) -> Special) -> [Id; 3] {
-        AXES.map(|axis| self.op(Op::Special(special(axis)), &[]))
+        AXES.map(|axis| self.special(special(axis)))
     }
 
     fn parameter(&mut self, offset: u32) -> Id {

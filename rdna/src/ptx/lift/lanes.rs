@@ -1,12 +1,9 @@
 //! Moves between lanes, and between registers by index.
 
 use super::Lifter;
-use crate::ops::Type::{U32, U64};
+use crate::ops::Type::U32;
 use crate::ops::{Condition, LANES, Lanes, Pattern, Register, Span, Value};
-use crate::ptx::Fault;
 use crate::ptx::ir::{Id, Kind, Op, Special};
-
-const SHIFT_RIGHT: Op = Op::ShiftRight { signed: false };
 
 impl Lifter {
     fn lane_number(&mut self, value: Value) -> Id {
@@ -50,8 +47,7 @@ impl Lifter {
             let mask = self.op(Op::Ballot, &[exec]);
             // Tested on the inverse, so that it folds away when all lanes turn out to be active.
             let inactive = self.not(mask);
-            let moved = self.op(SHIFT_RIGHT, &[inactive, lane]);
-            let bit = self.with(Op::And, moved, 1);
+            let bit = self.bit_for(inactive, lane);
             let is_active = self.compare_with(Condition::EQUAL, U32, bit, 0);
             is_found = self.and(is_found, is_active);
         }
@@ -62,7 +58,7 @@ impl Lifter {
 
     /// [`Pattern::source`] of each thread's own lane, and whether there is one.
     fn source_lane(&mut self, pattern: Pattern) -> (Id, Id) {
-        let (lane, mut exists) = (self.op(Op::Special(Special::Lane), &[]), self.flag(true));
+        let (lane, mut exists) = (self.special(Special::Lane), self.flag(true));
         let (column, within, flip) = match pattern {
             Pattern::Bits { and, or, xor } => {
                 let kept = self.with(Op::And, lane, and.into());
@@ -79,7 +75,7 @@ impl Lifter {
                 let within = (1 << bits) - 1;
                 let entry = self.with(Op::And, lane, within);
                 let args = [self.constant(Kind::Pair, selectors), self.with(Op::Mul, entry, bits.into())];
-                let moved = self.op(SHIFT_RIGHT, &args);
+                let moved = self.op(Op::ShiftRight { signed: false }, &args);
                 (self.op(Op::Low, &[moved]), within, if cross { 16 } else { 0 })
             }
         };
@@ -92,7 +88,7 @@ impl Lifter {
     pub(super) fn scatter(&mut self, dst: Register, source: Value, to: Value) {
         let (exec, value, to, nowhere) =
             (self.exec(), self.read(source, 1), self.lane_number(to), self.word(-1));
-        let (to, own) = (self.select(exec, to, nowhere), self.op(Op::Special(Special::Lane), &[]));
+        let (to, own) = (self.select(exec, to, nowhere), self.special(Special::Lane));
         let nothing = self.word(0);
         let received = (0..LANES as u64).fold(nothing, |so_far, sender| {
             let [sent, target] = [value, to].map(|word| self.with(Op::ReadLane, word, sender));
@@ -127,12 +123,5 @@ impl Lifter {
             let (is_written, old) = (self.and(applies, is_chosen), self.raw(register.into()));
             self.registers[register.slot()] = self.select(is_written, value, old);
         }
-    }
-
-    pub(super) fn grid_barrier(&mut self, others: Value) {
-        let args = [self.op(Op::Special(Special::GridWorkspace), &[]), self.raw(others)];
-        let is_missing = self.compare_with(Condition::EQUAL, U64, args[0], 0);
-        self.fail_if(is_missing, Fault::GridBarrier);
-        self.op(Op::GridBarrier, &args);
     }
 }

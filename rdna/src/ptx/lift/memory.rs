@@ -30,10 +30,6 @@ impl Part {
 }
 
 impl Lifter {
-    pub(super) fn fail_if(&mut self, flag: Id, fault: Fault) {
-        self.builder.op(Op::FailIf(fault, self.offset), &[flag]);
-    }
-
     pub(super) fn load(&mut self, dst: Register, width: Width, address: Address, coherent: bool) {
         let ordering = match (coherent, dst.is_vector()) {
             (true, _) => Ordering::Volatile,
@@ -98,7 +94,7 @@ impl Lifter {
                 whole(Space::Generic, self.displace(generic, displacement))
             }
             Address::Shared { offset, displacement } => {
-                let terms = [self.op(Op::Special(Special::SharedBase), &[]), self.read(offset, 1)];
+                let terms = [self.special(Special::SharedBase), self.read(offset, 1)];
                 let sum = self.op(Op::Add, &terms);
                 whole(Space::Shared, self.displace(sum, displacement))
             }
@@ -162,7 +158,7 @@ impl Lifter {
         let windows = [(SHARED_APERTURE, Special::SharedWindow), (PRIVATE_APERTURE, Special::PrivateWindow)];
         windows.into_iter().fold(pointer, |otherwise, (aperture, window)| {
             let is_inside = self.compare_with(Condition::EQUAL, U32, high, aperture.into());
-            let window = self.op(Op::Special(window), &[]);
+            let window = self.special(window);
             let inside = self.advance(window, low);
             self.select(is_inside, inside, otherwise)
         })
@@ -184,7 +180,7 @@ impl Lifter {
             let overflows = self.and(guard, is_outside);
             self.fail_if(overflows, Fault::StackOverflow);
         }
-        let base = self.op(Op::Special(Special::PrivateBase), &[]);
+        let base = self.special(Special::PrivateBase);
         let address = self.op(Op::Add, &[base, offset]);
         self.displace(address, displacement)
     }

@@ -6,19 +6,18 @@ mod compute;
 mod entry;
 mod lanes;
 mod memory;
+mod merges;
 
 use std::ops::{Deref, DerefMut};
 
-use super::ir::{self, Builder, Graph, Id, Kind, Op};
+use super::ir::{self, Builder, Graph, Id, Kind, Op, Special};
 use super::link::{self, Program, Test};
-use super::{Layout, Shape};
+use super::{Fault, Layout, Shape};
 use crate::launch::InitialState;
 use crate::ops::{self, Condition, Counter, EXEC, REAL_TIME_HZ, Register, SCALAR_REGISTERS, Type, Value};
 
 const NANOSECONDS_A_SECOND: u64 = 1_000_000_000;
 const _: () = assert!(ops::CYCLES_HZ == NANOSECONDS_A_SECOND);
-
-type RegisterSet = [u64; Register::SLOTS.div_ceil(64)];
 
 struct Lifter {
     builder: Builder,
@@ -52,7 +51,7 @@ pub fn lift(
     stack_limit: Option<u32>,
 ) -> Graph {
     let mut builder = Builder::new(skeleton(program));
-    let merged = registers_to_merge(program, &builder);
+    let merged = merges::registers_to_merge(program, &builder);
     let registers = vec![builder.op(Op::Undefined(Kind::Word), &[]); Register::SLOTS];
     let mut lifter = Lifter { builder, registers, offset: 0, stack_limit };
     lifter.start(start, layout, shape);
@@ -63,7 +62,7 @@ pub fn lift(
         if number > 0 {
             lifter.registers = at_end[lifter.dominators.parent(number)].clone();
         }
-        for slot in (0..Register::SLOTS).filter(|slot| merged[number][slot / 64] >> (slot % 64) & 1 == 1) {
+        for slot in merged[number].slots() {
             let per_lane = slot >= SCALAR_REGISTERS.into();
             let phi = lifter.op(Op::Phi { kind: Kind::Word, per_lane }, &[]);
             lifter.registers[slot] = phi;
@@ -73,7 +72,7 @@ pub fn lift(
             lifter.offset = *offset;
             lifter.lift(op);
         }
-        if let link::Exit::Branch { test, .. } = block.exit {
+        if let Some(test) = block.exit.condition() {
             let flag = lifter.test(test);
             lifter.branch_on(flag);
         }
@@ -88,55 +87,16 @@ pub fn lift(
 }
 
 fn skeleton(program: &Program) -> Vec<ir::Block> {
-    let empty = |block: &link::Block| {
+    let empty = |(block, predecessors): (&link::Block, _)| {
         let exit = match block.exit {
             link::Exit::Jump(target) => ir::Exit::Jump(target),
-            link::Exit::Branch { targets, .. } => {
-                ir::Exit::Branch { condition: Id(0), targets, divergent: false }
-            }
+            link::Exit::Branch { targets, .. } => ir::Exit::branch(Id(0), targets),
             link::Exit::End => ir::Exit::End,
             link::Exit::Fail(fault, offset) => ir::Exit::Fail(fault, offset),
         };
-        ir::Block { nodes: Vec::new(), exit, predecessors: Vec::new(), divergent: false }
+        ir::Block { nodes: Vec::new(), exit, predecessors, divergent: false }
     };
-    let mut blocks: Vec<_> = program.blocks.iter().map(empty).collect();
-    for from in 0..blocks.len() {
-        for &to in { blocks[from].exit }.successors() {
-            blocks[to].predecessors.push(from);
-        }
-    }
-    blocks
-}
-
-/// For each block, the registers that need a phi: those whose writes have it in their iterated frontier.
-fn registers_to_merge(program: &Program, builder: &Builder) -> Vec<RegisterSet> {
-    let written_in = |block: &link::Block| {
-        let mut set = RegisterSet::default();
-        let written = block.ops.iter().flat_map(|(_, op)| op.writes()).flat_map(|span| span.registers());
-        written
-            .filter(|register| !register.is_temporary())
-            .map(Register::slot)
-            .for_each(|n| set[n / 64] |= 1 << (n % 64));
-        set
-    };
-    let written: Vec<_> = program.blocks.iter().map(written_in).collect();
-    let mut merged = vec![RegisterSet::default(); written.len()];
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for (join, block) in builder.graph.blocks.iter().enumerate() {
-            let before = merged[join];
-            for mut on_the_way in block.predecessors.iter().copied() {
-                while on_the_way != builder.dominators.parent(join) {
-                    for word in 0..before.len() {
-                        merged[join][word] |= written[on_the_way][word] | merged[on_the_way][word];
-                    }
-                    on_the_way = builder.dominators.parent(on_the_way);
-                }
-            }
-            changed |= merged[join] != before;
-        }
-    }
-    merged
+    program.blocks.iter().zip(link::predecessors(&program.blocks)).map(empty).collect()
 }
 
 impl Lifter {
@@ -300,7 +260,7 @@ impl Lifter {
                     (sources.map(|value| self.read(value, ty.words())), self.read_flag(scaled, true));
                 self.write_op(dst, Op::DivideFma { ty, flush }, &[a, b, c, scaled]);
             }
-            LaneIndex { dst } => self.write_op(dst, Op::Special(ir::Special::Lane), &[]),
+            LaneIndex { dst } => self.write_op(dst, Op::Special(Special::Lane), &[]),
             ReadLane { dst, source, lane } => self.read_lane(dst, source, lane),
             WriteLane { dst, source, lane } => self.write_lane(dst, source, lane),
             Shuffle { dst, source, from, read_inactive, found } => {
@@ -328,6 +288,17 @@ impl Lifter {
             }
             ImageAddress { dst, offset } => self.write_op(dst, Op::ImageAddress(offset), &[]),
         }
+    }
+
+    fn fail_if(&mut self, flag: Id, fault: Fault) {
+        self.builder.op(Op::FailIf(fault, self.offset), &[flag]);
+    }
+
+    fn grid_barrier(&mut self, others: Value) {
+        let args = [self.special(Special::GridWorkspace), self.raw(others)];
+        let is_missing = self.compare_with(Condition::EQUAL, Type::U64, args[0], 0);
+        self.fail_if(is_missing, Fault::GridBarrier);
+        self.op(Op::GridBarrier, &args);
     }
 
     fn write_op(&mut self, dst: Register, op: Op, args: &[Id]) {

@@ -9,6 +9,9 @@ use super::{LINK, STACK_POINTERS};
 use crate::code_object::{CodeObject, SymbolKind};
 use crate::ops::{Address, Exit, Function, Op, PRIVATE_RESOURCE, Register, Routine, Value, Width};
 
+/// The word that [`Known::PrivateResource`] stands for.
+pub const PRIVATE_MARK: u32 = PRIVATE_RESOURCE[3];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Known {
     /// The low word of the address of this offset in the image.
@@ -35,7 +38,20 @@ pub struct Findings {
     /// By block, where its call or indirect jump goes.
     pub targets: BTreeMap<u64, Known>,
     /// The offsets of the buffer instructions that are sure to reach private memory.
-    pub private: BTreeSet<u64>,
+    private: BTreeSet<u64>,
+}
+
+impl Findings {
+    /// Restates the resource's last word before each access that is known to be private.
+    pub fn with_private_marks(&self, ops: &[(u64, Op)]) -> Vec<(u64, Op)> {
+        let mark =
+            |resource: Register| Op::move_to(resource.plus(3), Value::Constant(PRIVATE_MARK.into()), 1);
+        let marked = |&(at, op): &(u64, Op)| {
+            let resource = buffer_resource(&op).filter(|_| self.private.contains(&at));
+            resource.map(mark).into_iter().chain([op]).map(move |op| (at, op))
+        };
+        ops.iter().flat_map(marked).collect()
+    }
 }
 
 /// `has_stack` if the routine starts with the private resource in its usual place.
@@ -51,7 +67,7 @@ pub fn follow(object: &CodeObject, routine: &Routine, has_stack: bool) -> Findin
     while let Some(offset) = pending.pop_first() {
         let (block, mut state) = (&routine.blocks[&offset], states[&offset].clone());
         for (at, op) in &block.ops {
-            if let Some(resource) = super::buffer_resource(op) {
+            if let Some(resource) = buffer_resource(op) {
                 match state.scalar(resource.plus(3).into()) {
                     Some(Known::PrivateResource) => findings.private.insert(*at),
                     _ => findings.private.remove(at),
@@ -157,6 +173,10 @@ impl State {
     }
 }
 
+fn buffer_resource(op: &Op) -> Option<Register> {
+    if let Address::Buffer { resource, .. } = op.address()? { Some(resource) } else { None }
+}
+
 fn slot(address: Address) -> Option<Holder> {
     let Address::Buffer { offset: Value::ZERO, wave_offset, displacement, .. } = address else { return None };
     match wave_offset {
@@ -174,6 +194,3 @@ fn table_entry(object: &CodeObject, address: u64) -> Option<u64> {
     let mut variables = object.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Variable);
     (!variables.any(|variable| variable.range().contains(&address))).then_some(entry.value)
 }
-
-/// The word that [`Known::PrivateResource`] stands for.
-pub const PRIVATE_MARK: u32 = PRIVATE_RESOURCE[3];

@@ -3,8 +3,9 @@
 //! The returns of functions that call each other make loops with several, which ptxas miscompiles when it
 //! optimises. So each way into such a loop notes where it was going, and joins the others at a new head.
 
-use super::{Block, Exit, LARGEST, Test, arrange, set};
-use crate::ops::{Register, Type};
+use super::LARGEST;
+use super::block::{Block, Exit, Test, arrange, predecessors};
+use crate::ops::{Op, Register, Value};
 use crate::ptx::Untranslatable;
 use crate::ptx::ir::Dominators;
 
@@ -14,7 +15,7 @@ pub const SELECTOR: Register = Register::Scalar(125);
 /// Takes and gives arranged blocks.
 pub fn with_single_entries(mut blocks: Vec<Block>) -> Result<Vec<Block>, Untranslatable> {
     let mut work = 0;
-    while let Some(entries) = tangled_entries(&mut blocks) {
+    while let Some(entries) = tangled_entries(&blocks) {
         work += blocks.len();
         if work > 16 * LARGEST {
             return Err(Untranslatable::TooLarge);
@@ -22,20 +23,18 @@ pub fn with_single_entries(mut blocks: Vec<Block>) -> Result<Vec<Block>, Untrans
         // A test for each entry but the last comes first, and then a note for each edge. One that edges
         // from inside and outside shared would be an entry itself.
         let (head, mut notes) = (blocks.len(), Vec::new());
-        for target in blocks.iter_mut().flat_map(|block| block.exit.successors()) {
-            if let Ok(choice) = entries.binary_search(target) {
-                *target = head + entries.len() + notes.len();
-                notes.push(Block {
-                    ops: vec![(0, set(SELECTOR, Type::U32, choice as u64))],
-                    exit: Exit::Jump(head),
-                });
-            }
+        for block in &mut blocks {
+            block.exit.redirect(|target| {
+                let Ok(choice) = entries.binary_search(&target) else { return target };
+                let note = Op::move_to(SELECTOR, Value::Constant(choice as u64), 1);
+                notes.push(Block { ops: vec![(0, note)], exit: Exit::Jump(head) });
+                head + entries.len() + notes.len() - 1
+            });
         }
         for (choice, &entry) in entries.iter().enumerate() {
-            let test =
-                Exit::Branch { test: Test::Selector(choice as u64), targets: [head + choice + 1, entry] };
+            let test = Exit::branch(Test::Selector(choice as u64), [head + choice + 1, entry]);
             let exit = if choice + 1 == entries.len() { Exit::Jump(entry) } else { test };
-            blocks.push(Block { ops: Vec::new(), exit });
+            blocks.push(Block::empty(exit));
         }
         blocks.append(&mut notes);
         blocks = arrange(blocks);
@@ -44,12 +43,9 @@ pub fn with_single_entries(mut blocks: Vec<Block>) -> Result<Vec<Block>, Untrans
 }
 
 /// The entries, in order, of a loop that has more than one.
-fn tangled_entries(blocks: &mut [Block]) -> Option<Vec<usize>> {
-    let successors: Vec<_> = blocks.iter_mut().map(|block| block.exit.successors().to_vec()).collect();
-    let mut predecessors = vec![Vec::new(); blocks.len()];
-    for (from, targets) in successors.iter().enumerate() {
-        targets.iter().for_each(|&to| predecessors[to].push(from));
-    }
+fn tangled_entries(blocks: &[Block]) -> Option<Vec<usize>> {
+    let successors: Vec<_> = blocks.iter().map(|block| block.exit.successors().to_vec()).collect();
+    let predecessors = predecessors(blocks);
     let dominators = Dominators::new(blocks.len(), |block| &predecessors[block]);
     let is_sidestepped = |&head: &usize| {
         predecessors[head].iter().any(|&from| from > head && !dominators.dominates(head, from))

@@ -5,17 +5,19 @@
 //! programs) one copy is shared, and its return compares the link register with each place it can go.
 
 mod addresses;
+mod block;
 mod loops;
+mod routine;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::ir::reverse_postorder;
 use super::{Fault, Untranslatable};
 use crate::code_object::{CodeObject, Kernel, SymbolKind};
 use crate::launch::{InitialScalar, InitialState};
-use crate::ops::{self, Address, Code, FloatMode, Function, Mode, Op, Register, Routine, Type, Value};
+use crate::ops::{self, Code, Mode, Op, Register, Routine, Value};
 use addresses::{Findings, Known, PRIVATE_MARK};
+pub use block::{Block, Exit, Test, predecessors};
 pub use loops::SELECTOR;
 
 /// Where the calling convention keeps the return address.
@@ -31,54 +33,17 @@ pub const LARGEST: usize = 1_000_000;
 /// Lifting takes about 10 KB for each.
 pub const MOST_BLOCKS: usize = 50_000;
 
-#[derive(Clone, Copy, Debug)]
-pub enum Exit {
-    Jump(usize),
-    /// `targets` are for when the test fails and for when it holds.
-    Branch {
-        test: Test,
-        targets: [usize; 2],
-    },
-    End,
-    Fail(Fault, u64),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Test {
-    NonZero(Register),
-    /// Whether the two words at the register are this number, which stands for a return address.
-    Token(Register, u64),
-    /// Whether they are the address of this offset in the image.
-    Address(Register, u64),
-    /// Whether [`SELECTOR`] holds this.
-    Selector(u64),
-}
-
-pub struct Block {
-    pub ops: Vec<(u64, Op)>,
-    pub exit: Exit,
-}
-
 pub struct Program {
     /// In reverse postorder. Only a jump leads to a block that has other ways in.
     pub blocks: Vec<Block>,
     pub is_recursive: bool,
 }
 
-impl Exit {
-    pub fn successors(&mut self) -> &mut [usize] {
-        match self {
-            Self::Jump(target) => std::slice::from_mut(target),
-            Self::Branch { targets, .. } => targets,
-            Self::End | Self::Fail(..) => &mut [],
-        }
-    }
-}
-
 /// One copy of a routine.
 struct Instance {
     entry: u64,
     first_block: usize,
+    /// The instance that it was made for.
     caller: Option<usize>,
     /// The blocks at which its callers go on. Each one's number is its token.
     resumes: BTreeSet<usize>,
@@ -116,7 +81,7 @@ pub fn link(object: &CodeObject, kernel: &Kernel, start: &InitialState) -> Resul
         is_recursive: false,
     };
     // A block may have threads to spare, and a warp that has nothing else ends at once.
-    linker.add(Exit::Branch { test: Test::NonZero(ops::EXEC), targets: [1, 2] });
+    linker.add(Exit::branch(Test::NonZero(ops::EXEC), [1, 2]));
     linker.add(Exit::End);
     linker.instantiate(kernel.entry, None);
     let mut next = 0;
@@ -126,22 +91,20 @@ pub fn link(object: &CodeObject, kernel: &Kernel, start: &InitialState) -> Resul
     }
     linker.connect_returns()?;
     linker.check_size()?;
-    Ok(Program {
-        blocks: loops::with_single_entries(arrange(linker.blocks))?,
-        is_recursive: linker.is_recursive,
-    })
+    let is_recursive = linker.is_recursive;
+    Ok(Program { blocks: loops::with_single_entries(block::arrange(linker.blocks))?, is_recursive })
 }
 
 impl Linker<'_> {
     fn add(&mut self, exit: Exit) -> usize {
-        self.blocks.push(Block { ops: Vec::new(), exit });
+        self.blocks.push(Block::empty(exit));
         self.blocks.len() - 1
     }
 
     /// Puts a test in front of a block's exit.
     fn divert(&mut self, block: usize, test: Test, target: usize) -> Result<(), Untranslatable> {
         let otherwise = self.add(self.blocks[block].exit);
-        self.blocks[block].exit = Exit::Branch { test, targets: [otherwise, target] };
+        self.blocks[block].exit = Exit::branch(test, [otherwise, target]);
         self.check_size()
     }
 
@@ -157,12 +120,12 @@ impl Linker<'_> {
         let Self { object, mode, has_stack, .. } = *self;
         self.routines
             .entry(entry)
-            .or_insert_with(|| Rc::new(discover(object, entry, mode, has_stack)))
+            .or_insert_with(|| Rc::new(routine::discover(object, entry, mode, has_stack)))
             .clone()
     }
 
     fn operations(&mut self, entry: u64) -> usize {
-        self.routine(entry).0.blocks.values().map(|block| block.ops.len()).sum()
+        routine::operations(&self.routine(entry).0)
     }
 
     fn instantiate(&mut self, entry: u64, caller: Option<usize>) -> usize {
@@ -214,13 +177,12 @@ impl Linker<'_> {
         self.blocks[self.instances[instance].first_block].exit = Exit::Jump(numbers[&routine.entry]);
         for (offset, block) in &routine.blocks {
             let (number, at) = (numbers[offset], block.exit_offset);
-            self.blocks[number].ops = with_private_marks(&block.ops, &findings.private);
+            self.blocks[number].ops = findings.with_private_marks(&block.ops);
             self.blocks[number].exit = match block.exit {
                 ops::Exit::Jump(target) => Exit::Jump(numbers[&target]),
-                ops::Exit::Branch { condition, if_zero, if_nonzero } => Exit::Branch {
-                    test: Test::NonZero(condition),
-                    targets: [numbers[&if_zero], numbers[&if_nonzero]],
-                },
+                ops::Exit::Branch { condition, if_zero, if_nonzero } => {
+                    Exit::branch(Test::NonZero(condition), [numbers[&if_zero], numbers[&if_nonzero]])
+                }
                 ops::Exit::End => Exit::End,
                 ops::Exit::Trap => Exit::Fail(Fault::Trap, at),
                 ops::Exit::Refuse(_) => Exit::Fail(Fault::Instruction, at),
@@ -233,7 +195,7 @@ impl Linker<'_> {
                     if let Some((_, last)) = self.blocks[number].ops.last_mut()
                         && let Op::ImageAddress { dst, .. } = *last
                     {
-                        *last = set(dst, Type::U64, resume as u64);
+                        *last = Op::move_to(dst, Value::Constant(resume as u64), 2);
                     }
                     for callee in self.jump(instance, number, target, known)? {
                         self.instances[callee].resumes.insert(resume);
@@ -301,85 +263,4 @@ impl Linker<'_> {
         }
         Ok(())
     }
-}
-
-/// A routine with the code that its long branches reach, which look like any indirect jump.
-fn discover(object: &CodeObject, entry: u64, mode: Mode, has_stack: bool) -> (Routine, Findings) {
-    let code = Code::around(object, entry).unwrap_or(Code { start: entry, bytes: &[] });
-    let mut routine = Routine::discover(code, entry, mode);
-    let is_indirect =
-        |block: &ops::Block| matches!(block.exit, ops::Exit::Call { .. } | ops::Exit::Indirect { .. });
-    let mut findings = Findings::default();
-    let mut unsettled = routine.blocks.values().any(is_indirect);
-    let extent = unsettled.then(|| object.function_at(entry)).flatten().map_or(0..0, |symbol| symbol.range());
-    while std::mem::take(&mut unsettled) {
-        findings = addresses::follow(object, &routine, has_stack);
-        for (offset, &known) in &findings.targets {
-            if let Known::Image(target) = known
-                && target != entry
-                && extent.contains(&target)
-                && let Some(ops::Block { exit: exit @ ops::Exit::Indirect { .. }, .. }) =
-                    routine.blocks.get_mut(offset)
-            {
-                *exit = ops::Exit::Jump(target);
-                if !routine.blocks.contains_key(&target) {
-                    let mut further = Routine::discover(code, target, mode).blocks;
-                    further.append(&mut routine.blocks);
-                    routine.blocks = further;
-                }
-                unsettled = true;
-            }
-        }
-    }
-    routine.remove_dead_scalars();
-    (routine, findings)
-}
-
-fn buffer_resource(op: &Op) -> Option<Register> {
-    let (Op::Load { address, .. } | Op::Store { address, .. } | Op::Atomic { address, .. }) = *op else {
-        return None;
-    };
-    if let Address::Buffer { resource, .. } = address { Some(resource) } else { None }
-}
-
-/// Restates the resource's last word before each access that is known to be private.
-fn with_private_marks(ops: &[(u64, Op)], private: &BTreeSet<u64>) -> Vec<(u64, Op)> {
-    let marked = |&(at, op): &(u64, Op)| {
-        let resource = buffer_resource(&op).filter(|_| private.contains(&at));
-        let mark = resource.map(|resource| (at, set(resource.plus(3), Type::U32, PRIVATE_MARK.into())));
-        mark.into_iter().chain([(at, op)])
-    };
-    ops.iter().flat_map(marked).collect()
-}
-
-fn set(dst: Register, ty: Type, bits: u64) -> Op {
-    let sources = [Value::Constant(bits), Value::ZERO, Value::ZERO];
-    Op::Compute { function: Function::Move, ty, dst, sources, mode: FloatMode::default() }
-}
-
-/// Gives each way out of a branch a block of its own, and puts the reachable blocks in order.
-fn arrange(mut blocks: Vec<Block>) -> Vec<Block> {
-    let mut ways_in = vec![0; blocks.len()];
-    blocks.iter_mut().flat_map(|block| block.exit.successors()).for_each(|target| ways_in[*target] += 1);
-    for block in 0..blocks.len() {
-        if let Exit::Branch { test, targets } = blocks[block].exit {
-            let targets = targets.map(|target| {
-                if ways_in[target] == 1 {
-                    return target;
-                }
-                blocks.push(Block { ops: Vec::new(), exit: Exit::Jump(target) });
-                blocks.len() - 1
-            });
-            blocks[block].exit = Exit::Branch { test, targets };
-        }
-    }
-    let order = reverse_postorder(blocks.len(), 0, |block| { blocks[block].exit }.successors().to_vec());
-    let mut numbers = vec![0; blocks.len()];
-    order.iter().enumerate().for_each(|(number, &block)| numbers[block] = number);
-    let take = |&block: &usize| {
-        let mut exit = blocks[block].exit;
-        exit.successors().iter_mut().for_each(|target| *target = numbers[*target]);
-        Block { ops: std::mem::take(&mut blocks[block].ops), exit }
-    };
-    order.iter().map(take).collect()
 }

@@ -5,7 +5,7 @@
 //! of one: it branches on its own flag. Behind such a branch the flag is known to be set, so the guards
 //! and selections fall away, and what is left is the program that the author wrote.
 
-use crate::ptx::ir::{Access, Exit, Graph, Id, Op, Ordering, Space, rewrite};
+use crate::ptx::ir::{Access, Exit, Graph, Id, Op, Ordering, rewrite};
 
 pub fn free_threads(graph: &Graph) -> Graph {
     let survey = Survey { graph, is_scalar: scalars(graph), users: graph.users() };
@@ -140,7 +140,7 @@ impl Traffic {
         else {
             return;
         };
-        let is_shared = matches!(space, Space::Shared | Space::Generic);
+        let is_shared = space.may_be_shared();
         match op {
             Op::Load(access) => {
                 self.shared_loads += u32::from(is_shared);
@@ -148,7 +148,7 @@ impl Traffic {
             }
             Op::Store(_) => {
                 self.shared_stores += u32::from(is_shared);
-                self.global_stores |= matches!(space, Space::Global | Space::Generic);
+                self.global_stores |= space.may_be_global();
             }
             _ => self.shared_atomics |= is_shared,
         }

@@ -29,7 +29,10 @@ fn is_whole_sequence(graph: &Graph, estimate: Id, operands: [Id; 2]) -> Option<(
         }
         _ => None,
     };
-    let is_scaled = |id: Id, which: usize| matches!(graph.view(id), (Op::DivideScale { .. }, [value, rest @ ..]) if *value == operands[which] && rest == operands);
+    let is_scaled = |id: Id, which: usize| match graph.view(id) {
+        (Op::DivideScale { .. }, [value, rest @ ..]) => *value == operands[which] && rest == operands,
+        _ => false,
+    };
     let (Op::DivideFma { .. }, &[remainder, reciprocal, quotient, _]) = graph.view(estimate) else {
         return None;
     };

@@ -3,7 +3,7 @@
 //! Machine code waits for its stores before every block barrier and at the start of every function, and
 //! that looks the same as a release to the whole system, which costs microseconds on NVIDIA.
 
-use super::flow_forward;
+use super::{flow_forward, talks_to_other_blocks};
 use crate::ops::Fence;
 use crate::ptx::ir::{Access, Graph, Id, Op, Ordering, Space, rewrite};
 
@@ -62,14 +62,4 @@ fn after(op: Op, pending: u8) -> u8 {
         Space::Shared => pending | ANY_ACCESS,
         Space::Global | Space::Generic => pending | ANY_ACCESS | GLOBAL_ACCESS | writes,
     }
-}
-
-/// Whether the kernel has an atomic or a volatile load in global memory.
-pub(super) fn talks_to_other_blocks(graph: &Graph) -> bool {
-    graph.iter().any(|(_, node)| match node.op {
-        Op::Load(Access { space, ordering: Ordering::Volatile, .. }) | Op::Atomic(_, _, space) => {
-            matches!(space, Space::Global | Space::Generic)
-        }
-        _ => false,
-    })
 }

@@ -51,6 +51,10 @@ pub fn run(
     (graph, pointers)
 }
 
+fn talks_to_other_blocks(graph: &Graph) -> bool {
+    graph.iter().any(|(_, node)| node.op.watches_global_memory())
+}
+
 /// Solves a forward problem on sets of bits: what may hold at the start of each block.
 fn flow_forward(graph: &Graph, through: impl Fn(usize, u8) -> u8) -> Vec<u8> {
     let mut at_start = vec![0; graph.blocks.len()];

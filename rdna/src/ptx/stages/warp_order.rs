@@ -8,8 +8,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
-use super::fences::talks_to_other_blocks;
-use super::flow_forward;
+use super::{flow_forward, talks_to_other_blocks};
 use crate::ptx::ir::{Access, Exit, Graph, Id, Op, Ordering, Space};
 
 const SHARED_READ: u8 = 1;

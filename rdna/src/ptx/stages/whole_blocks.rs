@@ -10,20 +10,18 @@ pub fn use_full_size(graph: &Graph, layout: Layout) -> Graph {
     // The packet's sizes are three halves from byte 4, and its work-items three words from byte 12.
     let is_packet_word =
         |id: Id, offset: u32| graph[id].op == Op::Parameter(Kind::Word, layout.packet() + offset);
-    let size_axis = |size: Id| match graph.view(size) {
-        (Op::And, &[word, mask]) if graph.constant(mask) == Some(0xffff) => match graph.view(word) {
-            (Op::ShiftRight { signed: false }, &[word, by]) if graph.constant(by) == Some(16) => {
-                is_packet_word(word, 4).then_some(1)
-            }
-            _ => [(4, 0), (8, 2)]
-                .into_iter()
-                .find(|&(offset, _)| is_packet_word(word, offset))
-                .map(|(_, axis)| axis),
-        },
+    let is_y_size = |id: Id| match graph.view(id) {
         (Op::ShiftRight { signed: false }, &[word, by]) => {
-            (graph.constant(by) == Some(16) && is_packet_word(word, 4)).then_some(1)
+            graph.constant(by) == Some(16) && is_packet_word(word, 4)
         }
-        _ => None,
+        _ => false,
+    };
+    let size_axis = |size: Id| match graph.view(size) {
+        (Op::And, &[word, mask]) if graph.constant(mask) == Some(0xffff) => {
+            let is_axis = [is_packet_word(word, 4), is_y_size(word), is_packet_word(word, 8)];
+            (0..3).find(|&axis| is_axis[usize::from(axis)])
+        }
+        _ => is_y_size(size).then_some(1_u8),
     };
     let is_remainder = |remaining: Id, size: Id| {
         let (Some(axis), (Op::Sub, &[work_items, before])) = (size_axis(size), graph.view(remaining)) else {

@@ -37,13 +37,12 @@ pub fn spell_out(graph: &Graph) -> Graph {
             }
             (Op::CarryOut { subtract }, &[a, b, carry]) => carry_out(new, subtract, a, b, carry),
             (Op::LaneBit, &[word]) => {
-                let lane = new.op(Op::Special(Special::Lane), &[]);
-                let moved = new.op(Op::ShiftRight { signed: false }, &[word, lane]);
-                let bit = new.with(Op::And, moved, 1);
+                let lane = new.special(Special::Lane);
+                let bit = new.bit_for(word, lane);
                 new.compare_with(Condition::DIFFERENT, Type::U32, bit, 0)
             }
             (Op::WriteLane, &[old, value, lane]) => {
-                let own = new.op(Op::Special(Special::Lane), &[]);
+                let own = new.special(Special::Lane);
                 let is_own = new.compare(Condition::EQUAL, Type::U32, own, lane);
                 new.select(is_own, value, old)
             }
