@@ -1,5 +1,8 @@
 //! Long kernels of the shapes that make a careless translator's work grow as a square, or its stack without end.
 
+use std::iter::repeat_n;
+
+use lazyhip_fuzz::samples::END;
 use lazyhip_fuzz::translator;
 use lazyhip_test_support::in_own_process;
 
@@ -23,14 +26,17 @@ fn size() -> i32 {
 }
 
 /// With a small stack, like a host's thread, and under caps on memory and time.
-fn translate<const N: usize>(piece: impl Fn(i32) -> [u32; N]) {
+fn expect(translates: bool, words: impl Iterator<Item = u32>) {
     let small_stack = |command: &mut std::process::Command| _ = command.env("RUST_MIN_STACK", "262144");
     in_own_process("capped", small_stack, || {
-        let words = [0].into_iter().chain((0..size()).flat_map(&piece)).chain(STORE);
-        let code: Vec<u8> = words.flat_map(u32::to_le_bytes).collect();
+        let code: Vec<u8> = [0].into_iter().chain(words).chain(STORE).flat_map(u32::to_le_bytes).collect();
         lazyhip_fuzz::cap::cap(512 << 20);
-        assert!(translator::code(&code));
+        assert_eq!(translator::code(&code), translates);
     });
+}
+
+fn translate<const N: usize>(piece: impl Fn(i32) -> [u32; N]) {
+    expect(true, (0..size()).flat_map(piece));
 }
 
 #[test]
@@ -71,4 +77,13 @@ fn loops_in_loops() {
 #[test]
 fn branches_to_anywhere() {
     translate(|at| [ADD, COMPARE, branch(3 * (fastrand::Rng::with_seed(at as u64).i32(0..size()) - at - 1))]);
+}
+
+/// Each call starts a routine of its own, so a short kernel stands for eight million operations.
+#[test]
+fn calls_to_every_part_of_one_long_run_are_refused() {
+    const CALLS: u32 = 400;
+    /// `s_call_b64 s[30:31]`, as far on as there are calls.
+    const CALL: u32 = 0xbb1e_0000 | CALLS;
+    expect(false, repeat_n(CALL, CALLS as usize).chain([END]).chain(repeat_n(ADD, 20_000)));
 }

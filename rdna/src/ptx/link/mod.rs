@@ -227,7 +227,7 @@ impl Linker<'_> {
         if let Some(Known::Image(entry)) = known {
             let callee = self.callee(entry, caller, true);
             self.blocks[block].exit = Exit::Jump(self.instances[callee].first_block);
-            return Ok(vec![callee]);
+            return self.check_size().map(|()| vec![callee]);
         }
         let functions = self.functions();
         let lead_to = |entry| {

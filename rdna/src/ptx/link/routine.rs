@@ -1,5 +1,6 @@
 //! Finds the whole of one routine, and what is known of the addresses in it.
 
+use super::LARGEST;
 use super::addresses::{self, Findings, Known};
 use crate::code_object::CodeObject;
 use crate::ops::{Block, Code, Exit, Mode, Routine};
@@ -29,6 +30,10 @@ pub fn discover(object: &CodeObject, entry: u64, mode: Mode, has_stack: bool) ->
                     let mut further = Routine::discover(code, target, mode).blocks;
                     further.append(&mut routine.blocks);
                     routine.blocks = further;
+                    // Targets can overlap, so the size of the code is no bound. The linker refuses this.
+                    if operations(&routine) > LARGEST {
+                        return (routine, findings);
+                    }
                 }
                 unsettled = true;
             }
