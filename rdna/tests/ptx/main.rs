@@ -121,3 +121,28 @@ fn bfe_is_kept_for_fields_whose_place_and_length_are_constant() {
         assert!(!has_bfe(varying), "{varying}");
     }
 }
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
+fn recursion_gets_a_checked_stack_however_its_functions_are_shared() {
+    let has_spare_stack = |from_kernel: &[&str], length: u32, from_second: &[&str]| {
+        let calls = |callees: &[&str]| -> String {
+            callees.iter().map(|name| format!("s_cbranch_scc1 1\n s_call_b64 s[30:31], {name}\n")).collect()
+        };
+        let work =
+            format!(".rept {length}\n v_add_nc_u32 v1, v1, v0\n .endr\n scratch_store_dword v0, v1, off");
+        let [in_kernel, in_first, in_second] = [from_kernel, &["second"], from_second].map(calls);
+        let object = kernel(&format!(
+            "s_cmp_eq_u32 s2, 0\n {in_kernel} s_endpgm
+             first: {work}\n s_cmp_eq_u32 s3, 0\n {in_first} s_setpc_b64 s[30:31]
+             second: {work}\n s_cmp_eq_u32 s22, 0\n {in_second} s_setpc_b64 s[30:31]"
+        ));
+        let text = ptx::translate(&object, &object.kernels()[0], &Options::default()).unwrap().text;
+        text.contains("private_memory[12304]")
+    };
+    // Long functions that the kernel calls twice are shared before either is seen to call the other.
+    for (calls, length) in [(&["first"][..], 1), (&["first", "first", "second", "second"], 2100)] {
+        assert!(has_spare_stack(calls, length, &["first"]), "{calls:?}");
+        assert!(!has_spare_stack(calls, length, &[]), "{calls:?}");
+    }
+}

@@ -12,6 +12,7 @@ mod routine;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use super::ir::{positions, reverse_postorder};
 use super::{Fault, Untranslatable};
 use crate::code_object::{CodeObject, Kernel, SymbolKind};
 use crate::launch::{InitialScalar, InitialState};
@@ -45,6 +46,8 @@ struct Instance {
     first_block: usize,
     /// The instance that it was made for.
     caller: Option<usize>,
+    /// The instances that it calls or jumps to.
+    callees: BTreeSet<usize>,
     /// The blocks at which its callers go on. Each one's number is its token.
     resumes: BTreeSet<usize>,
     /// The instances that it jumps to, which return in its stead.
@@ -63,7 +66,6 @@ struct Linker<'a> {
     returns: Vec<(usize, usize, Register)>,
     size: usize,
     copied: usize,
-    is_recursive: bool,
 }
 
 pub fn link(object: &CodeObject, kernel: &Kernel, start: &InitialState) -> Result<Program, Untranslatable> {
@@ -78,7 +80,6 @@ pub fn link(object: &CodeObject, kernel: &Kernel, start: &InitialState) -> Resul
         returns: Vec::new(),
         size: 0,
         copied: 0,
-        is_recursive: false,
     };
     // A block may have threads to spare, and a warp that has nothing else ends at once.
     linker.add(Exit::branch(Test::NonZero(ops::EXEC), [1, 2]));
@@ -91,7 +92,7 @@ pub fn link(object: &CodeObject, kernel: &Kernel, start: &InitialState) -> Resul
     }
     linker.connect_returns()?;
     linker.check_size()?;
-    let is_recursive = linker.is_recursive;
+    let is_recursive = linker.is_recursive();
     Ok(Program { blocks: loops::with_single_entries(block::arrange(linker.blocks))?, is_recursive })
 }
 
@@ -135,6 +136,7 @@ impl Linker<'_> {
             entry,
             first_block,
             caller,
+            callees: BTreeSet::new(),
             resumes: BTreeSet::new(),
             tail_calls: Vec::new(),
         });
@@ -143,12 +145,15 @@ impl Linker<'_> {
 
     /// The instance of the routine at `entry` that `caller` is to use.
     fn callee(&mut self, entry: u64, caller: usize, may_copy: bool) -> usize {
+        let shared = self.shared.get(&entry).copied();
+        let instance = shared.unwrap_or_else(|| self.new_callee(entry, caller, may_copy));
+        self.instances[caller].callees.insert(instance);
+        instance
+    }
+
+    fn new_callee(&mut self, entry: u64, caller: usize, may_copy: bool) -> usize {
         let mut callers = std::iter::successors(Some(caller), |&instance| self.instances[instance].caller);
         let recurs = callers.any(|instance| self.instances[instance].entry == entry);
-        self.is_recursive |= recurs;
-        if let Some(&instance) = self.shared.get(&entry) {
-            return instance;
-        }
         let cost = if self.routines.contains_key(&entry) { self.operations(entry) + 1 } else { 0 };
         let is_copy = may_copy && !recurs && self.copied + cost <= COPY_BUDGET;
         self.copied += if is_copy { cost } else { 0 };
@@ -157,6 +162,14 @@ impl Linker<'_> {
             self.shared.insert(entry, instance);
         }
         instance
+    }
+
+    /// Whether any call leads back. Shared instances can call each other though neither was made for the other.
+    fn is_recursive(&self) -> bool {
+        let (count, callees) = (self.instances.len(), |caller: usize| self.instances[caller].callees.iter());
+        let order = reverse_postorder(count, 0, |caller| callees(caller).copied().collect());
+        let positions = positions(count, &order);
+        (0..count).any(|caller| callees(caller).any(|&callee| positions[callee] <= positions[caller]))
     }
 
     /// All that a function pointer can point to. Another kernel may have made it.
