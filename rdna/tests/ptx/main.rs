@@ -6,41 +6,18 @@ mod llvm;
 mod stages;
 
 use lazyhip_rdna::code_object::CodeObject;
-use lazyhip_rdna::ptx::{self, Options, Untranslatable};
+use lazyhip_rdna::ptx::{self, Options, Translation, Untranslatable};
 
 /// A kernel `k` with a pointer in `s[0:1]`, words in `s2` and `s3`, the dispatch packet's address in
 /// `s[20:21]`, its block's number in `s22` and its thread's in `v0`.
 fn kernel(body: &str) -> CodeObject {
-    let source = format!(
-        ".text
-         .protected k
-         .globl k
-         .p2align 8
-         .type k,@function
-         k: s_mov_b64 s[20:21], s[0:1]
-         s_mov_b32 s22, s4
-         s_load_dwordx4 s[0:3], s[2:3], 0
-         {body}
-         s_endpgm
-         .rodata
-         .p2align 6
-         .amdhsa_kernel k
-         .amdhsa_user_sgpr_dispatch_ptr 1
-         .amdhsa_user_sgpr_kernarg_segment_ptr 1
-         .amdhsa_wavefront_size32 1
-         .amdhsa_float_denorm_mode_32 3
-         .amdhsa_next_free_vgpr 16
-         .amdhsa_next_free_sgpr 32
-         .end_amdhsa_kernel
-         .amdgpu_metadata
-{{amdhsa.version: [1, 2], amdhsa.kernels: [{{.name: k, .symbol: k.kd, .kernarg_segment_size: 16,
-  .kernarg_segment_align: 8, .group_segment_fixed_size: 256, .private_segment_fixed_size: 0,
-  .wavefront_size: 32, .sgpr_count: 32, .vgpr_count: 16, .max_flat_workgroup_size: 1024}}]}}
-         .end_amdgpu_metadata"
-    );
-    let script = "llvm-mc-19 -triple=amdgcn-amd-amdhsa -mcpu=gfx1030 -filetype=obj input -o k.o
-                  ld.lld-19 -shared k.o -o k.co; cat k.co";
-    CodeObject::parse(llvm::pipeline(script, source.as_bytes())).unwrap()
+    let body =
+        format!("s_mov_b64 s[20:21], s[0:1]\n s_mov_b32 s22, s4\n s_load_dwordx4 s[0:3], s[2:3], 0\n {body}");
+    CodeObject::parse(llvm::code_object(&body, ".amdhsa_user_sgpr_dispatch_ptr 1", "")).unwrap()
+}
+
+fn translate(object: &CodeObject) -> Result<Translation, Untranslatable> {
+    ptx::translate(object, &object.kernels()[0], &Options::default())
 }
 
 #[test]
@@ -60,9 +37,7 @@ fn the_embedded_add_counts_on_its_pointers_and_keeps_its_loads_wide() {
 #[ignore = "needs llvm-19 and lld-19"]
 fn an_unsupported_instruction_is_named() {
     let object = kernel("image_load v0, v0, s[0:7] dmask:1 dim:SQ_RSRC_IMG_1D");
-    let Err(reason @ Untranslatable::Unrunnable(_)) =
-        ptx::translate(&object, &object.kernels()[0], &Options::default())
-    else {
+    let Err(reason @ Untranslatable::Unrunnable(_)) = translate(&object) else {
         panic!("it was translated");
     };
     assert!(reason.to_string().contains("image_load"), "{reason}");
@@ -72,7 +47,7 @@ fn an_unsupported_instruction_is_named() {
 #[ignore = "needs llvm-19 and lld-19"]
 fn a_kernel_of_too_many_blocks_is_refused() {
     let object = kernel(".rept 50001\n s_cbranch_scc1 0\n .endr");
-    let outcome = ptx::translate(&object, &object.kernels()[0], &Options::default());
+    let outcome = translate(&object);
     assert_eq!(outcome.err(), Some(Untranslatable::TooLarge));
 }
 
@@ -96,7 +71,7 @@ fn kernels_that_spin_on_a_given_place_or_the_clock_may_wait() {
             "v_mov_b32 v1, 0\n v_mov_b32 v2, 1\n v_mov_b32 v3, 0\n {before}\n again: {body}
              v_cmp_eq_u32 vcc_lo, 0, v4\n s_cbranch_vccnz again"
         ));
-        ptx::translate(&object, &object.kernels()[0], &Options::default()).unwrap().may_wait
+        translate(&object).unwrap().may_wait
     };
     let (poll, swap) =
         ("global_load_dword v4, v1, s[0:1] glc dlc", "global_atomic_cmpswap v4, v1, v[2:3], s[0:1] glc");
@@ -114,7 +89,7 @@ fn kernels_that_spin_on_a_given_place_or_the_clock_may_wait() {
 fn bfe_is_kept_for_fields_whose_place_and_length_are_constant() {
     let has_bfe = |extraction: &str| {
         let object = kernel(&format!("{extraction}\n global_store_dword v0, v1, s[0:1]"));
-        ptx::translate(&object, &object.kernels()[0], &Options::default()).unwrap().text.contains("bfe.")
+        translate(&object).unwrap().text.contains("bfe.")
     };
     assert!(has_bfe("v_bfe_i32 v1, v0, 3, 2"));
     for varying in ["v_bfe_u32 v1, s2, v0, 2", "v_bfe_i32 v1, s2, 3, v0", "v_mbcnt_lo_u32_b32 v1, s2, 0"] {
@@ -137,7 +112,7 @@ fn recursion_gets_a_checked_stack_however_its_functions_are_shared() {
              first: {work}\n s_cmp_eq_u32 s3, 0\n {in_first} s_setpc_b64 s[30:31]
              second: {work}\n s_cmp_eq_u32 s22, 0\n {in_second} s_setpc_b64 s[30:31]"
         ));
-        let text = ptx::translate(&object, &object.kernels()[0], &Options::default()).unwrap().text;
+        let text = translate(&object).unwrap().text;
         text.contains("private_memory[12304]")
     };
     // Long functions that the kernel calls twice are shared before either is seen to call the other.
