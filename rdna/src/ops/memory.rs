@@ -6,8 +6,9 @@ use super::{Register, Value};
 pub const SHARED_APERTURE: u32 = 0x1000_0000;
 /// The upper word of a flat pointer into the lane's private memory (scratch).
 pub const PRIVATE_APERTURE: u32 = 0x2000_0000;
-/// The buffer resource that kernels are given for private memory. Bit 23 of its last word
-/// (`ADD_TID_ENABLE`) is what marks it.
+/// In the last word of a buffer resource: the buffer is the lane's private memory.
+pub const ADD_TID_ENABLE: u32 = 1 << 23;
+/// The buffer resource that kernels are given for private memory. [`ADD_TID_ENABLE`] is what marks it.
 pub const PRIVATE_RESOURCE: [u32; 4] = [0, 1 << 31, u32::MAX, 0x31c0_0000];
 
 /// Where an access goes. Nothing but an atomic has to be aligned.

@@ -32,7 +32,8 @@ pub use lanes::{Lanes, Pattern};
 pub use liveness::ScalarSet;
 pub use lower::{Lowered, lower};
 pub use memory::{
-    Address, AtomicFunction, Fence, PRIVATE_APERTURE, PRIVATE_RESOURCE, SHARED_APERTURE, Width,
+    ADD_TID_ENABLE, Address, AtomicFunction, Fence, PRIVATE_APERTURE, PRIVATE_RESOURCE, SHARED_APERTURE,
+    Width,
 };
 pub use mode::{FloatMode, Mode, Rounding};
 pub use usage::Span;

@@ -3,14 +3,13 @@
 use super::Lifter;
 use crate::ops::Type::{self, U32};
 use crate::ops::{
-    Address, AtomicFunction, Condition, PRIVATE_APERTURE, Register, SHARED_APERTURE, Value, Width,
+    ADD_TID_ENABLE, Address, AtomicFunction, Condition, PRIVATE_APERTURE, Register, SHARED_APERTURE, Value,
+    Width,
 };
 use crate::ptx::Fault;
 use crate::ptx::ir::{Access, Id, Op, Ordering, Space, Special};
 use crate::ptx::link::STACK_POINTERS;
 
-/// The bit of a buffer resource's last word that makes it private memory.
-const PER_LANE_BUFFER: u64 = 1 << 23;
 /// The most that one PTX instruction moves.
 const WIDEST: u16 = 4;
 
@@ -104,7 +103,7 @@ impl Lifter {
             }
             Address::Buffer { resource, index, offset, wave_offset, displacement } => {
                 let (last, offset) = (self.raw(resource.plus(3).into()), self.read(offset, 1));
-                let mark = self.with(Op::And, last, PER_LANE_BUFFER);
+                let mark = self.with(Op::And, last, ADD_TID_ENABLE.into());
                 let is_global = self.compare_with(Condition::EQUAL, U32, mark, 0);
                 let is_private = self.not(is_global);
                 let mut parts = Vec::new();
