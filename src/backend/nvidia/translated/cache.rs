@@ -58,6 +58,16 @@ impl Cache {
         if is_ours { Ok(()) } else { Err(io::Error::other("another user could write to it")) }
     }
 
+    fn make_folder(&self) -> io::Result<()> {
+        // Under `sudo -E` the home is another user's, who would be left with a folder that they cannot use.
+        let nearest = self.folder.ancestors().find_map(|folder| fs::metadata(folder).ok());
+        if nearest.is_some_and(|status| ![os::user(), 0].contains(&status.uid())) {
+            return Err(io::Error::other("it would lie in another user's folder"));
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        self.check_folder()
+    }
+
     pub fn get(&self, key: &Key) -> Option<Vec<u8>> {
         self.check_folder().ok()?;
         // A pipe in the entry's place would block for ever.
@@ -85,8 +95,7 @@ impl Cache {
         if entry.len() as u64 > self.limit.min(os::file_size_limit()) {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        self.check_folder()?;
+        self.make_folder()?;
         let draft = self.path(key, &format!("-{}-{:x}", std::process::id(), os::thread::current()));
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
         let placed = file.write_all(&entry).and_then(|()| fs::rename(&draft, self.path(key, "")));
@@ -185,6 +194,15 @@ mod tests {
     #[ignore = "needs root"]
     fn what_another_user_owns_is_not_used_as_root() {
         assert_distrusts(|path| std::os::unix::fs::chown(path, Some(65534), None).unwrap());
+    }
+
+    #[test]
+    #[ignore = "needs root"]
+    fn nothing_is_left_in_another_users_home_as_root() {
+        let (home, cache) = cache(1000);
+        std::os::unix::fs::chown(home.path(), Some(65534), None).unwrap();
+        cache.put(&key(0), b"binary");
+        assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
     }
 
     #[test]
