@@ -25,7 +25,7 @@ run() {
         while (($(jobs -pr | wc -l) >= ${KERNELS_AT_ONCE:-4})); do wait -n; done
         # shellcheck disable=SC2016 # The inner shell splits the command. Stdout has only digests.
         check "kernels/$name" sh -c '$0 >/dev/null' "$command" >"$name.log" &
-    done <jobs
+    done <./jobs
     wait
     cat ./*.log
     rm -r "$folder"
