@@ -93,8 +93,7 @@ pub fn named_backends() -> Result<Option<Vec<Backend>>> {
     words("LAZYHIP_BACKEND").map(|list| parse_backends(&list)).transpose()
 }
 
-/// Reads a list as `LAZYHIP_BACKEND` takes it.
-pub fn parse_backends(list: &str) -> Result<Vec<Backend>> {
+fn parse_backends(list: &str) -> Result<Vec<Backend>> {
     let refuse = |text| refuse("LAZYHIP_BACKEND", text, "a list of amd, nvidia and cpu");
     let mut backends = Vec::new();
     for item in items(list) {

@@ -3,7 +3,7 @@
 pub use crate::backend::amd::layout::{DevicePropR0000, DevicePropR0600};
 pub use crate::backend::amd::{Dim3, FatBinaryWrapper};
 pub use crate::backend::candidates as candidate_backends;
-pub use crate::config::{misspelt, parse_backends, switch, variable};
+pub use crate::config::{misspelt, switch, variable};
 pub use crate::device::{Extent, MAX_BLOCK_THREADS, MemoryKind, Properties, WAVE_LANES};
 pub use crate::error::{Status, catch_panic, contain_panic};
 pub use crate::log::{debug, notice};
