@@ -3,8 +3,8 @@
 #   SOAK          a regular expression that picks jobs by name
 #   SOAK_AT_ONCE  how many jobs run side by side (4). The benchmark, `growth`, always runs alone
 #   SOAK_GROWTH   the benchmark's usual number of graph nodes (200), to which its other numbers are in proportion
-#   SOAK_EXITS    how many processes exit under load (200). Each makes a context, which can take a second, so the
-#                 full 500 need a CHECK_SECONDS of 600
+#   SOAK_EXITS    how many processes exit under load, and how many during a start with cold caches (200). Each makes
+#                 a context, which can take a second, so the full 500 need a CHECK_SECONDS of 600
 
 pack() {
     soak/build "$1" "$TARGET/release/liblazyhip.so"
@@ -32,6 +32,7 @@ run() {
     job growth "${soak[@]}" growth "${SOAK_GROWTH:-200}"
     wait
     job exits "${soak[@]}" exits "${SOAK_EXITS:-200}"
+    job early-exits env LAZYHIP_CACHE_MB=0 CUDA_CACHE_DISABLE=1 "${soak[@]}" early-exits "${SOAK_EXITS:-200}"
     job memory "${soak[@]}" memory 800
     job threads "${soak[@]}" threads 64 100
     job launches "${soak[@]}" launches

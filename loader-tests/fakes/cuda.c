@@ -138,27 +138,54 @@ EXPORT int cuMemFree_v2(uint64_t address) {
     return injected;
 }
 
-// Modules and launches
+// The compiler, a library that the driver opens at its first use. It has exit handlers of its own.
 
-// The compiler is a library that the driver opens at its first use, with exit handlers of its own.
 static _Atomic enum { UNOPENED, OPEN, CLOSED } compiler;
+static _Atomic unsigned compilations;
 
 static void close_compiler(void) {
     compiler = CLOSED;
     linger_in_exit_handler();
 }
 
-static void use_compiler(void) {
+static void open_compiler(void) {
     expect_no_call_beside(compiler == CLOSED);
     if (compiler != UNOPENED) return;
     compiler = OPEN;
     atexit(close_compiler);
 }
 
+static void compile(void) {
+    open_compiler();
+    compilations++;
+    linger_if_fragile();
+    expect_no_call_beside(compiler == CLOSED);
+}
+
+// How many have begun.
+EXPORT unsigned fake_compilations(void) { return compilations; }
+
+EXPORT int cuLinkCreate_v2(unsigned count, const int *options, void **values, uint64_t *linker) {
+    CALL();
+    open_compiler();
+    REQUIRE(count == 0 || (options && values), "options are missing");
+    *linker = create(LINKER, current(), 0)->handle;
+    return SUCCESS;
+}
+
+EXPORT int cuLinkDestroy(uint64_t linker) {
+    RELEASING_CALL();
+    destroy(find_on(current(), LINKER, linker));
+    return injected;
+}
+
+// Modules and launches
+
 EXPORT int cuModuleLoadDataEx(uint64_t *module, const char *ptx, unsigned count, const int *options, void **values) {
     CALL();
-    use_compiler();
-    REQUIRE(strstr(ptx, ".version") && strstr(ptx, ".target sm_"), "not PTX");
+    compile();
+    // Machine code is taken to have no kernels.
+    REQUIRE(!strncmp(ptx, "\177ELF", 4) || (strstr(ptx, ".version") && strstr(ptx, ".target sm_")), "not PTX");
     REQUIRE(count == 0 || (options && values), "options are missing");
     struct object *loaded = create(MODULE, current(), strlen(ptx) + 1);
     strcpy((char *)loaded->bytes, ptx);
@@ -174,6 +201,7 @@ EXPORT int cuModuleUnload(uint64_t module) {
 
 EXPORT int cuModuleGetFunction(uint64_t *function, uint64_t module, const char *name) {
     CALL();
+    open_compiler();
     struct object *ptx = find_on(current(), MODULE, module);
     char entry[128];
     snprintf(entry, sizeof entry, ".entry %s(", name);

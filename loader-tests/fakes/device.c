@@ -40,14 +40,18 @@ static const char *setting(const char *name, const char *otherwise) {
     return value ? value : otherwise;
 }
 
-// NVIDIA's driver crashes if another thread is in a call while its exit handlers run.
+// A real runtime can crash if another thread is in a call while its exit handlers run.
 void expect_no_call_beside(bool exit_handler) {
     REQUIRE(!exit_handler || is_exiting || !getenv("FAKE_FRAGILE_EXIT"), "called beside an exit handler");
 }
 
+void linger_if_fragile(void) {
+    if (getenv("FAKE_FRAGILE_EXIT")) usleep(20000);
+}
+
 void linger_in_exit_handler(void) {
     is_exiting = true;
-    if (getenv("FAKE_FRAGILE_EXIT")) usleep(20000);
+    linger_if_fragile();
 }
 
 int begin_call(const char *function, bool needs_start) {
@@ -149,7 +153,8 @@ struct object *find_if_live(enum kind kind, uint64_t handle) {
 }
 
 struct object *find(enum kind kind, uint64_t handle) {
-    static const char *const names[] = {"allocation", "module", "function", "stream", "fat binary", "context", "event", "registration"};
+    static const char *const names[] = {"allocation", "module", "function", "stream", "fat binary", "context", "event",
+                                        "registration", "linker"};
     struct object *object = find_if_live(kind, handle);
     REQUIRE(object, "%#llx is not a live %s", (unsigned long long)handle, names[kind]);
     return object;

@@ -23,9 +23,12 @@ enum { MULTIPROCESSORS = 6, MOST_DEVICES = 8, MOST_PARAMETERS = 9 };
 __attribute__((noreturn, format(printf, 1, 2))) void violation(const char *format, ...);
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : violation(__VA_ARGS__))
 
-// Every function begins with one of these, and holds the lock until it returns.
+// With FAKE_FRAGILE_EXIT, exit handlers and compilations take long enough to overlap, and must not.
 void expect_no_call_beside(bool exit_handler);
+void linger_if_fragile(void);
 void linger_in_exit_handler(void);
+
+// Every function begins with one of these, and holds the lock until it returns.
 int begin_call(const char *function, bool needs_start);
 void end_call(const int *status);
 #define BEGIN(needs_start) __attribute__((cleanup(end_call))) const int injected = begin_call(__func__, needs_start)
@@ -45,7 +48,7 @@ uint64_t total_memory(void);
 uint64_t free_memory(int device);
 bool has_cooperative_launch(void);
 
-enum kind { MEMORY, MODULE, FUNCTION, STREAM, FAT_BINARY, CONTEXT, EVENT, REGISTRATION };
+enum kind { MEMORY, MODULE, FUNCTION, STREAM, FAT_BINARY, CONTEXT, EVENT, REGISTRATION, LINKER };
 
 struct object {
     struct object *next;

@@ -11,6 +11,7 @@ static const struct part {
     {"launches", "LAUNCHES STREAMS", soak_launches, {1000000, 4}},
     {"plugins", "LOADS LAUNCHING_THREADS", soak_plugins, {2000, 8}},
     {"exits", "EXITS THREADS", soak_exits, {500, 8}},
+    {"early-exits", "EXITS THREADS", soak_early_exits, {500, 8}},
     {"forks", "FORKS THREADS", soak_forks, {500, 8}},
     {"early-forks", "FORKS", soak_early_forks, {500, 0}},
     {"memory", "ROUNDS BYTES_TO_LEAK_EACH_ROUND", soak_memory, {2000, 0}},

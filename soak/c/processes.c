@@ -30,28 +30,50 @@ static void *leave(void *unused) {
     exit(PASSED);
 }
 
-// One exit in eight comes during the start, and every other one from a thread that is not the first.
-static void exit_under_load(long round, long threads) {
-    struct crew *crew = start_crew(threads, 0, any_chore);
-    if (round % 16 < 2)
-        usleep(rand() % 4000);
-    else
-        await_rounds(crew, 1 + rand() % 32);
+// Every other exit comes from a thread that is not the first.
+static void exit_now(long round) {
     if (round % 2) leave(NULL);
     pthread_t thread;
     REQUIRE(!pthread_create(&thread, NULL, leave, NULL));
     pthread_join(thread, NULL);
 }
 
-void soak_exits(long exits, long threads) {
+static void exit_under_load(long round, long threads) {
+    await_rounds(start_crew(threads, 0, any_chore), 1 + rand() % 32);
+    exit_now(round);
+}
+
+static long start_microseconds;
+
+static void exit_while_starting(long round, long threads) {
+    start_crew(threads, 0, any_chore);
+    usleep(rand() % start_microseconds);
+    exit_now(round);
+}
+
+static void expect_clean_exits(void (*child)(long, long), long exits, long threads) {
     struct usage before = usage_now();
     long passed = 0;
     REPEAT (round, exits) {
         if (round && round % 50 == 0) printf("%ld clean so far\n", passed);
-        passed += passes_in_child(exit_under_load, round, threads);
+        passed += passes_in_child(child, round, threads);
     }
     printf("%ld of %ld exits were clean, in %.1f s\n", passed, exits, usage_since(before).seconds);
     REQUIRE(passed == exits);
+}
+
+void soak_exits(long exits, long threads) { expect_clean_exits(exit_under_load, exits, threads); }
+
+// They are spread over the time that a process takes to get its first results and end.
+void soak_early_exits(long exits, long threads) {
+    // The second is timed, since the first also reads the vendor's libraries from the disk.
+    REPEAT (round, 2) {
+        struct usage before = usage_now();
+        REQUIRE(passes_in_child(exit_under_load, round, threads));
+        start_microseconds = 1 + usage_since(before).seconds * 1e6;
+    }
+    printf("each exit comes within %ld ms of the first call\n", start_microseconds / 1000);
+    expect_clean_exits(exit_while_starting, exits, threads);
 }
 
 // Every call is refused at once, and the exit handlers run to their end.

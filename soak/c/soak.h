@@ -77,6 +77,7 @@ void soak_threads(long threads, long rounds);
 void soak_launches(long launches, long streams);
 void soak_plugins(long loads, long launchers);
 void soak_exits(long exits, long threads);
+void soak_early_exits(long exits, long threads);
 void soak_forks(long forks, long threads);
 void soak_early_forks(long forks, long unused);
 void soak_memory(long rounds, long leak);

@@ -60,6 +60,11 @@ fn exits_under_load() {
 }
 
 #[test]
+fn exits_during_the_start() {
+    assert_says(&mut soak("early-exits 48"), "48 of 48");
+}
+
+#[test]
 fn forks_under_load() {
     assert_says(&mut soak("forks 100"), "100 of 100");
 }

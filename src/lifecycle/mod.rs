@@ -1,11 +1,13 @@
 //! Dormant, starting, ready, closed or forked: when things start, and what is counted on the way.
 
+mod gate;
 mod turnstile;
 
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+pub use gate::{Gate, Step};
 pub use turnstile::Turnstile;
 
 use crate::error::{Result, Status};

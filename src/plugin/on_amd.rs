@@ -14,7 +14,7 @@ use crate::backend::amd::{self, Api, Dim3, FatBinaryWrapper, Gpu, Handle, Hooks,
 use crate::device::Memory;
 use crate::error::{Result, Status};
 use crate::hip;
-use crate::lifecycle::{self, CountedBytes};
+use crate::lifecycle::{CountedBytes, Gate, Step};
 use crate::os::memory::Block;
 
 const STREAM_NON_BLOCKING: u32 = 1;
@@ -26,13 +26,16 @@ struct Context {
 }
 
 impl Context {
+    fn inside<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+        Gate::AmdRuntime.pass(|| amd::refuse_if_gone().and_then(|()| hip::inside(&self.runtime, calls)))
+    }
+
     /// Runs `calls` with this GPU current, and leaves the thread's choice as it was. That last step can
     /// fail too, so whatever `calls` creates must have its owner by then.
     fn enter<T>(&self, calls: impl FnOnce(&Api) -> Result<T>) -> Result<T> {
-        amd::refuse_if_gone()?;
         let (api, mut before) = (&self.runtime.api, 0);
         // SAFETY: the only pointer is to a local.
-        hip::inside(&self.runtime, || unsafe {
+        self.inside(|| unsafe {
             api.hipGetDevice(&mut before)?;
             if before == self.device {
                 return calls(api);
@@ -45,13 +48,10 @@ impl Context {
 
     /// For `Drop`, which has nobody to report to. Says whether the runtime has let go.
     fn release(&self, call: impl Fn(&Api) -> Result<()>) -> bool {
-        if !lifecycle::vendors_are_alive() {
-            return false;
-        }
         let mut released = None;
         let entered = self.enter(|api| released.insert(call(api)).clone());
         // A handle names its own device, so one that cannot be made current is no reason to leak.
-        let released = released.unwrap_or_else(|| hip::inside(&self.runtime, || call(&self.runtime.api)));
+        let released = released.unwrap_or_else(|| self.inside(|| call(&self.runtime.api)));
         if let Err(error) = entered {
             crate::log::debug(format_args!("amd: {error}"));
         }
@@ -79,8 +79,16 @@ struct OnAmd {
     image: ManuallyDrop<(Block, Option<Box<FatBinaryWrapper>>)>,
 }
 
+/// Starts the runtime and loads the kernels, unless `overtaken` says that another thread has finished first.
+pub fn start(overtaken: impl Fn() -> bool) -> Result<Option<Started>> {
+    let gate = Gate::AmdRuntime;
+    let runtime = gate.pass_for(Step::Opening, || Runtime::find(None))?;
+    let count = gate.pass_for(Step::Starting, || hip::inside(&runtime, || runtime.start()))?;
+    (!overtaken()).then(|| gate.pass_for(Step::FirstUse, || on_first_suitable(runtime, count))).transpose()
+}
+
 /// Loads the kernels on the first GPU that the embedded code suits, of the started runtime's `count`.
-pub fn start(runtime: Runtime, count: i32) -> Result<Started> {
+fn on_first_suitable(runtime: Runtime, count: i32) -> Result<Started> {
     let gpus =
         hip::inside(&runtime, || (0..count).map(|device| runtime.gpu(device)).collect::<Result<Vec<_>>>())?;
     let bundle = Bundle::parse(BUNDLE).expect("build.rs writes a bundle");

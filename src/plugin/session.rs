@@ -8,11 +8,11 @@ use super::buffer::{Place, stale};
 use super::engine::{DeviceInfo, Direction, Engine};
 use super::kernels::{Embedded, SUM_VECTORS_PER_THREAD, Split, THREADS, blocks_for};
 use super::{on_amd, on_device};
-use crate::backend::{self, Backend, amd, cpu, nvidia};
+use crate::backend::{self, Backend, cpu, nvidia};
 use crate::device::Memory;
 use crate::error::{Result, Status};
+use crate::lifecycle;
 use crate::os::sync::Mutex;
-use crate::{hip, lifecycle};
 
 /// Keeps every launch within the 2^32 work-items that AMD allows on an axis.
 const MOST_ELEMENTS_PER_LAUNCH: u64 = 1 << 33;
@@ -45,11 +45,7 @@ impl Session {
     pub fn start(overtaken: impl Fn() -> bool) -> Result<Self> {
         let (engine, devices) = backend::choose(&backend::candidates()?, |backend| {
             let devices = match backend {
-                Backend::Amd => {
-                    let runtime = amd::Runtime::find(None)?;
-                    let count = hip::inside(&runtime, || runtime.start())?;
-                    return if overtaken() { Ok(None) } else { on_amd::start(runtime, count).map(Some) };
-                }
+                Backend::Amd => return on_amd::start(&overtaken),
                 Backend::Nvidia => nvidia::devices()?,
                 Backend::Cpu => cpu::devices()?,
             };

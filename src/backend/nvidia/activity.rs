@@ -11,11 +11,9 @@ use super::context::{Context, Owned};
 use super::driver::{Driver, Handle};
 use super::staging::Staging;
 use crate::device::finished;
-use crate::error::Result;
+use crate::error::{Result, Status};
 use crate::lifecycle;
 use crate::os::sync::Mutex;
-
-pub const STREAM_NON_BLOCKING: u32 = 1;
 
 pub struct Activity {
     pub context: Arc<Context>,
@@ -61,10 +59,12 @@ impl TrackedStream {
         Ok(())
     }
 
-    /// A stream that answers with an error will run nothing more.
+    /// A stream that answers with an error will run nothing more. One that cannot be asked, because the process is
+    /// exiting, may still run a graph's host function.
     fn is_busy(&self) -> bool {
         let ask = || self.context.enter(|driver| finished(self.settle(driver, Driver::cuStreamQuery)));
-        lifecycle::vendors_are_alive() && matches!(ask(), Ok(false))
+        lifecycle::vendors_are_alive()
+            && ask().map_or_else(|error| error.status() == Status::NotInitialized, |is_idle| !is_idle)
     }
 }
 
@@ -79,13 +79,7 @@ impl Activity {
     }
 
     pub fn new_stream(&self, priority: i32) -> Result<Arc<TrackedStream>> {
-        // SAFETY: creates and destroys a stream. CUDA has nothing less urgent than its default of 0.
-        let owned = unsafe {
-            let create = |driver: &Driver, stream: &mut _| {
-                driver.cuStreamCreateWithPriority(stream, STREAM_NON_BLOCKING, priority.min(0))
-            };
-            Owned::new(&self.context, create, Driver::cuStreamDestroy_v2)?
-        };
+        let owned = Owned::stream(&self.context, priority)?;
         let stream = Arc::new(TrackedStream { owned, submitted: 0.into(), finished: 0.into() });
         let is_needed = |stream: &Arc<TrackedStream>| Arc::strong_count(stream) > 1 || stream.is_busy();
         push_sweeping(&mut self.streams.lock(), Arc::clone(&stream), is_needed);

@@ -3,11 +3,11 @@
 use std::sync::{Arc, Weak};
 
 use super::driver::{Driver, Handle};
-use super::exit::{self, Step};
 use super::translated::Mailbox;
 use crate::error::{Error, Result, Status};
+use crate::lifecycle::{self, Gate, Step};
+use crate::observe;
 use crate::os::sync::Mutex;
-use crate::{lifecycle, observe};
 
 /// The primary context is the one that the CUDA runtime uses, so the host's device pointers are valid in it.
 pub struct Context {
@@ -26,7 +26,7 @@ impl Context {
         // SAFETY: the only pointer is to a local.
         let retain = || unsafe { driver.cuDevicePrimaryCtxRetain(&mut handle, device) };
         observe::span("start-up", "nvidia: create the context", || {
-            exit::DRIVER.pass_for(Step::MakingAContext, retain)
+            Gate::NvidiaDriver.pass_for(Step::FirstUse, retain)
         })?;
         Ok(Self {
             driver: Arc::clone(driver),
@@ -40,7 +40,7 @@ impl Context {
     /// Runs `calls` in this context, and leaves the thread's current one as it was.
     pub fn enter<T>(&self, calls: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
         // SAFETY: the context is retained, and the only pointer is to a temporary.
-        exit::DRIVER.pass(|| unsafe {
+        Gate::NvidiaDriver.pass(|| unsafe {
             self.driver.cuCtxPushCurrent_v2(self.handle)?;
             let result = calls(&self.driver);
             let popped = self.driver.cuCtxPopCurrent_v2(&mut 0);
@@ -80,7 +80,8 @@ impl Drop for Context {
         }
         if lifecycle::vendors_are_alive() {
             // SAFETY: pairs with the retain in `retain`.
-            let _ = exit::DRIVER.pass(|| unsafe { self.driver.cuDevicePrimaryCtxRelease_v2(self.device) });
+            let _ =
+                Gate::NvidiaDriver.pass(|| unsafe { self.driver.cuDevicePrimaryCtxRelease_v2(self.device) });
         }
     }
 }
@@ -104,6 +105,18 @@ impl Owned {
             let mut handle = 0;
             create(driver, &mut handle).map(|()| Self { context: Arc::clone(context), handle, destroy })
         })
+    }
+
+    /// A stream that keeps no order with the host's own CUDA work.
+    pub fn stream(context: &Arc<Context>, priority: i32) -> Result<Self> {
+        const NON_BLOCKING: u32 = 1;
+        // SAFETY: creates and destroys a stream. CUDA has nothing less urgent than its default of 0.
+        unsafe {
+            let create = |driver: &Driver, stream: &mut _| {
+                driver.cuStreamCreateWithPriority(stream, NON_BLOCKING, priority.min(0))
+            };
+            Self::new(context, create, Driver::cuStreamDestroy_v2)
+        }
     }
 }
 

@@ -2,14 +2,12 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use super::exit::{self, Step};
 use crate::error::{Error, Result, Status};
+use crate::lifecycle::{Gate, Step};
 use crate::os::library::{Library, vendor_functions};
 
 /// A context, stream, event, module, function, graph or address of the driver's.
 pub type Handle = u64;
-
-pub const EVENT_DISABLE_TIMING: u32 = 2;
 
 /// `CUDA_MEMCPY3D`.
 #[repr(C)]
@@ -108,14 +106,21 @@ vendor_functions! {
 impl Driver {
     /// Opens and starts the driver.
     pub fn start() -> Result<Self> {
-        let library = exit::DRIVER.pass_for(Step::Opening, || {
+        let library = Gate::NvidiaDriver.pass_for(Step::Opening, || {
             let library = Library::open("libcuda.so.1".as_ref(), libc::RTLD_NOW | libc::RTLD_LOCAL);
             library.map_err(|reason| Status::NoDevice.because(format!("no NVIDIA driver: {reason}")))
         })?;
         let driver = Self::resolve(&library.keep());
         // SAFETY: takes no pointer.
-        exit::DRIVER.pass_for(Step::Starting, || unsafe { driver.cuInit(0) })?;
+        Gate::NvidiaDriver.pass_for(Step::Starting, || unsafe { driver.cuInit(0) })?;
         Ok(driver)
+    }
+
+    pub fn new_event(&self, timed: bool) -> Result<Handle> {
+        const DISABLE_TIMING: u32 = 2;
+        let mut event = 0;
+        // SAFETY: the only pointer is to a local.
+        unsafe { self.cuEventCreate(&mut event, if timed { 0 } else { DISABLE_TIMING }) }.map(|()| event)
     }
 
     fn failure(&self, call: &str, status: i32) -> Error {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::{ptr, slice};
 
-use super::activity::{Activity, STREAM_NON_BLOCKING};
+use super::activity::Activity;
 use super::context::Owned;
 use super::driver::{Driver, Handle};
 use super::enqueue;
@@ -43,12 +43,9 @@ impl Graph {
     pub fn compile(activity: &Arc<Activity>, nodes: &[GraphNode]) -> Result<Self> {
         let context = &activity.context;
         let commands: Box<[_]> = nodes.iter().map(|node| node.command.clone()).collect();
+        let stream = Owned::stream(context, 0)?;
         // SAFETY: each object is paired with its way of destroying, and held while the next is made from it.
         let executable = unsafe {
-            let create = |driver: &Driver, stream: &mut _| {
-                driver.cuStreamCreateWithPriority(stream, STREAM_NON_BLOCKING, 0)
-            };
-            let stream = Owned::new(context, create, Driver::cuStreamDestroy_v2)?;
             let mut captured = Ok(());
             let capture = |driver: &Driver, graph: &mut _| {
                 driver.cuStreamBeginCapture_v2(stream.handle, CAPTURE_RELAXED)?;

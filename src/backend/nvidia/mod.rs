@@ -4,8 +4,8 @@ mod activity;
 mod context;
 mod driver;
 mod enqueue;
-mod exit;
 mod graph;
+mod jit;
 mod memory;
 mod module;
 mod queue;
@@ -25,6 +25,7 @@ pub use translated::check_variables;
 use super::image;
 use crate::device::{CompiledGraph, Device, GraphNode, Memory, MemoryKind, Module, Properties, Queue};
 use crate::error::{Result, Status};
+use crate::lifecycle::Gate;
 use crate::observe;
 use crate::os::text_in;
 
@@ -43,7 +44,7 @@ struct Gpu {
 /// Starts the driver and lists its GPUs, of which there is at least one.
 pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
     let driver = Arc::new(observe::span("start-up", "nvidia: start the driver", Driver::start)?);
-    exit::DRIVER.pass(|| list(&driver))
+    Gate::NvidiaDriver.pass(|| list(&driver))
 }
 
 fn list(driver: &Arc<Driver>) -> Result<Vec<Arc<dyn Device>>> {

@@ -5,13 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::activity::Activity;
-use super::context::{Context, Owned};
+use super::context::Owned;
 use super::driver::{Driver, Handle};
-use super::exit::{self, Step};
+use super::jit;
 use crate::backend::image::not_found;
 use crate::device::{self, KernelTraits};
 use crate::error::{Error, Result, Status};
-use crate::os::text_in;
 
 // From CUfunction_attribute.
 const MAX_THREADS: i32 = 0;
@@ -41,65 +40,21 @@ pub struct Kernel {
     traits: KernelTraits,
 }
 
-/// Room for what the driver's compiler has to complain of.
-pub struct JitLog(Vec<u8>);
-
-impl JitLog {
-    /// The error log and its size, from `CUjit_option`.
-    pub const OPTIONS: [i32; 2] = [5, 6];
-
-    pub fn new() -> Self {
-        Self(vec![0; 2048])
-    }
-
-    pub fn values(&mut self) -> [u64; 2] {
-        [self.0.as_mut_ptr() as u64, self.0.len() as u64]
-    }
-
-    pub fn explain(&self, error: Error) -> Error {
-        match text_in(&self.0).trim() {
-            "" => error,
-            log => error.status().because(format!("{error}: {log}")),
-        }
-    }
-}
-
 pub fn load(
     activity: &Arc<Activity>,
     code: &[u8],
     shared_bytes_per_block: u32,
 ) -> Result<Arc<dyn device::Module>> {
-    // PTX must be terminated, and a copy is aligned as ELF must be.
-    let mut image = lazyhip_rdna::format::owned(code)?;
-    image.push(0);
-    let mut log = JitLog::new();
-    let mut values = log.values();
-    // SAFETY: loads and unloads a module. The image is whole, and each option has its value.
-    let module = unsafe {
-        let load = |driver: &Driver, module: &mut _| {
-            driver.cuModuleLoadDataEx(
-                module,
-                image.as_ptr(),
-                2,
-                JitLog::OPTIONS.as_ptr(),
-                values.as_mut_ptr(),
-            )
-        };
-        let load = || Owned::new(&activity.context, load, Driver::cuModuleUnload);
-        if code.starts_with(&object::elf::ELFMAG) {
-            load()
-        } else {
-            exit::COMPILER.pass_for(Step::LoadingText, load)
-        }
-    };
-    let module = module.map_err(|error| log.explain(error))?;
+    let module = jit::load(&activity.context, code)?;
     let loaded = Loaded { activity: Arc::clone(activity), module: Arc::new(module), shared_bytes_per_block };
     Ok(Arc::new(Module(Arc::new(loaded))))
 }
 
 impl Loaded {
-    fn context(&self) -> &Context {
-        &self.activity.context
+    /// The driver leaves part of a load until something in the module is looked up.
+    fn look_up<T>(&self, calls: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
+        let context = &self.activity.context;
+        jit::in_compiler(context, || context.enter(calls))
     }
 }
 
@@ -113,7 +68,7 @@ impl device::Module for Module {
         let c_name = CString::new(name).map_err(|_| not_found("kernel", name))?;
         let mut function = 0;
         // SAFETY: the module is loaded, the name terminated, and the other pointers are to locals.
-        let traits = self.0.context().enter(|driver| unsafe {
+        let traits = self.0.look_up(|driver| unsafe {
             let found = driver.cuModuleGetFunction(&mut function, self.0.module.handle, c_name.as_ptr());
             found.map_err(name_failure("kernel", name))?;
             let attribute = |attribute| {
@@ -152,7 +107,7 @@ impl device::Module for Module {
         let c_name = CString::new(name).map_err(|_| not_found("variable", name))?;
         let (mut address, mut size) = (0, 0);
         // SAFETY: the module is loaded, the name terminated, and the other pointers are to locals.
-        let found = self.0.context().enter(|driver| unsafe {
+        let found = self.0.look_up(|driver| unsafe {
             driver.cuModuleGetGlobal_v2(&mut address, &mut size, self.0.module.handle, c_name.as_ptr())
         });
         found.map(|()| address..address + size).map_err(name_failure("variable", name))
@@ -167,7 +122,7 @@ impl device::Kernel for Kernel {
     fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: u32) -> Result<u32> {
         let mut blocks = 0;
         // SAFETY: the function's module is held, and the only pointer is to a local.
-        self.loaded.context().enter(|driver| unsafe {
+        self.loaded.activity.context.enter(|driver| unsafe {
             let (threads, shared) = (threads as i32, dynamic_shared_bytes as usize);
             driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.function, threads, shared)
         })?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::activity::{Activity, TrackedStream};
 use super::context::Context;
-use super::driver::{Driver, EVENT_DISABLE_TIMING, Handle};
+use super::driver::{Driver, Handle};
 use super::enqueue;
 use crate::device::{self, Command, HostCall, Marker, Queue, finished};
 use crate::error::{Result, contain_panic};
@@ -87,10 +87,7 @@ pub fn mark(stream: &TrackedStream, timed: bool) -> Result<Arc<dyn Marker>> {
     let spare = context.spare_events[usize::from(timed)].lock().pop();
     // SAFETY: the stream is held, and the event is new or spare.
     context.ask(|driver| unsafe {
-        let mut handle = spare.unwrap_or(0);
-        if spare.is_none() {
-            driver.cuEventCreate(&mut handle, if timed { 0 } else { EVENT_DISABLE_TIMING })?;
-        }
+        let handle = spare.map_or_else(|| driver.new_event(timed), Ok)?;
         let event = Event { context: Arc::clone(context), handle, timed };
         stream.count(driver.cuEventRecord(handle, stream.handle))?;
         Ok(Arc::new(event) as Arc<dyn Marker>)

@@ -120,7 +120,6 @@ impl Board {
 }
 
 /// `copy_nonoverlapping` by stores that pass the caches. libc uses those only for far longer copies than a piece.
-#[cfg(target_arch = "x86_64")]
 unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
     use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
     const LINE: usize = 64;
@@ -138,6 +137,3 @@ unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
         ptr::copy_nonoverlapping(from.add(tail), to.add(tail), len - tail);
     }
 }
-
-#[cfg(not(target_arch = "x86_64"))]
-use ptr::copy_nonoverlapping as stream;

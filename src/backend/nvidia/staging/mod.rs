@@ -11,7 +11,7 @@ use std::sync::Arc;
 use crew::{Crew, Job, PIECE};
 
 use super::context::{Context, Owned};
-use super::driver::{Driver, EVENT_DISABLE_TIMING, Handle};
+use super::driver::{Driver, Handle};
 use super::enqueue;
 use super::memory::SharedPages;
 use crate::device::Transfer;
@@ -117,9 +117,7 @@ fn memory_type(driver: &Driver, address: u64) -> Result<u32> {
 
 impl Stager {
     fn new(context: &Arc<Context>) -> Result<Self> {
-        let create =
-            // SAFETY: the only pointer is to a handle.
-            |driver: &Driver, event: &mut _| unsafe { driver.cuEventCreate(event, EVENT_DISABLE_TIMING) };
+        let create = |driver: &Driver, event: &mut _| driver.new_event(false).map(|new| *event = new);
         // SAFETY: creates and destroys an event.
         let event = |_| unsafe { Owned::new(context, create, Driver::cuEventDestroy_v2) };
         Ok(Self {

@@ -4,14 +4,10 @@ use std::sync::Arc;
 
 use super::cache::{Cache, Key};
 use crate::backend::nvidia::activity::Activity;
-use crate::backend::nvidia::context::Owned;
-use crate::backend::nvidia::driver::Driver;
-use crate::backend::nvidia::exit::{self, Step};
-use crate::backend::nvidia::module::{self, JitLog};
+use crate::backend::nvidia::{jit, module};
 use crate::device::{Kernel, Properties};
 use crate::error::{Result, Status};
 
-const JIT_INPUT_PTX: i32 = 1;
 /// The first whose threads are scheduled one by one, and whose memory model the translation counts on.
 const OLDEST_ARCHITECTURE: u32 = 70;
 
@@ -67,39 +63,8 @@ impl Compiler {
         {
             return Ok(kernel);
         }
-        let binary = exit::COMPILER.pass_for(Step::Linking, || self.compile(ptx))?;
+        let binary = jit::compile(&self.activity.context, ptx)?;
         self.cache.iter().for_each(|cache| cache.put(&key, &binary));
         load(&binary)?
-    }
-
-    /// Only the driver's linker hands back what it has compiled.
-    fn compile(&self, ptx: &str) -> Result<Vec<u8>> {
-        let (text, mut log, context) =
-            ([ptx.as_bytes(), &[0]].concat(), JitLog::new(), &self.activity.context);
-        let (options, mut values) = (JitLog::OPTIONS, log.values());
-        // SAFETY: creates and destroys a linker, which the log and its options outlive. The text is
-        // terminated, and the binary is copied while the linker still holds it.
-        let binary = unsafe {
-            let create = |driver: &Driver, linker: &mut _| {
-                driver.cuLinkCreate_v2(values.len() as u32, options.as_ptr(), values.as_mut_ptr(), linker)
-            };
-            let linker = Owned::new(context, create, Driver::cuLinkDestroy)?;
-            context.enter(|driver| {
-                let (mut binary, mut size, none) = (std::ptr::null(), 0, std::ptr::null_mut());
-                driver.cuLinkAddData_v2(
-                    linker.handle,
-                    JIT_INPUT_PTX,
-                    text.as_ptr(),
-                    text.len(),
-                    c"ptx".as_ptr(),
-                    0,
-                    none,
-                    none,
-                )?;
-                driver.cuLinkComplete(linker.handle, &mut binary, &mut size)?;
-                Ok(std::slice::from_raw_parts(binary, size).to_vec())
-            })
-        };
-        binary.map_err(|error| log.explain(error))
     }
 }
