@@ -9,8 +9,8 @@ pub use crate::error::{Status, catch_panic, contain_panic};
 pub use crate::log::{debug, notice};
 pub use crate::observe::{CHECK_FAILED, prepare_trace};
 pub use crate::os::library::shadowed_symbol;
-use crate::os::loader::{self, Departure};
-pub use crate::os::memory::is_unreadable;
+pub use crate::os::probe::is_unreadable;
+use crate::os::stack::{self, Departure};
 pub use crate::plugin::{BUNDLE as EMBEDDED_BUNDLE, raw};
 use crate::{backend, lifecycle, plugin};
 
@@ -43,7 +43,7 @@ pub fn depart() {
     if !lifecycle::has_begun() && !observe::is_observing() {
         return hip::registry::clear_if_empty();
     }
-    match loader::departure() {
+    match stack::departure() {
         None | Some(Departure::Exit) => return observe::conclude_at_exit(),
         Some(Departure::UnloadDuringExit) => lifecycle::presume_vendors_gone(),
         Some(Departure::Unload) => {}

@@ -10,7 +10,7 @@ use crate::backend::amd::FatBinaryWrapper;
 use crate::error::{Result, Status};
 use crate::lifecycle::{self, Turnstile};
 use crate::log;
-use crate::os::memory::is_unreadable;
+use crate::os::probe::is_unreadable;
 use crate::os::sync::Mutex;
 use crate::runtime::{self, Handle, Runtime};
 

@@ -17,7 +17,7 @@ use super::symbol::Symbols;
 pub use super::symbol::{Symbol, SymbolKind};
 use crate::backend::amd::FatBinaryWrapper;
 use crate::error::{Result, Status};
-use crate::os::loader::{self, Departure};
+use crate::os::stack::{self, Departure};
 use crate::os::sync::Mutex;
 use crate::os::thread::Uncancellable;
 use crate::runtime::{Handle, Runtime};
@@ -164,7 +164,7 @@ pub fn unregister(handle: Handle) -> Result<()> {
     };
     // At exit the code stays mapped, other threads may still be launching it, and a vendor's runtime,
     // having been opened after the binary was registered, has run its exit handlers already.
-    let departure = loader::departure_of(wrapper as usize);
+    let departure = stack::departure_of(wrapper as usize);
     if departure == Some(Departure::Exit) {
         return Ok(());
     }

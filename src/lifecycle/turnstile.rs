@@ -8,7 +8,7 @@
 use std::time::{Duration, Instant};
 
 use crate::os::sync::{Condvar, Mutex};
-use crate::os::{loader, thread};
+use crate::os::{stack, thread};
 
 /// For a constructor that the stack walk cannot see, because its code has no unwind tables.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -32,7 +32,7 @@ impl Turnstile {
     }
 
     pub fn enter(&self) -> Turn<'_> {
-        let may_wait = !loader::is_called_by_loader();
+        let may_wait = !stack::is_called_by_loader();
         let mut holder = self.holder.lock();
         while may_wait && let Some(left) = holder.and_then(|(_, since)| PATIENCE.checked_sub(since.elapsed()))
         {

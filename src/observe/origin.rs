@@ -9,6 +9,7 @@ use object::{LittleEndian, Object, ObjectSymbol, ReadCache, SymbolKind};
 
 use super::text::printable;
 use crate::os::loader::{self, LoadedObject};
+use crate::os::stack;
 
 /// The start of each function on the stack that is not lazyhip's, nearest first.
 pub struct Stack(Vec<usize>);
@@ -24,7 +25,7 @@ impl Stack {
         let own = loader::object_holding(Self::here as *const () as usize)
             .map(|object| object.span)
             .unwrap_or_default();
-        let callers = loader::callers();
+        let callers = stack::callers();
         // lazyhip may be further up too, or be part of the program, as it is in a Rust one.
         let outside = callers.iter().position(|function| !own.contains(function)).unwrap_or(0);
         Self(callers[outside..].iter().copied().filter(|&function| function != 0).collect())
@@ -56,7 +57,7 @@ impl Stack {
             Some(start) if frames.get(start + 1).is_some_and(|next| next.file == frames[start].file) => {
                 "after main began"
             }
-            None if !loader::is_called_by_loader() => "after main began",
+            None if !stack::is_called_by_loader() => "after main began",
             _ => "before main",
         }
     }

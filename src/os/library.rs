@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use libloading::os::unix;
 
-use super::{loader, search};
+use super::{loader, search, stack};
 
 /// A library that may still be closed again, by dropping it.
 pub struct Library(unix::Library);
@@ -65,7 +65,7 @@ pub fn shadowed_symbol(name: &CStr) -> Option<NonNull<c_void>> {
     let own = loader::own_object();
     let in_callers_scope = || {
         let caller =
-            loader::callers().into_iter().filter_map(loader::object_at).find(|&base| Some(base) != own)?;
+            stack::callers().into_iter().filter_map(loader::object_at).find(|&base| Some(base) != own)?;
         let path = loader::loaded_objects().into_iter().find(|object| object.base == caller)?.path;
         Library::loaded(path.as_os_str())?.symbol(name)
     };

@@ -3,7 +3,10 @@
 pub mod library;
 pub mod loader;
 pub mod memory;
-mod search;
+pub mod probe;
+pub mod search;
+pub mod stack;
+pub mod supply;
 pub mod sync;
 pub mod thread;
 

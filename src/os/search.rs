@@ -4,18 +4,17 @@
 //! `LD_LIBRARY_PATH=/opt/lib:$LD_LIBRARY_PATH` leaves one by accident. lazyhip asks for libraries that most
 //! machines lack, so a file of such a name in a folder that others can write to would always be found.
 
-use std::ffi::OsStr;
+use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-
-use super::loader;
+use std::slice;
 
 /// The files to try for `name`, or `None` if it can be left to the loader.
 pub fn files_for(name: &OsStr) -> Option<Vec<PathBuf>> {
     if name.as_bytes().contains(&b'/') {
         return None;
     }
-    let folders = loader::search_folders();
+    let folders = folders();
     if folders.iter().all(|folder| folder.is_absolute()) {
         return None;
     }
@@ -35,6 +34,43 @@ fn in_order(name: &OsStr, folders: &[PathBuf], cache: &[u8]) -> impl Iterator<It
     let cached = cached.filter(move |file| file.file_name() == Some(name)).map(Path::to_owned);
     let within = move |folder: &PathBuf| folder.join(name);
     named.iter().map(within).chain(cached).chain(system.iter().map(within)).filter(|file| file.is_absolute())
+}
+
+/// The folders that the loader searches for the program's own libraries, its cache aside.
+pub fn folders() -> Vec<PathBuf> {
+    #[repr(C)]
+    struct Header {
+        size: usize,
+        count: u32,
+    }
+    #[repr(C)]
+    struct Folder {
+        name: *const c_char,
+        flags: u32,
+    }
+    // SAFETY: follows dlinfo's protocol: ask for the size, put size and count at the start of a buffer of
+    // that size, and have it filled with a header, the folders, and the names that they point to.
+    unsafe {
+        let program = libc::dlopen(std::ptr::null(), libc::RTLD_LAZY);
+        let mut header = Header { size: 0, count: 0 };
+        if program.is_null()
+            || libc::dlinfo(program, libc::RTLD_DI_SERINFOSIZE, (&raw mut header).cast()) != 0
+        {
+            return Vec::new();
+        }
+        let count = header.count as usize;
+        let mut buffer = vec![0_u64; header.size.div_ceil(8) + 2];
+        let start = buffer.as_mut_ptr().cast::<Header>();
+        start.write(header);
+        if libc::dlinfo(program, libc::RTLD_DI_SERINFO, start.cast()) != 0 {
+            return Vec::new();
+        }
+        let folders = slice::from_raw_parts(start.add(1).cast::<Folder>(), count);
+        folders
+            .iter()
+            .map(|folder| OsStr::from_bytes(CStr::from_ptr(folder.name).to_bytes()).into())
+            .collect()
+    }
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use super::buffer::{self, Buffer, Place};
 use super::engine::Direction;
 use super::session;
 use crate::error::{Result, Status};
-use crate::os::memory::is_unreadable;
+use crate::os::probe::is_unreadable;
 
 /// Host arrays go through the device this many elements at a time, so that any length fits.
 const PIECE: usize = 16 << 20;

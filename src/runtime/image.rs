@@ -9,7 +9,8 @@ use lazyhip_rdna::bundle;
 use lazyhip_rdna::format::limit;
 
 use crate::error::{Result, Status};
-use crate::os::memory::{PAGE, is_unreadable};
+use crate::os::memory::PAGE;
+use crate::os::probe::is_unreadable;
 
 /// The image that begins at `start`. HIP gives no length, so the image's own headers must tell.
 ///

@@ -9,7 +9,7 @@ use super::advice::Advice;
 use super::{Handle, Pool, Runtime, new_handle};
 use crate::device::{Memory, MemoryKind};
 use crate::error::{Error, Result, Status};
-use crate::os::memory::is_unreadable;
+use crate::os::probe::is_unreadable;
 use crate::os::sync::RwLock;
 
 const PITCH_ALIGNMENT: u64 = 256;

@@ -7,7 +7,7 @@ use super::ordering::Traffic;
 use super::{Handle, Operation, Runtime};
 use crate::device::{Command, Extent, Fill, Rows, Transfer};
 use crate::error::{Result, Status};
-use crate::os::memory::is_unreadable;
+use crate::os::probe::is_unreadable;
 
 /// CUDA's limit, and the one that the devices report.
 const MAX_PITCH: u64 = i32::MAX as u64;

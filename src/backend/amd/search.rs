@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::config;
 use crate::error::{Result, Status};
 use crate::os::library::{Library, Resident};
-use crate::os::loader;
+use crate::os::{self, loader};
 
 const BARE_NAME: &str = "libamdhip64.so";
 pub const MAJORS: [u32; 3] = [7, 6, 5];
@@ -87,7 +87,7 @@ pub fn candidates(major: Option<u32>) -> Vec<PathBuf> {
         name.starts_with("libamdhip64") && (major.is_none() || its_major.is_none() || its_major == major)
     });
     // Where lazyhip stands in under a versioned name, that name leads to lazyhip: only a path gets past it.
-    let folders = installations().map(|root| root.join("lib")).chain(loader::search_folders());
+    let folders = installations().map(|root| root.join("lib")).chain(os::search::folders());
     let names = || versioned.iter().chain(&bare);
     let files = folders
         .filter(|folder| folder.is_absolute())

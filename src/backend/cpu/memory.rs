@@ -9,7 +9,8 @@ use lazyhip_rdna::cpu::AddressSpace;
 use crate::device::{Memory, MemoryKind};
 use crate::error::{Result, Status};
 use crate::lifecycle::CountedBytes;
-use crate::os::memory::{Block, Supply};
+use crate::os::memory::Block;
+use crate::os::supply::Supply;
 
 /// Linux grants more memory than it has, and kills the process that comes to use it.
 /// The heap keeps its own account, so that too much is an error as it is on a GPU.

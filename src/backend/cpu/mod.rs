@@ -17,7 +17,7 @@ use scheduler::Scheduler;
 use super::image;
 use crate::device::{Device, Memory, MemoryKind, Module, Properties, Queue};
 use crate::error::{Result, Status};
-use crate::os::memory::is_unwritable;
+use crate::os::probe::is_unwritable;
 use crate::{config, observe};
 
 const THREADS_PER_MULTIPROCESSOR: u32 = 2048;

@@ -1,0 +1,54 @@
+//! How much memory the machine has to give.
+
+use std::fs;
+use std::path::Path;
+
+use super::memory::PAGE;
+
+/// The machine's memory in bytes, as far as this process's control groups let it be used.
+#[derive(Clone, Copy)]
+pub struct Supply {
+    pub total: u64,
+    pub available: u64,
+}
+
+impl Supply {
+    pub fn now() -> Self {
+        // SAFETY: sysconf takes no pointer.
+        let pages = |name| unsafe { libc::sysconf(name) }.max(0) as u64 * PAGE as u64;
+        let available = field(Path::new("/proc/meminfo"), "MemAvailable:").map(|kib| kib << 10);
+        let available = available.unwrap_or_else(|| pages(libc::_SC_AVPHYS_PAGES));
+        let mut supply = Self { total: pages(libc::_SC_PHYS_PAGES), available };
+        for line in fs::read_to_string("/proc/self/cgroup").unwrap_or_default().lines() {
+            let (root, group, files) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+                [_, "", group] => {
+                    ("/sys/fs/cgroup", group, ["memory.max", "memory.current", "inactive_file"])
+                }
+                [_, "memory", group] => (
+                    "/sys/fs/cgroup/memory",
+                    group,
+                    ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"],
+                ),
+                _ => continue,
+            };
+            for group in Path::new(group.trim_start_matches('/')).ancestors() {
+                supply.confine(&Path::new(root).join(group), files);
+            }
+        }
+        supply
+    }
+
+    fn confine(&mut self, group: &Path, [limit, usage, cache]: [&str; 3]) {
+        let Some(limit) = field(&group.join(limit), "") else { return };
+        let usage = field(&group.join(usage), "").unwrap_or(0);
+        let reclaimable = field(&group.join("memory.stat"), cache).unwrap_or(0);
+        self.total = self.total.min(limit);
+        self.available = self.available.min(limit.saturating_sub(usage.saturating_sub(reclaimable)));
+    }
+}
+
+/// The number after `label` on the first line of a file that begins with it.
+fn field(file: &Path, label: &str) -> Option<u64> {
+    let text = fs::read_to_string(file).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
+}
