@@ -55,6 +55,22 @@ CASE(an_update_leaves_launches_already_queued) {
     EQUAL(value_of(word), 112u);
 }
 
+CASE(an_updated_graph_follows_its_earlier_launch_on_another_stream) {
+    hipGraph_t graph = new_graph();
+    u32 *word = device_word();
+    hipGraphNode_t node = add_append(graph, {}, word, 1);
+    hipGraphExec_t exec = instantiate(graph);
+    hipStream_t first = new_stream(hipStreamNonBlocking), second = new_stream(hipStreamNonBlocking);
+    run(exec, first);
+    Append two(word, 2);
+    Gate gate(first);
+    OK(hipGraphLaunch(exec, first));
+    OK(hipGraphExecKernelNodeSetParams(exec, node, &two.params));
+    OK(hipGraphLaunch(exec, second));
+    gate.blocks([&] { OK(hipStreamSynchronize(second)); });
+    EQUAL(value_of(word), 112u);
+}
+
 CASE(kernel_attributes_are_kept_copied_and_obeyed) {
     hipGraph_t graph = new_graph();
     Append kernel(device_word(), 1);

@@ -10,6 +10,7 @@ use crate::device::{Command, CompiledGraph, GraphNode, Marker, Queue};
 use crate::error::{Result, Status};
 use crate::os::sync::Mutex;
 use crate::runtime::ordering::Traffic;
+use crate::runtime::stream::Stream;
 use crate::runtime::{Handle, Operation, Runtime};
 
 pub(in crate::runtime) struct Executable {
@@ -27,6 +28,18 @@ struct State {
     checked_at: u64,
     /// A graph never runs beside itself.
     latest_launch: Option<Arc<dyn Marker>>,
+    /// The device orders the launches of one compiled graph, so they need a marker only once it is replaced.
+    unmarked_launch: Option<Arc<Stream>>,
+}
+
+impl State {
+    fn follow_latest_launch(&mut self, queue: &dyn Queue) -> Result<()> {
+        if let Some(running) = self.latest_launch.as_ref().filter(|latest| !latest.has_passed()) {
+            queue.wait(running)?;
+        }
+        self.latest_launch = None;
+        Ok(())
+    }
 }
 
 struct Prepared {
@@ -40,7 +53,8 @@ impl Runtime {
         let device = self.current_device();
         let checked_at = self.allocations.removals();
         let prepared = Some(self.prepare(&plan, device)?);
-        let state = Mutex::new(State { plan, prepared, checked_at, latest_launch: None });
+        let state =
+            Mutex::new(State { plan, prepared, checked_at, latest_launch: None, unmarked_launch: None });
         Ok(self.executables.add(|handle| Executable { handle, device, flags, state }).handle)
     }
 
@@ -96,9 +110,7 @@ impl Runtime {
         let Some(compiled) = &prepared.compiled else {
             let commands = self.commands_for(&prepared.flat)?;
             return self.submit(&stream, Traffic::Other, |queue| {
-                if let Some(running) = state.latest_launch.as_ref().filter(|latest| !latest.has_passed()) {
-                    queue.wait(running)?;
-                }
+                state.follow_latest_launch(queue)?;
                 self.submit_one_by_one(&prepared.flat, commands, queue)?;
                 state.latest_launch = Some(queue.mark(false)?);
                 Ok(())
@@ -109,9 +121,14 @@ impl Runtime {
             self.commands_for(&prepared.flat)?;
             state.checked_at = removals;
         }
-        // SAFETY: the allocations are live, freeing one waits for the device, and whoever added a node
-        // vouched for its ordinary host memory.
-        self.submit(&stream, Traffic::Other, |queue| unsafe { compiled.submit_to(queue) })
+        self.submit(&stream, Traffic::Other, |queue| {
+            state.follow_latest_launch(queue)?;
+            // SAFETY: the allocations are live, freeing one waits for the device, and whoever added a node
+            // vouched for its ordinary host memory.
+            unsafe { compiled.submit_to(queue) }
+        })?;
+        state.unmarked_launch = Some(stream);
+        Ok(())
     }
 
     fn submit_one_by_one(
@@ -133,6 +150,9 @@ impl Runtime {
     fn revise<T>(&self, handle: Handle, change: impl FnOnce(&mut Plan) -> Result<T>) -> Result<T> {
         let executable = self.executable(handle)?;
         let mut state = executable.state.lock();
+        if let Some(stream) = state.unmarked_launch.take() {
+            state.latest_launch = Some(stream.queue.mark(false)?);
+        }
         let changed = change(&mut state.plan)?;
         state.prepared = None;
         Ok(changed)
