@@ -10,10 +10,7 @@ use crate::cpu::fault::{Access, Cause};
 use crate::cpu::gang::Gang;
 use crate::cpu::members;
 use crate::cpu::step::{Step, StepResult};
-use crate::ops::{Address, Op, PRIVATE_APERTURE, Register, SHARED_APERTURE, Value, Width};
-
-/// In the last word of a buffer resource: the buffer is the lane's private memory.
-pub const ADD_TID_ENABLE: u32 = 1 << 23;
+use crate::ops::{ADD_TID_ENABLE, Address, Op, PRIVATE_APERTURE, Register, SHARED_APERTURE, Value, Width};
 
 /// The widest access.
 const MAX_BYTES: usize = 64;

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::lane::{self, ADD_TID_ENABLE};
+use super::lane;
 use super::streams::{Access, Ahead};
 use super::words::Words;
 use super::{Addressing, private};
@@ -12,7 +12,7 @@ use crate::cpu::simd::{Simd, Task, each};
 use crate::cpu::step::{Step, StepResult};
 use crate::cpu::vectors::Shape;
 use crate::cpu::{first_wave, joined, waves_in};
-use crate::ops::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::ops::{ADD_TID_ENABLE, PRIVATE_APERTURE, SHARED_APERTURE};
 
 /// How far from the first lane's the other addresses may lie. It keeps offsets from wrapping in between.
 const REACH: u64 = 1 << 29;
