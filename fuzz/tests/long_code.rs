@@ -87,3 +87,15 @@ fn calls_to_every_part_of_one_long_run_are_refused() {
     const CALL: u32 = 0xbb1e_0000 | CALLS;
     expect(false, repeat_n(CALL, CALLS as usize).chain([END]).chain(repeat_n(ADD, 20_000)));
 }
+
+/// The linker follows return addresses through lanes, and would remember 6,400 of them at each of 4,000 blocks.
+#[test]
+fn a_return_address_in_every_lane_of_every_register_is_refused() {
+    /// `s_setpc_b64 s[30:31]`
+    const RETURN: u32 = 0xbe80_201e;
+    // `v_writelane_b32 v2, s30, lane`, and `v_mov_b32 v{register}, v2`
+    let park = (0..32).flat_map(|lane| [0xd761_0002, 30 | (128 + lane) << 9]);
+    let spread = (3..202).map(|register| 0x7e00_0302 | register << 17);
+    let conditions = (0..2000).flat_map(|_| [COMPARE, branch(1), ADD]);
+    expect(false, park.chain(spread).chain(conditions).chain([RETURN]));
+}

@@ -87,7 +87,7 @@ impl fmt::Display for Untranslatable {
             Self::Unrunnable(reason) => reason.fmt(f),
             Self::TooLarge => write!(
                 f,
-                "more than {} operations or {} basic blocks, with all that it can call",
+                "more than {} operations or {} basic blocks with all that it can call, or too many code addresses to follow",
                 link::LARGEST,
                 link::MOST_BLOCKS
             ),

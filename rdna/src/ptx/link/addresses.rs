@@ -12,6 +12,9 @@ use crate::ops::{Address, Exit, Function, Op, PRIVATE_RESOURCE, Register, Routin
 /// The word that [`Known::PrivateResource`] stands for.
 pub const PRIVATE_MARK: u32 = PRIVATE_RESOURCE[3];
 
+/// Of all blocks' states together, at some 60 bytes each.
+const MOST_FACTS: usize = 1 << 22;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Known {
     /// The low word of the address of this offset in the image.
@@ -39,6 +42,8 @@ pub struct Findings {
     pub targets: BTreeMap<u64, Known>,
     /// The offsets of the buffer instructions that are sure to reach private memory.
     private: BTreeSet<u64>,
+    /// Whether there was too much to follow. Nothing has been found then, and the routine must be refused.
+    pub is_too_much: bool,
 }
 
 impl Findings {
@@ -56,6 +61,7 @@ impl Findings {
 
 /// `has_stack` if the routine starts with the private resource in its usual place.
 pub fn follow(object: &CodeObject, routine: &Routine, has_stack: bool) -> Findings {
+    let too_much = || Findings { is_too_much: true, ..Findings::default() };
     let mut start = State::default();
     start.0.insert((Holder::Register(LINK), 0), Known::Return);
     if has_stack {
@@ -64,6 +70,7 @@ pub fn follow(object: &CodeObject, routine: &Routine, has_stack: bool) -> Findin
     let mut findings = Findings::default();
     let mut states = BTreeMap::from([(routine.entry, start)]);
     let mut pending = BTreeSet::from([routine.entry]);
+    let mut facts = 0;
     while let Some(offset) = pending.pop_first() {
         let (block, mut state) = (&routine.blocks[&offset], states[&offset].clone());
         for (at, op) in &block.ops {
@@ -74,6 +81,9 @@ pub fn follow(object: &CodeObject, routine: &Routine, has_stack: bool) -> Findin
                 };
             }
             state.step(object, op);
+            if state.0.len() > MOST_FACTS / 8 {
+                return too_much();
+            }
         }
         if let Exit::Call { target, .. } | Exit::Indirect { target } = block.exit {
             findings.targets.remove(&offset);
@@ -81,8 +91,12 @@ pub fn follow(object: &CodeObject, routine: &Routine, has_stack: bool) -> Findin
         }
         for next in block.exit.successors() {
             let mut agreed = state.clone();
-            if let Some(before) = states.get(&next) {
-                agreed.0.retain(|place, known| before.0.get(place) == Some(known));
+            match states.get(&next) {
+                Some(before) => agreed.0.retain(|place, known| before.0.get(place) == Some(known)),
+                None => facts += agreed.0.len(),
+            }
+            if facts > MOST_FACTS {
+                return too_much();
             }
             if states.get(&next) != Some(&agreed) {
                 states.insert(next, agreed);

@@ -126,7 +126,8 @@ impl Linker<'_> {
     }
 
     fn operations(&mut self, entry: u64) -> usize {
-        routine::operations(&self.routine(entry).0)
+        let (routine, findings) = &*self.routine(entry);
+        if findings.is_too_much { LARGEST + 1 } else { routine::operations(routine) }
     }
 
     fn instantiate(&mut self, entry: u64, caller: Option<usize>) -> usize {
