@@ -35,7 +35,7 @@ struct Ahead {
 #[derive(Default)]
 pub(super) struct StreamOrder {
     null_followed: AtomicU64,
-    /// Whether the stream is in its device's `Ahead`. It changes only under that lock.
+    /// Whether the stream, unless it has been destroyed, is in its device's `Ahead`. It changes only under that lock.
     is_ahead: AtomicBool,
     /// The copies, waits and host functions so far, which an any-order launch may not overtake.
     obstacles: AtomicU64,

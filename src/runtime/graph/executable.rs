@@ -28,17 +28,17 @@ struct State {
     checked_at: u64,
     /// A graph never runs beside itself.
     latest_launch: Option<Arc<dyn Marker>>,
-    /// The device orders the launches of one compiled graph, so they need a marker only once it is replaced.
+    is_revised: bool,
+    /// The device orders the launches of one compiled graph, so until the first change they get no marker.
     unmarked_launch: Option<Arc<Stream>>,
 }
 
 impl State {
-    fn follow_latest_launch(&mut self, queue: &dyn Queue) -> Result<()> {
-        if let Some(running) = self.latest_launch.as_ref().filter(|latest| !latest.has_passed()) {
-            queue.wait(running)?;
-        }
-        self.latest_launch = None;
-        Ok(())
+    fn follow_latest_launch(&self, queue: &dyn Queue) -> Result<()> {
+        self.latest_launch
+            .iter()
+            .filter(|latest| !latest.has_passed())
+            .try_for_each(|running| queue.wait(running))
     }
 }
 
@@ -53,8 +53,14 @@ impl Runtime {
         let device = self.current_device();
         let checked_at = self.allocations.removals();
         let prepared = Some(self.prepare(&plan, device)?);
-        let state =
-            Mutex::new(State { plan, prepared, checked_at, latest_launch: None, unmarked_launch: None });
+        let state = Mutex::new(State {
+            plan,
+            prepared,
+            checked_at,
+            latest_launch: None,
+            is_revised: false,
+            unmarked_launch: None,
+        });
         Ok(self.executables.add(|handle| Executable { handle, device, flags, state }).handle)
     }
 
@@ -125,10 +131,14 @@ impl Runtime {
             state.follow_latest_launch(queue)?;
             // SAFETY: the allocations are live, freeing one waits for the device, and whoever added a node
             // vouched for its ordinary host memory.
-            unsafe { compiled.submit_to(queue) }
-        })?;
-        state.unmarked_launch = Some(stream);
-        Ok(())
+            unsafe { compiled.submit_to(queue)? };
+            if state.is_revised {
+                state.latest_launch = Some(queue.mark(false)?);
+            } else {
+                state.unmarked_launch = Some(Arc::clone(&stream));
+            }
+            Ok(())
+        })
     }
 
     fn submit_one_by_one(
@@ -150,9 +160,10 @@ impl Runtime {
     fn revise<T>(&self, handle: Handle, change: impl FnOnce(&mut Plan) -> Result<T>) -> Result<T> {
         let executable = self.executable(handle)?;
         let mut state = executable.state.lock();
-        if let Some(stream) = state.unmarked_launch.take() {
+        if let Some(stream) = &state.unmarked_launch {
             state.latest_launch = Some(stream.queue.mark(false)?);
         }
+        (state.is_revised, state.unmarked_launch) = (true, None);
         let changed = change(&mut state.plan)?;
         state.prepared = None;
         Ok(changed)
