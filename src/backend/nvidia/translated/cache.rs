@@ -6,7 +6,7 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
@@ -60,8 +60,9 @@ impl Cache {
 
     fn make_folder(&self) -> io::Result<()> {
         // Under `sudo -E` the home is another user's, who would be left with a folder that they cannot use.
-        let nearest = self.folder.ancestors().find_map(|folder| fs::metadata(folder).ok());
-        if nearest.is_some_and(|status| ![os::user(), 0].contains(&status.uid())) {
+        let owner = |folder: &Path| fs::metadata(folder).ok().map(|status| status.uid());
+        let nearest = self.folder.ancestors().find_map(owner);
+        if os::user() == 0 && ![Some(0), owner("/".as_ref())].contains(&nearest) {
             return Err(io::Error::other("it would lie in another user's folder"));
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
@@ -170,7 +171,7 @@ mod tests {
     }
 
     /// Checks that the cache is not used while `spoil` has been applied to its folder, or to an entry.
-    fn assert_distrusts(spoil: impl Fn(&std::path::Path)) {
+    fn assert_distrusts(spoil: impl Fn(&Path)) {
         for spoils_folder in [false, true] {
             let (_home, cache) = cache(1000);
             cache.put(&key(0), b"binary");
