@@ -25,9 +25,11 @@ pub enum Gate {
     /// A library that the driver opens late. With a gate of its own, the host's handlers that were registered
     /// before then can still have other threads launch and copy.
     NvidiaCompiler,
+    /// Those of its calls that compile. They can be long.
+    NvidiaCompilation,
 }
 
-const GATES: usize = Gate::NvidiaCompiler as usize + 1;
+const GATES: usize = Gate::NvidiaCompilation as usize + 1;
 
 /// What may register exit handlers, the first time that it is done.
 #[derive(Clone, Copy)]
@@ -68,12 +70,13 @@ impl Gate {
             Gate::NvidiaDriver.close(LONGEST_CALL);
         }
         extern "C" fn nvidia_compiler() {
-            Gate::NvidiaCompiler.close(LONGEST_COMPILATION);
+            Gate::NvidiaCompilation.close(LONGEST_COMPILATION);
+            Gate::NvidiaCompiler.close(LONGEST_CALL);
         }
         match self {
             Self::AmdRuntime => amd_runtime,
             Self::NvidiaDriver => nvidia_driver,
-            Self::NvidiaCompiler => nvidia_compiler,
+            Self::NvidiaCompiler | Self::NvidiaCompilation => nvidia_compiler,
         }
     }
 

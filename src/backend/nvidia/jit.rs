@@ -27,7 +27,8 @@ pub fn load(context: &Arc<Context>, code: &[u8]) -> Result<Owned> {
         };
         Owned::new(context, load, Driver::cuModuleUnload)
     };
-    in_compiler(context, || with_log(load))
+    let load = || with_log(load);
+    if code.starts_with(&object::elf::ELFMAG) { in_compiler(context, load) } else { compiling(context, load) }
 }
 
 /// Gives the machine code for `ptx`. Only the driver's linker hands back what it has compiled.
@@ -53,7 +54,11 @@ pub fn compile(context: &Arc<Context>, ptx: &str) -> Result<Vec<u8>> {
             Ok(std::slice::from_raw_parts(binary, size).to_vec())
         })
     };
-    in_compiler(context, || with_log(link))
+    compiling(context, || with_log(link))
+}
+
+fn compiling<T>(context: &Arc<Context>, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+    in_compiler(context, || Gate::NvidiaCompilation.pass_for(Step::FirstUse, calls))
 }
 
 /// The compiler registers its exit handlers when the driver opens it. Left to the first compilation, they would come
@@ -62,9 +67,9 @@ pub fn in_compiler<T>(context: &Arc<Context>, calls: impl FnOnce() -> Result<T>)
     static IS_OPEN: AtomicBool = AtomicBool::new(false);
     Gate::NvidiaCompiler.pass_for(Step::FirstUse, || {
         if !IS_OPEN.load(Ordering::Acquire) {
-            // SAFETY: there are no options.
-            unsafe { new_linker(context, 0, ptr::null(), ptr::null_mut())? };
-            IS_OPEN.store(true, Ordering::Release);
+            // SAFETY: there are no options. If the driver has no compiler, `calls` may not need one.
+            let linker = unsafe { new_linker(context, 0, ptr::null(), ptr::null_mut()) };
+            IS_OPEN.store(linker.is_ok(), Ordering::Release);
         }
         calls()
     })
