@@ -7,6 +7,7 @@ pub mod format;
 pub mod isa;
 pub mod launch;
 pub mod ops;
+pub mod pages;
 pub mod ptx;
 pub mod services;
 pub mod target;

@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::symbol::Symbol;
 use crate::error::Result;
-use crate::os::memory::{Block, PAGE};
+use crate::os::memory::Block;
 
 pub struct Managed {
     pub symbol: Symbol,
@@ -19,9 +19,8 @@ impl Managed {
     /// # Safety
     /// The symbol's key is a pointer that may be overwritten, and `initial` is null or has `size` readable bytes.
     pub(super) unsafe fn new(symbol: Symbol, initial: u64, size: u64, alignment: u32) -> Result<Self> {
-        let alignment = u64::from(alignment).max(PAGE as u64);
-        let pages = Block::new(size.saturating_add(alignment - PAGE as u64) as usize)?;
-        let start = pages.address().next_multiple_of(alignment);
+        let pages = Block::aligned(size as usize, alignment)?;
+        let start = pages.address();
         // SAFETY: the pages have room for `size` bytes from `start`; the caller vouches for the rest.
         unsafe {
             if initial != 0 {

@@ -1,10 +1,12 @@
 //! Blocks of host memory that fail softly.
 
-use std::{io, ptr};
+use std::io;
+
+pub use lazyhip_rdna::pages::PAGE_BYTES as PAGE;
+use lazyhip_rdna::pages::Pages;
 
 use crate::error::{Result, Status};
 
-pub const PAGE: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Zeroed pages, known by their address alone because kernels write to them behind Rust's back.
@@ -12,41 +14,34 @@ const HUGE_PAGE: usize = 2 << 20;
 /// Even a few bytes get a page: in the host's heap, a copy to a freed block would corrupt that heap,
 /// where an unmapped page can be told from a live one.
 pub struct Block {
-    address: usize,
+    pages: Pages,
     size: usize,
 }
 
 impl Block {
     pub fn new(len: usize) -> Result<Self> {
+        Self::aligned(len, 1)
+    }
+
+    pub fn aligned(len: usize, alignment: u32) -> Result<Self> {
         let size = len.max(1).checked_next_multiple_of(PAGE).unwrap_or(len);
-        let (protection, flags) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: asks for a new mapping, wherever there is room.
-        let start = unsafe { libc::mmap(ptr::null_mut(), size, protection, flags, -1, 0) };
-        if start == libc::MAP_FAILED {
-            let reason = io::Error::last_os_error();
-            return Err(Status::OutOfMemory.because(format!("cannot map {len} bytes: {reason}")));
-        }
+        let pages =
+            Pages::new(size, (alignment as usize).next_power_of_two().max(PAGE)).ok_or_else(|| {
+                Status::OutOfMemory.because(format!("cannot map {len} bytes: {}", io::Error::last_os_error()))
+            })?;
         if size >= HUGE_PAGE {
             // SAFETY: advice on the mapping just made. Where it is refused, small pages do.
-            unsafe { libc::madvise(start, size, libc::MADV_HUGEPAGE) };
+            unsafe { libc::madvise(pages.start().as_ptr().cast(), size, libc::MADV_HUGEPAGE) };
         }
-        Ok(Self { address: start as usize, size })
+        Ok(Self { pages, size })
     }
 
     pub fn address(&self) -> u64 {
-        self.address as u64
+        self.pages.address()
     }
 
     /// The length asked for, rounded up.
     pub fn size(&self) -> u64 {
         self.size as u64
-    }
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        // SAFETY: releases exactly what `new` mapped.
-        unsafe { libc::munmap(self.address as *mut _, self.size) };
     }
 }

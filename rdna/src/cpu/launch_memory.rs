@@ -4,9 +4,9 @@ use std::cell::UnsafeCell;
 
 use super::address_space::Region;
 use super::gang::Row;
-use super::pages::Pages;
 use crate::code_object::{Hidden, KernelInfo};
 use crate::launch::{self, Addresses, InitialScalar, Launch};
+use crate::pages::Pages;
 use crate::services::{PRINT_BUFFER_BYTES, PRINT_BUFFER_HEADER, buffered_prints};
 
 const PACKET_AT: usize = 0;

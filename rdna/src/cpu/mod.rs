@@ -32,7 +32,6 @@ mod layout;
 mod memory;
 mod module;
 mod order;
-mod pages;
 mod places;
 mod program;
 mod select;

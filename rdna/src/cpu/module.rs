@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use super::fault::{Fault, FaultKind};
-use super::pages::{PAGE_BYTES, Pages};
 use super::program::Program;
 use super::{AddressSpace, lock};
 use crate::code_object::{self, CodeObject, KernelInfo};
+use crate::pages::{PAGE_BYTES, Pages};
 
 pub struct Module {
     pub(super) object: Arc<CodeObject>,

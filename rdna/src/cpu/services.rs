@@ -5,9 +5,9 @@ use std::sync::Mutex;
 
 use super::dispatch::RESIDENT_BYTES;
 use super::gang::WAVES;
-use super::pages::{PAGE_BYTES, Pages};
 use super::vectors::VectorFile;
 use super::{AddressSpace, lock};
+use crate::pages::{PAGE_BYTES, Pages};
 use crate::services::{HEAP_ALIGNMENT, HEAP_STATE_BYTES, Host, Hostcall};
 
 /// A wave can be parked while it holds a packet, and takes one without checking that any is left. So there
