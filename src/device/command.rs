@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use lazyhip_rdna::launch::Tiling;
+
 use super::{Kernel, Memory};
 
 #[derive(Clone)]
@@ -40,16 +42,8 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn blocks(&self) -> [u32; 3] {
-        [0, 1, 2].map(|axis| self.work_items[axis].div_ceil(self.block[axis]))
-    }
-
-    pub fn block_count(&self) -> u64 {
-        self.blocks().into_iter().fold(1, |count: u64, blocks| count.saturating_mul(blocks.into()))
-    }
-
-    pub fn has_partial_blocks(&self) -> bool {
-        (0..3).any(|axis| !self.work_items[axis].is_multiple_of(self.block[axis]))
+    pub fn tiling(&self) -> Tiling {
+        Tiling { work_items: self.work_items, block: self.block }
     }
 }
 

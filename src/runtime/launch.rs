@@ -134,7 +134,7 @@ impl Runtime {
         };
         let uniform = traits.uniform_blocks && !self.abi.is_before_5_3();
         Status::InvalidValue.unless(
-            !(uniform && launch.has_partial_blocks()),
+            !(uniform && launch.tiling().has_partial_blocks()),
             "the kernel was built for whole blocks only",
         )?;
         if shape.cooperative {

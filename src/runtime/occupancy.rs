@@ -42,7 +42,8 @@ impl Runtime {
             .unless(properties.cooperative_launch, "the device has no cooperative launch")?;
         let threads = launch.block.iter().product();
         let resident = self.resident_blocks(function, threads, launch.dynamic_shared_bytes.into())?;
-        let fits = launch.block_count() <= u64::from(resident) * u64::from(properties.multiprocessors);
+        let fits =
+            launch.tiling().block_count() <= u64::from(resident) * u64::from(properties.multiprocessors);
         Status::CooperativeLaunchTooLarge.unless(fits, "more blocks than can be resident at once")
     }
 }

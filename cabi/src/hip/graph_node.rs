@@ -89,7 +89,7 @@ pub fn describe_kernel(call: &KernelCall, argument_pointers: Pointer) -> KernelN
         block_dim: Dim3(call.launch.block),
         extra: 0,
         func: call.name,
-        grid_dim: Dim3(call.launch.blocks()),
+        grid_dim: Dim3(call.launch.tiling().blocks()),
         kernel_params: argument_pointers,
         shared_mem_bytes: call.launch.dynamic_shared_bytes,
     }

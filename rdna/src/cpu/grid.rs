@@ -70,7 +70,7 @@ impl Grid {
             descriptor.private_segment_fixed_size.min(4 * DYNAMIC_STACK_BYTES).next_multiple_of(4);
         Ok(Self {
             blocks: launch.blocks(),
-            is_ragged: (0..3).any(|axis| !launch.work_items[axis].is_multiple_of(launch.block[axis])),
+            is_ragged: launch.tiling().has_partial_blocks(),
             first_scalars: scalars.map(|&scalar| Across([memory.first_scalar(scalar); WAVES])).collect(),
             waves_per_block: (threads as usize).div_ceil(LANES),
             shared_bytes: shared.next_multiple_of(if space.is_strict() { 1 } else { SHARED_GRANULE }),

@@ -45,14 +45,42 @@ pub struct Addresses {
     pub queue: u64,
 }
 
-impl Launch {
-    /// Blocks on each axis, partial ones included.
-    pub fn blocks(&self) -> [u32; 3] {
+/// How blocks cover a grid. The last on each axis may be partial.
+#[derive(Clone, Copy)]
+pub struct Tiling {
+    pub work_items: [u32; 3],
+    pub block: [u32; 3],
+}
+
+impl Tiling {
+    /// On each axis, partial ones included.
+    #[inline]
+    pub fn blocks(self) -> [u32; 3] {
         [0, 1, 2].map(|axis| self.work_items[axis].div_ceil(self.block[axis].max(1)))
     }
 
-    pub fn block_count(&self) -> u64 {
+    #[inline]
+    pub fn block_count(self) -> u64 {
         volume(self.blocks())
+    }
+
+    #[inline]
+    pub fn has_partial_blocks(self) -> bool {
+        (0..3).any(|axis| !self.work_items[axis].is_multiple_of(self.block[axis]))
+    }
+}
+
+impl Launch {
+    pub fn tiling(&self) -> Tiling {
+        Tiling { work_items: self.work_items, block: self.block }
+    }
+
+    pub fn blocks(&self) -> [u32; 3] {
+        self.tiling().blocks()
+    }
+
+    pub fn block_count(&self) -> u64 {
+        self.tiling().block_count()
     }
 
     /// The threads of the block at `index`, on each axis. Waves are filled from these, x fastest.

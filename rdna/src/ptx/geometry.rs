@@ -3,8 +3,9 @@
 use crate::launch::Launch;
 use crate::ops::LANES;
 
-const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65535, 65535];
-const DEEPEST_BLOCK: u32 = 64;
+/// CUDA's limits.
+pub const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+pub const DEEPEST_BLOCK: u32 = 64;
 
 /// How a launch is mapped to one that CUDA takes. By default the two are the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -31,7 +32,7 @@ impl Geometry {
         let shape = Shape {
             flat_blocks: !threads.is_multiple_of(LANES as u32)
                 || block[2] > DEEPEST_BLOCK
-                || (0..3).any(|axis| !launch.work_items[axis].is_multiple_of(block[axis])),
+                || launch.tiling().has_partial_blocks(),
             folded_grid: (0..3).any(|axis| grid[axis] > MOST_BLOCKS[axis]),
         };
         Self::in_shape(launch, shape)

@@ -23,7 +23,7 @@ mod waiting;
 use std::fmt::{self, Write};
 
 pub use fault::{Fault, FaultRecord};
-pub use geometry::{Geometry, Shape};
+pub use geometry::{DEEPEST_BLOCK, Geometry, MOST_BLOCKS as MOST_GRID_BLOCKS, Shape};
 pub use module::{preamble, write_module};
 pub use parameters::{Environment, FULL_ALIGNMENT, Layout, common_alignment, parameters};
 

@@ -37,7 +37,7 @@ struct Grid {
 }
 
 pub fn launch(launch: Launch) -> Result<Box<dyn Task>> {
-    let blocks = launch.block_count();
+    let blocks = launch.tiling().block_count();
     let kernel = Arc::clone(&device::own::<Kernel>(&*launch.kernel).code);
     Ok(Box::new(Grid { dispatch: Dispatch::new(kernel, launch.into()).map_err(report)?, blocks }))
 }

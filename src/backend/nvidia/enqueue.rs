@@ -3,14 +3,14 @@
 use std::any::Any;
 use std::ptr;
 
+use lazyhip_rdna::ptx::{DEEPEST_BLOCK, MOST_GRID_BLOCKS};
+
 use super::driver::{Driver, Handle, Memcpy3d, MemcpySide};
 use super::module::Kernel;
 use super::translated;
 use crate::device::{self, Command, Fill, Launch, Rows, Transfer};
 use crate::error::{Result, Status};
 
-const MOST_BLOCKS_ON_Y_OR_Z: u32 = 65535;
-const MOST_THREADS_ON_Z: u32 = 64;
 /// The keys of a launch's `extra` list. HIP ends that list with 3.
 const EXTRA_END: u64 = 0;
 const EXTRA_BUFFER: u64 = 1;
@@ -32,11 +32,12 @@ pub unsafe fn launch(driver: &Driver, stream: Handle, launch: &Launch) -> Result
         // SAFETY: passed on to the caller.
         return unsafe { kernel.launch(driver, stream, launch) };
     }
-    let (grid, block) = (launch.blocks(), launch.block);
-    let fits = grid[1].max(grid[2]) <= MOST_BLOCKS_ON_Y_OR_Z && block[2] <= MOST_THREADS_ON_Z;
+    let (grid, block) = (launch.tiling().blocks(), launch.block);
+    let fits = (1..3).all(|axis| grid[axis] <= MOST_GRID_BLOCKS[axis]) && block[2] <= DEEPEST_BLOCK;
     Status::InvalidConfiguration
         .unless(fits, "PTX kernels take at most 65535 blocks on y and z, and 64 threads on z")?;
-    Status::NotSupported.unless(!launch.has_partial_blocks(), "PTX kernels cannot have partial blocks")?;
+    Status::NotSupported
+        .unless(!launch.tiling().has_partial_blocks(), "PTX kernels cannot have partial blocks")?;
     let Launch { kernel, dynamic_shared_bytes, cooperative, arguments, .. } = launch;
     let (kernel, shared_bytes, cooperative) = (&**kernel, *dynamic_shared_bytes, *cooperative);
     // SAFETY: passed on to the caller.

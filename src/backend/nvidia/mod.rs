@@ -18,6 +18,7 @@ use std::sync::Arc;
 use activity::Activity;
 use context::Context;
 use driver::Driver;
+use lazyhip_rdna::launch::MAX_SHARED_BYTES;
 use once_cell::race::OnceBox;
 use translated::Platform;
 pub use translated::check_variables;
@@ -28,9 +29,6 @@ use crate::error::{Result, Status};
 use crate::lifecycle::Gate;
 use crate::observe;
 use crate::os::text_in;
-
-/// What gfx1030 offers a block. Programs size their tiles by it, so a GPU that has more does not say so.
-const SHARED_BYTES_PER_BLOCK: u32 = 64 << 10;
 
 struct Gpu {
     driver: Arc<Driver>,
@@ -89,7 +87,8 @@ fn describe(driver: &Driver, device: i32) -> Result<Properties> {
         multiprocessors: attribute(16)?,
         threads_per_multiprocessor: attribute(39)?,
         blocks_per_multiprocessor: attribute(106)?,
-        shared_bytes_per_block: attribute(97)?.min(SHARED_BYTES_PER_BLOCK),
+        // Programs size their tiles by what gfx1030 offers, so a GPU that has more does not say so.
+        shared_bytes_per_block: attribute(97)?.min(MAX_SHARED_BYTES),
         shared_bytes_per_multiprocessor: attribute(81)?,
         clock_khz: attribute(13)?,
         memory_clock_khz: attribute(36)?,

@@ -50,7 +50,7 @@ fn describe(operation: &Operation) -> (String, String) {
             let (launch, name) = (&call.launch, demangle(&call.function.traits().name));
             let details = format!(
                 "grid {:?}, block {:?}, shared {}",
-                launch.blocks(),
+                launch.tiling().blocks(),
                 launch.block,
                 launch.dynamic_shared_bytes
             );

@@ -1,7 +1,7 @@
 //! What each call does, read from its role and from its arguments under the names that the table gives them.
 //! It is judged from outside, so that it holds for AMD's runtime too.
 
-use lazyhip_core::internal::hip::{Abi, NULL_STREAM};
+use lazyhip_core::internal::hip::{Abi, NULL_STREAM, Tiling};
 use lazyhip_core::internal::observe::{Argument, Effect, KernelId, Resource, Value, Work};
 
 use super::role::{CopySizes, Role, Submission, Traits};
@@ -124,7 +124,7 @@ fn work_and_stream(submission: Submission, arguments: &Arguments) -> Option<(Wor
             let mut grid = arguments.sizes("grid", ["x", "y", "z"]);
             let block = arguments.sizes("block", ["block_x", "block_y", "block_z"]);
             if in_work_items {
-                grid = [0, 1, 2].map(|axis| grid[axis].div_ceil(block[axis].max(1)));
+                grid = Tiling { work_items: grid, block }.blocks();
             }
             launch(grid, block, arguments.number("shared_bytes")?)?
         }
