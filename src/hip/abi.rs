@@ -48,6 +48,11 @@ impl Abi {
         self < Self { major: 5, minor: 3 }
     }
 
+    /// HIP 7 keeps a failure as the last error until it is read, or another replaces it.
+    pub fn success_hides_failure(self) -> bool {
+        self.major < 7
+    }
+
     /// As `hipRuntimeGetVersion` gives it.
     pub fn version_number(self) -> i32 {
         (self.major * 10_000_000 + self.minor * 100_000) as i32

@@ -98,8 +98,8 @@ impl Marker for Event {
 impl Drop for Event {
     fn drop(&mut self) {
         // The program's call may just have failed, and before HIP 7 a success would hide that. It is rare, and so
-        // is the event that is then left to the runtime. HIP 7 keeps a failure for as long as nobody reads it.
-        let success_hides = Abi::of_process().is_ok_and(|abi| abi.major < 7);
+        // is the event that is then left to the runtime.
+        let success_hides = Abi::of_process().is_ok_and(Abi::success_hides_failure);
         // SAFETY: takes no pointer, and the event is this object's alone.
         unsafe {
             let unread_failure = success_hides && self.api.hipPeekAtLastError.is_some_and(|peek| peek() != 0);

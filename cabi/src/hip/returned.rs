@@ -33,15 +33,19 @@ impl Returned for Code {
     }
 
     fn fail(code: i32) -> Self {
-        LAST.set((code, if code == Status::NotReady.hip_code() { LAST.get().1 } else { code }));
+        LAST.set((code, if is_failure(code) { code } else { LAST.get().1 }));
         Self(code)
     }
 }
 
-/// Before HIP 7, a call that succeeds hides the failure of the one before.
+/// That work is not ready is an answer like any other.
+pub fn is_failure(code: i32) -> bool {
+    code != 0 && code != Status::NotReady.hip_code()
+}
+
 pub fn last_error(clear: bool) -> Result<i32> {
     let (latest, unread) = if clear { LAST.take() } else { LAST.get() };
-    Ok(if latest == unread || Abi::of_process()?.major < 7 { latest } else { unread })
+    Ok(if latest == unread || Abi::of_process()?.success_hides_failure() { latest } else { unread })
 }
 
 pub fn take_latest_status() -> i32 {

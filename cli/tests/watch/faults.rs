@@ -49,6 +49,15 @@ fn other_spellings_count_as_the_plain_name_and_a_failed_call_does_nothing() {
 }
 
 #[test]
+fn work_that_is_not_ready_does_not_replace_the_failure() {
+    for session in sessions(&WHOLE) {
+        let flags = ["--fail=hipMemcpy:2", "--fail=hipDeviceSynchronize:1:NotReady"];
+        let finished = session.subject(&flags, &["spellings"]).succeed();
+        assert!(finished.stdout.contains("hipDeviceSynchronize 600\nhipGetLastError 999\n"), "{finished}");
+    }
+}
+
+#[test]
 fn before_hip_7_a_success_hides_the_failure() {
     let session = Session::new(Way::Flags, Runtime::Cpu);
     let finished = session.subject(&["--fail=hipMemcpy:2"], &["spellings"]).env("LAZYHIP_ABI", "6").succeed();

@@ -10,6 +10,7 @@ use lazyhip_core::{Error, Result};
 use super::Observable;
 use super::role::{Role, source_name};
 use crate::hip::error_text::name_and_description;
+use crate::hip::returned::is_failure;
 use crate::hip::table::visit_all;
 
 pub fn check_variable() -> Result<()> {
@@ -40,17 +41,16 @@ pub fn last_error(
         static UNREAD: Cell<Option<i32>> = const { Cell::new(None) };
     }
     observers.injections.get().filter(|injections| !injections.is_empty())?;
-    let Some(unread) = UNREAD.get().filter(|_| injected.is_none()) else {
-        UNREAD.set(injected);
+    let replaces = |code| is_failure(code) || Abi::of_process().is_ok_and(Abi::success_hides_failure);
+    if let Some(code) = injected {
+        UNREAD.set(if replaces(code) { injected } else { UNREAD.get() });
         return None;
-    };
+    }
+    let unread = UNREAD.get()?;
     match (role, result.value()) {
         (Role::ReadsLastError { clears: false }, _) => Some(unread),
         (Role::ReadsLastError { clears: true }, _) => UNREAD.take(),
-        // HIP 7 keeps a failure until it is read or another replaces it.
-        (_, Value::Status(code, _)) if code != 0 || Abi::of_process().is_ok_and(|abi| abi.major < 7) => {
-            UNREAD.take().and(None)
-        }
+        (_, Value::Status(code, _)) if replaces(code) => UNREAD.take().and(None),
         _ => None,
     }
 }
