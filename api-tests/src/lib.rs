@@ -24,6 +24,6 @@ pub fn built(name: &str) -> PathBuf {
 /// As [`standing_in`] on `amd`, where the vendor's runtime is a second copy of lazyhip, on the CPU.
 pub fn forwarding(program: impl AsRef<Path>) -> Command {
     let mut command = standing_in(program, "amd");
-    command.env("LAZYHIP_RUNTIME", &TWIN.runtime).env("LD_PRELOAD", &TWIN.preload);
+    TWIN.serve(&mut command);
     command
 }

@@ -31,7 +31,7 @@ fn bench(backend: &str, rounds: &str, elements: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_lazyhip"));
     command.args(["bench", "--backend", backend, "--rounds", rounds, "--elements", elements]);
     if backend == "amd" {
-        command.env("LAZYHIP_RUNTIME", &TWIN.runtime).env("LD_PRELOAD", &TWIN.preload);
+        TWIN.serve(&mut command);
     }
     command
 }

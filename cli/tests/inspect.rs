@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use lazyhip_fuzz::samples::{plain, prebuilt};
 use lazyhip_test_support::{Run, compile, source};
 
 const LAZYHIP: &str = env!("CARGO_BIN_EXE_lazyhip");
@@ -12,10 +13,6 @@ fn inspect(file: impl AsRef<Path>) -> Command {
     let mut command = Command::new(LAZYHIP);
     command.arg("inspect").arg(file.as_ref());
     command
-}
-
-fn prebuilt(name: &str) -> Vec<u8> {
-    fs::read(source("kernels/prebuilt").join(name)).unwrap()
 }
 
 fn file_with(contents: &[u8]) -> tempfile::NamedTempFile {
@@ -96,11 +93,7 @@ fn files_without_readable_code_are_refused_with_the_cause() {
 
 #[test]
 fn a_bad_entry_does_not_hide_the_next_bundle() {
-    let bundle = |target: &str, code: &[u8]| {
-        let id = format!("hipv4-amdgcn-amd-amdhsa--{target}");
-        let table = [1, 56 + id.len(), code.len(), id.len()].map(usize::to_le_bytes).concat();
-        [b"__CLANG_OFFLOAD_BUNDLE__", &table[..], id.as_bytes(), code].concat()
-    };
+    let bundle = |target: &str, code: &[u8]| plain(&[(&format!("hipv4-amdgcn-amd-amdhsa--{target}"), code)]);
     let file = file_with(&[bundle("gfx1030", b"rubbish"), bundle("gfx942", &prebuilt("gfx942.co"))].concat());
     let finished = inspect(file.path()).run();
     assert_in_order(

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::LazyLock;
 
 use lazyhip_embed::unpack_file;
@@ -14,6 +15,13 @@ pub struct Twin {
     pub runtime: PathBuf,
     /// For `LD_PRELOAD`.
     pub preload: PathBuf,
+}
+
+impl Twin {
+    /// Makes it the runtime of a program that preloads nothing else.
+    pub fn serve(&self, command: &mut Command) {
+        command.env("LAZYHIP_RUNTIME", &self.runtime).env("LD_PRELOAD", &self.preload);
+    }
 }
 
 pub static TWIN: LazyLock<Twin> = LazyLock::new(|| {
