@@ -9,6 +9,7 @@ pub use crate::error::{Status, catch_panic, contain_panic};
 pub use crate::log::{debug, notice};
 pub use crate::observe::{CHECK_FAILED, prepare_trace};
 pub use crate::os::library::shadowed_symbol;
+pub use crate::os::memory::Block;
 pub use crate::os::probe::is_unreadable;
 use crate::os::stack::{self, Departure};
 pub use crate::plugin::{BUNDLE as EMBEDDED_BUNDLE, raw};

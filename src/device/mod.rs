@@ -50,6 +50,13 @@ pub enum MemoryKind {
     Managed,
 }
 
+impl MemoryKind {
+    /// How much of an allocation of this kind counts as the device's.
+    pub fn device_bytes(self, len: u64) -> u64 {
+        if self == Self::Pinned { 0 } else { len }
+    }
+}
+
 pub trait Device: Send + Sync {
     fn properties(&self) -> &Properties;
     fn free_memory(&self) -> Result<u64>;

@@ -12,9 +12,9 @@ mod timeline;
 mod trace;
 mod verdict;
 
+use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
-use std::{io, ptr};
 
 pub use call::{Argument, Call, Effect, KernelId, Outermost, Resource, Value, Work};
 pub use injection::Injection;
@@ -195,9 +195,4 @@ pub(crate) fn unload() {
         // SAFETY: the pointer is a box, and nobody is left to use it.
         drop(unsafe { Box::from_raw(OBSERVERS.swap(NONE, Ordering::AcqRel)) });
     }
-}
-
-/// Writing a file past the process's limit would raise SIGXFSZ, and so end the host.
-fn check_file_size(size: u64) -> io::Result<()> {
-    if size > os::file_size_limit() { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
 }

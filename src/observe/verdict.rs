@@ -3,7 +3,7 @@
 use std::fs::OpenOptions;
 use std::io::Write;
 
-use super::check_file_size;
+use crate::os::check_file_size;
 use crate::{config, log};
 
 /// The exit status after a leak or a forbidden start.

@@ -36,6 +36,13 @@ impl Block {
         Ok(Self { pages, size })
     }
 
+    pub fn holding(bytes: &[u8]) -> Result<Self> {
+        let block = Self::new(bytes.len())?;
+        // SAFETY: the block is new, and at least as long.
+        unsafe { block.pages.start().as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(block)
+    }
+
     pub fn address(&self) -> u64 {
         self.pages.address()
     }

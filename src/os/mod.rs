@@ -59,12 +59,12 @@ pub fn processor_ticks() -> u64 {
     unsafe { std::arch::x86_64::_rdtsc() }
 }
 
-/// The size beyond which this process may not write a file.
-pub fn file_size_limit() -> u64 {
+/// Writing a file past the process's limit would raise SIGXFSZ, and so end the host.
+pub fn check_file_size(size: u64) -> io::Result<()> {
     let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
     // SAFETY: the only pointer is to a local.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
+    if size > limit.rlim_cur { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
 }
 
 /// The text in a C character array, which need not be terminated.

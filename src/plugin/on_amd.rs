@@ -126,16 +126,9 @@ fn on_first_suitable(runtime: Runtime, count: i32) -> Result<Started> {
     Ok((Box::new(engine?.with_stream()?), infos.collect()))
 }
 
-fn page_aligned_copy(bytes: &[u8]) -> Result<Block> {
-    let block = Block::new(bytes.len())?;
-    // SAFETY: the block is new, and at least as long.
-    unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), block.address() as *mut u8, bytes.len()) };
-    Ok(block)
-}
-
 impl OnAmd {
     fn load(context: Arc<Context>, code: &[u8]) -> Result<Self> {
-        let image = page_aligned_copy(code)?;
+        let image = Block::holding(code)?;
         let mut module = 0;
         let mut engine = context.enter(|api| {
             // SAFETY: the image is a whole code object, and outlives the module.
@@ -153,13 +146,8 @@ impl OnAmd {
     }
 
     fn register(context: Arc<Context>, hooks: Hooks) -> Result<Self> {
-        let image = page_aligned_copy(BUNDLE)?;
-        let wrapper = Box::new(FatBinaryWrapper {
-            magic: FatBinaryWrapper::MAGIC,
-            version: 1,
-            bundle: image.address(),
-            unused: 0,
-        });
+        let image = Block::holding(BUNDLE)?;
+        let wrapper = Box::new(FatBinaryWrapper::around(image.address()));
         // SAFETY: the wrapper and its bundle outlive the registration.
         let binary = unsafe { (hooks.register_fat_binary)(&*wrapper) };
         Status::InvalidImage.unless(binary != 0, "__hipRegisterFatBinary refused the embedded kernels")?;

@@ -4,22 +4,18 @@ use std::ffi::CStr;
 use std::ptr;
 
 use anyhow::{Result, ensure};
-use lazyhip::internal::{Dim3, EMBEDDED_BUNDLE, FatBinaryWrapper};
+use lazyhip::internal::{Block, Dim3, EMBEDDED_BUNDLE, FatBinaryWrapper};
 
 use crate::library::{Handle, Library, call};
 
 pub static ADD: &CStr = c"lazyhip_add";
 pub static SUM: &CStr = c"lazyhip_sum";
 
-#[repr(C, align(4096))]
-#[derive(Clone, Copy)]
-struct Page([u8; 4096]);
-
 pub struct Kernels<'a> {
     pub library: &'a Library,
     binary: Handle,
-    /// On the heap: HIP 6.3 reopens by name the file that a bundle lies in.
-    _image: (Vec<Page>, Box<FatBinaryWrapper>),
+    /// A copy: HIP 6.3 reopens by name the file that a bundle lies in.
+    _image: (Block, Box<FatBinaryWrapper>),
 }
 
 #[derive(Clone, Copy)]
@@ -33,15 +29,8 @@ pub enum Order {
 impl<'a> Kernels<'a> {
     /// Starts nothing.
     pub fn register(library: &'a Library) -> Result<Self> {
-        let page_of = |bytes: &[u8]| {
-            let mut page = Page([0; _]);
-            page.0[..bytes.len()].copy_from_slice(bytes);
-            page
-        };
-        let pages: Vec<_> = EMBEDDED_BUNDLE.chunks(size_of::<Page>()).map(page_of).collect();
-        let bundle = pages.as_ptr() as u64;
-        let wrapper =
-            Box::new(FatBinaryWrapper { magic: FatBinaryWrapper::MAGIC, version: 1, bundle, unused: 0 });
+        let pages = Block::holding(EMBEDDED_BUNDLE)?;
+        let wrapper = Box::new(FatBinaryWrapper::around(pages.address()));
         // SAFETY: the wrapper and the pages are kept until they are unregistered.
         let binary = unsafe { (library.__hipRegisterFatBinary)(&*wrapper) };
         ensure!(binary != 0, "__hipRegisterFatBinary refused the embedded kernels");

@@ -7,7 +7,7 @@ use super::gang::Row;
 use crate::code_object::{Hidden, KernelInfo};
 use crate::launch::{self, Addresses, InitialScalar, Launch};
 use crate::pages::Pages;
-use crate::services::{PRINT_BUFFER_BYTES, PRINT_BUFFER_HEADER, buffered_prints};
+use crate::services::{PRINT_BUFFER_BYTES, PRINT_BUFFER_HEADER, print_buffered};
 
 const PACKET_AT: usize = 0;
 const GRID_INFO_AT: usize = PACKET_AT + launch::PACKET_BYTES;
@@ -84,9 +84,7 @@ impl LaunchMemory {
         let Some(pages) = &self.print_buffer else { return };
         // SAFETY: the pages are that long, and by the caller's promise nothing writes to them.
         let buffer = unsafe { std::slice::from_raw_parts(pages.start().as_ptr(), PRINT_BUFFER_BYTES) };
-        for (stream, text) in buffered_prints(buffer, formats) {
-            stream.print(&text);
-        }
+        print_buffered(buffer, formats);
     }
 }
 

@@ -9,7 +9,7 @@ mod print_buffer;
 mod printf;
 
 pub use hostcall::Hostcall;
-pub use print_buffer::{PRINT_BUFFER_BYTES, PRINT_BUFFER_HEADER, buffered_prints};
+pub use print_buffer::{PRINT_BUFFER_BYTES, PRINT_BUFFER_HEADER, print_buffered};
 
 /// The zeroed bytes in which device `malloc` keeps its state, from code object v5 on.
 pub const HEAP_STATE_BYTES: usize = 128 << 10;

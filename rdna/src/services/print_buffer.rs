@@ -18,8 +18,13 @@ const SIZE_SHIFT: u32 = 2;
 pub const PRINT_BUFFER_HEADER: [u8; HEADER_BYTES] =
     (((PRINT_BUFFER_BYTES - HEADER_BYTES) as u64) << 32).to_le_bytes();
 
-/// The stream and text of each record, up to the first that is damaged. `formats` are the code object's.
-pub fn buffered_prints<'a>(
+/// Prints what a kernel has left in `buffer`. `formats` are the code object's.
+pub fn print_buffered(buffer: &[u8], formats: &[String]) {
+    buffered_prints(buffer, formats).for_each(|(stream, text)| stream.print(&text));
+}
+
+/// The stream and text of each record, up to the first that is damaged.
+fn buffered_prints<'a>(
     buffer: &'a [u8],
     formats: &'a [String],
 ) -> impl Iterator<Item = (Stream, Vec<u8>)> + 'a {

@@ -199,6 +199,10 @@ impl FatBinaryWrapper {
     /// Points at a description of code that is kept outside the program. Only AMD's runtime reads it.
     const ARCHIVE_MAGIC: u32 = 0x4B50_4948;
 
+    pub fn around(bundle: u64) -> Self {
+        Self { magic: Self::MAGIC, version: 1, bundle, unused: 0 }
+    }
+
     pub fn is_known(&self) -> bool {
         [Self::MAGIC, Self::ARCHIVE_MAGIC].contains(&self.magic) && self.version == 1
     }

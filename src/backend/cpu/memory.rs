@@ -56,7 +56,7 @@ impl Heap {
             Block::new(len as usize).inspect_err(|_| _ = self.used.fetch_sub(len, Ordering::Relaxed))?;
         // SAFETY: the block is freed only after `Reachable` has removed it.
         unsafe { self.space.insert_padded(block.address(), len, block.size()) };
-        let counted = CountedBytes::new(if kind == MemoryKind::Pinned { 0 } else { len });
+        let counted = CountedBytes::new(kind.device_bytes(len));
         Ok(Arc::new(Reachable {
             heap: Arc::clone(self),
             address: block.address(),

@@ -50,7 +50,7 @@ pub fn allocate(context: &Arc<Context>, kind: MemoryKind, len: u64) -> Result<Ar
             if kind == MemoryKind::Pinned { Driver::cuMemFreeHost } else { Driver::cuMemFree_v2 },
         )?
     };
-    let counted = CountedBytes::new(if kind == MemoryKind::Pinned { 0 } else { len });
+    let counted = CountedBytes::new(kind.device_bytes(len));
     Ok(Arc::new(Allocation { memory, _counted: counted }))
 }
 

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use super::claim::claim;
 use super::json::{Buffer, Json};
 use crate::log;
-use crate::observe::check_file_size;
+use crate::os::check_file_size;
 use crate::os::thread::Uncancellable;
 
 const CLOSING: &[u8] = b"\n]}\n";

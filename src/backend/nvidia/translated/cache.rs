@@ -92,8 +92,8 @@ impl Cache {
 
     fn write(&self, key: &Key, binary: &[u8]) -> io::Result<()> {
         let entry = [&key.seal(binary)[..], binary].concat();
-        // Writing past the process's limit would kill it with `SIGXFSZ`.
-        if entry.len() as u64 > self.limit.min(os::file_size_limit()) {
+        os::check_file_size(entry.len() as u64)?;
+        if entry.len() as u64 > self.limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         self.make_folder()?;

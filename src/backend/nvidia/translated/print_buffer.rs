@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lazyhip_rdna::services::{PRINT_BUFFER_BYTES, PRINT_BUFFER_HEADER, buffered_prints};
+use lazyhip_rdna::services::{PRINT_BUFFER_BYTES, PRINT_BUFFER_HEADER, print_buffered};
 
 use crate::backend::nvidia::context::Context;
 use crate::backend::nvidia::memory::SharedPages;
@@ -31,7 +31,7 @@ impl PrintBuffers {
         let outcome = run(buffer.address());
         // SAFETY: as above, by the caller's promise.
         let bytes = unsafe { std::slice::from_raw_parts(buffer.start().as_ptr(), PRINT_BUFFER_BYTES) };
-        buffered_prints(bytes, formats).for_each(|(stream, text)| stream.print(&text));
+        print_buffered(bytes, formats);
         self.0.lock().push(buffer);
         outcome
     }
