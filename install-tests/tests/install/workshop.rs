@@ -37,7 +37,7 @@ pub static PRODUCTS: LazyLock<Products> = LazyLock::new(|| {
     fs::create_dir_all(&top).unwrap();
     let lock = File::open(&top).unwrap();
     lock.lock().unwrap();
-    // An earlier run's builds are reused.
+    // An earlier run's builds of other people's packages are reused.
     if_present(fs::rename(&away, &workshop));
     if_present(fs::remove_dir_all(&out));
 
@@ -57,6 +57,8 @@ pub static PRODUCTS: LazyLock<Products> = LazyLock::new(|| {
         assert_eq!(finished.code(), Some(0), "{finished}");
     };
 
+    // Cargo takes a checkout under its home never to change, and would reuse what was built from an earlier one.
+    build(Command::new(env!("CARGO")).args(["clean", "--workspace"]).current_dir(&clone));
     build(make_in(&clone).args(["install", "dist"]).arg(assignment("PREFIX", &prefix)));
     fs::rename(clone.join("target/dist"), &dist).unwrap();
 
