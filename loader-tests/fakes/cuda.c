@@ -13,9 +13,13 @@ static struct { struct object *object; int retains; } primary[MOST_DEVICES];
 static __thread uint64_t context_stack[DEEPEST];
 static __thread int depth;
 
+static _Atomic enum { UNOPENED, OPEN, CLOSED } compiler;
+
 const unsigned vectors_per_block = 256;
 
 int current(void) {
+    // Any call may use the compiler.
+    expect_no_call_beside(compiler == CLOSED);
     REQUIRE(depth > 0, "no context is current");
     return find(CONTEXT, context_stack[depth - 1])->device;
 }
@@ -140,7 +144,6 @@ EXPORT int cuMemFree_v2(uint64_t address) {
 
 // The compiler, a library that the driver opens at its first use. It has exit handlers of its own.
 
-static _Atomic enum { UNOPENED, OPEN, CLOSED } compiler;
 static _Atomic unsigned compilations;
 
 static void close_compiler(void) {
@@ -201,7 +204,6 @@ EXPORT int cuModuleUnload(uint64_t module) {
 
 EXPORT int cuModuleGetFunction(uint64_t *function, uint64_t module, const char *name) {
     CALL();
-    open_compiler();
     struct object *ptx = find_on(current(), MODULE, module);
     char entry[128];
     snprintf(entry, sizeof entry, ".entry %s(", name);

@@ -22,10 +22,7 @@ pub enum Gate {
     /// For the embedded kernels. A HIP program's calls are its own, and are forwarded as they are.
     AmdRuntime,
     NvidiaDriver,
-    /// A library that the driver opens late. With a gate of its own, the host's handlers that were registered
-    /// before then can still have other threads launch and copy.
-    NvidiaCompiler,
-    /// Those of its calls that compile. They can be long.
+    /// Those of the driver's calls that compile. They can be long.
     NvidiaCompilation,
 }
 
@@ -37,9 +34,10 @@ pub enum Step {
     Opening,
     Starting,
     FirstUse,
+    OpeningItsCompiler,
 }
 
-const STEPS: usize = Step::FirstUse as usize + 1;
+const STEPS: usize = Step::OpeningItsCompiler as usize + 1;
 
 static VISITORS: [Visitors; GATES] = [const { Visitors::new() }; _];
 static IS_REGISTERED: [[AtomicBool; STEPS]; GATES] = [const { [const { AtomicBool::new(false) }; _] }; _];
@@ -67,16 +65,16 @@ impl Gate {
             Gate::AmdRuntime.close(LONGEST_CALL);
         }
         extern "C" fn nvidia_driver() {
+            nvidia_compilation();
             Gate::NvidiaDriver.close(LONGEST_CALL);
         }
-        extern "C" fn nvidia_compiler() {
+        extern "C" fn nvidia_compilation() {
             Gate::NvidiaCompilation.close(LONGEST_COMPILATION);
-            Gate::NvidiaCompiler.close(LONGEST_CALL);
         }
         match self {
             Self::AmdRuntime => amd_runtime,
             Self::NvidiaDriver => nvidia_driver,
-            Self::NvidiaCompiler | Self::NvidiaCompilation => nvidia_compiler,
+            Self::NvidiaCompilation => nvidia_compilation,
         }
     }
 

@@ -82,6 +82,12 @@ fn a_process_may_exit_in_the_middle_of_short_copies() {
 }
 
 #[test]
+fn a_process_that_has_compiled_may_exit_in_the_middle_of_copies() {
+    let job = |hip: &Hip| if SUCCESSES.load(Ordering::Relaxed) == 0 { compile(hip) } else { copy(hip, 64) };
+    assert_clean_exits(&Fake::cuda(), job, under_way);
+}
+
+#[test]
 fn a_process_may_exit_in_the_middle_of_staged_copies() {
     assert_clean_exits(&Fake::cuda(), |hip| copy(hip, SHORTEST_STAGED), under_way);
 }

@@ -1,8 +1,7 @@
-//! The calls for which the driver uses its compiler.
+//! The driver's PTX compiler.
 
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::context::{Context, Owned};
 use super::driver::Driver;
@@ -15,7 +14,22 @@ const LOG_OPTIONS: [i32; 2] = [5, 6];
 const LOG_BYTES: usize = 2048;
 const INPUT_PTX: i32 = 1;
 
-/// Loads a module from PTX or machine code. The driver calls its compiler for either.
+/// Has the driver open its compiler now, by making a linker.
+///
+/// The compiler is a library with exit handlers of its own, and the driver calls it for more than compiling. Opened
+/// late, it would be taken apart before the gate closes.
+pub fn open(context: &Context) -> Result<()> {
+    // SAFETY: there are no options, and the only other pointer is to a local.
+    context.enter(|driver| unsafe {
+        let mut linker = 0;
+        let create = || driver.cuLinkCreate_v2(0, ptr::null(), ptr::null_mut(), &mut linker);
+        // A driver that has no compiler can still copy.
+        let created = Gate::NvidiaDriver.pass_for(Step::OpeningItsCompiler, create);
+        created.map_or(Ok(()), |()| driver.cuLinkDestroy(linker))
+    })
+}
+
+/// Loads a module from PTX or machine code.
 pub fn load(context: &Arc<Context>, code: &[u8]) -> Result<Owned> {
     // PTX must be terminated, and a copy is aligned as ELF must be.
     let mut image = lazyhip_rdna::format::owned(code)?;
@@ -28,7 +42,7 @@ pub fn load(context: &Arc<Context>, code: &[u8]) -> Result<Owned> {
         Owned::new(context, load, Driver::cuModuleUnload)
     };
     let load = || with_log(load);
-    if code.starts_with(&object::elf::ELFMAG) { in_compiler(context, load) } else { compiling(context, load) }
+    if code.starts_with(&object::elf::ELFMAG) { load() } else { compiling(load) }
 }
 
 /// Gives the machine code for `ptx`. Only the driver's linker hands back what it has compiled.
@@ -36,7 +50,8 @@ pub fn compile(context: &Arc<Context>, ptx: &str) -> Result<Vec<u8>> {
     let text = [ptx.as_bytes(), &[0]].concat();
     // SAFETY: the log outlives the linker, the text is terminated, and the binary is copied while the linker holds it.
     let link = |count, options, values| unsafe {
-        let linker = new_linker(context, count, options, values)?;
+        let create = |driver: &Driver, linker: &mut _| driver.cuLinkCreate_v2(count, options, values, linker);
+        let linker = Owned::new(context, create, Driver::cuLinkDestroy)?;
         context.enter(|driver| {
             let (name, none) = (c"ptx".as_ptr(), ptr::null_mut());
             driver.cuLinkAddData_v2(
@@ -54,44 +69,11 @@ pub fn compile(context: &Arc<Context>, ptx: &str) -> Result<Vec<u8>> {
             Ok(std::slice::from_raw_parts(binary, size).to_vec())
         })
     };
-    compiling(context, || with_log(link))
+    compiling(|| with_log(link))
 }
 
-fn compiling<T>(context: &Arc<Context>, calls: impl FnOnce() -> Result<T>) -> Result<T> {
-    in_compiler(context, || Gate::NvidiaCompilation.pass_for(Step::FirstUse, calls))
-}
-
-/// The compiler registers its exit handlers when the driver opens it. Left to the first compilation, they would come
-/// before the gate's for as long as that lasts. Making a linker opens it, and does no more.
-pub fn in_compiler<T>(context: &Arc<Context>, calls: impl FnOnce() -> Result<T>) -> Result<T> {
-    static IS_OPEN: AtomicBool = AtomicBool::new(false);
-    Gate::NvidiaCompiler.pass_for(Step::FirstUse, || {
-        if !IS_OPEN.load(Ordering::Acquire) {
-            // SAFETY: there are no options. If the driver has no compiler, `calls` may not need one.
-            let linker = unsafe { new_linker(context, 0, ptr::null(), ptr::null_mut()) };
-            IS_OPEN.store(linker.is_ok(), Ordering::Release);
-        }
-        calls()
-    })
-}
-
-/// # Safety
-/// There are `count` options and values, which outlive the linker.
-unsafe fn new_linker(
-    context: &Arc<Context>,
-    count: u32,
-    options: *const i32,
-    values: *mut u64,
-) -> Result<Owned> {
-    // SAFETY: creates and destroys a linker; the rest is passed on to the caller.
-    unsafe {
-        // The step is this one call. Even leaving the context can wait for other threads.
-        let create = |driver: &Driver, linker: &mut _| {
-            Gate::NvidiaCompiler
-                .pass_for(Step::Opening, || driver.cuLinkCreate_v2(count, options, values, linker))
-        };
-        Owned::new(context, create, Driver::cuLinkDestroy)
-    }
+fn compiling<T>(calls: impl FnOnce() -> Result<T>) -> Result<T> {
+    Gate::NvidiaCompilation.pass_for(Step::FirstUse, calls)
 }
 
 /// Gives `calls` the count, options and values that ask for a log, and adds the compiler's complaint to its error.

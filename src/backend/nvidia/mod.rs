@@ -106,7 +106,9 @@ impl Gpu {
     /// Threads that race here each retain the context, and the losers release it: no lock is held in the driver.
     fn activity(&self) -> Result<&Arc<Activity>> {
         self.activity.get_or_try_init(|| {
-            Ok(Box::new(Arc::new(Activity::new(Context::retain(&self.driver, self.device)?))))
+            let context = Context::retain(&self.driver, self.device)?;
+            jit::open(&context)?;
+            Ok(Box::new(Arc::new(Activity::new(context))))
         })
     }
 

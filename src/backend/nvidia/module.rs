@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::activity::Activity;
-use super::context::Owned;
-use super::driver::{Driver, Handle};
+use super::context::{Context, Owned};
+use super::driver::Handle;
 use super::jit;
 use crate::backend::image::not_found;
 use crate::device::{self, KernelTraits};
@@ -51,10 +51,8 @@ pub fn load(
 }
 
 impl Loaded {
-    /// The driver leaves part of a load until something in the module is looked up.
-    fn look_up<T>(&self, calls: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
-        let context = &self.activity.context;
-        jit::in_compiler(context, || context.enter(calls))
+    fn context(&self) -> &Context {
+        &self.activity.context
     }
 }
 
@@ -68,7 +66,7 @@ impl device::Module for Module {
         let c_name = CString::new(name).map_err(|_| not_found("kernel", name))?;
         let mut function = 0;
         // SAFETY: the module is loaded, the name terminated, and the other pointers are to locals.
-        let traits = self.0.look_up(|driver| unsafe {
+        let traits = self.0.context().enter(|driver| unsafe {
             let found = driver.cuModuleGetFunction(&mut function, self.0.module.handle, c_name.as_ptr());
             found.map_err(name_failure("kernel", name))?;
             let attribute = |attribute| {
@@ -107,7 +105,7 @@ impl device::Module for Module {
         let c_name = CString::new(name).map_err(|_| not_found("variable", name))?;
         let (mut address, mut size) = (0, 0);
         // SAFETY: the module is loaded, the name terminated, and the other pointers are to locals.
-        let found = self.0.look_up(|driver| unsafe {
+        let found = self.0.context().enter(|driver| unsafe {
             driver.cuModuleGetGlobal_v2(&mut address, &mut size, self.0.module.handle, c_name.as_ptr())
         });
         found.map(|()| address..address + size).map_err(name_failure("variable", name))
@@ -122,7 +120,7 @@ impl device::Kernel for Kernel {
     fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: u32) -> Result<u32> {
         let mut blocks = 0;
         // SAFETY: the function's module is held, and the only pointer is to a local.
-        self.loaded.activity.context.enter(|driver| unsafe {
+        self.loaded.context().enter(|driver| unsafe {
             let (threads, shared) = (threads as i32, dynamic_shared_bytes as usize);
             driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.function, threads, shared)
         })?;
