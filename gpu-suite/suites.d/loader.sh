@@ -8,9 +8,9 @@ pack() {
 }
 
 run() {
-    local group
-    export LD_LIBRARY_PATH=$PACK${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-    for group in $(./api); do
+    local group groups
+    groups=$(./api) || return
+    for group in $groups; do
         check "c-api:$group" ./api "$group"
     done
     ./lazyhip-loader --scenario all | sed -uE 's/^ok +/ok loader:/; s/^FAIL +/FAILED loader:/'

@@ -26,7 +26,7 @@ job() {
 run() {
     local logs tool soak=(env "LD_PRELOAD=$PACK/liblazyhip.so" ./soak)
     logs=$(mktemp -d)
-    export KERNELS=gfx1030.co LD_LIBRARY_PATH=$PACK${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    export KERNELS=gfx1030.co
     export -f reports_overrun
 
     job growth "${soak[@]}" growth "${SOAK_GROWTH:-200}"
@@ -40,9 +40,6 @@ run() {
     job forks "${soak[@]}" forks
     if [[ $LAZYHIP_BACKEND == nvidia ]]; then
         KERNELS=sm_60.ptx job threads/ptx "${soak[@]}" threads 64 25
-        # The sanitizer sets LD_PRELOAD itself, so the library is found under the name that the program needs.
-        ln -s "$PACK/liblazyhip.so" "$logs/$(ldd soak | grep -om1 'liblazyhip[.a-z0-9]*' | head -n 1)"
-        LD_LIBRARY_PATH+=:$logs
         # lazyhip learns how many parameters a kernel has by asking the driver for one too many.
         local sanitizer=(compute-sanitizer --error-exitcode 99 --report-api-errors no)
         for tool in memcheck racecheck synccheck initcheck; do
