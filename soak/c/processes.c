@@ -45,9 +45,10 @@ static void exit_under_load(long round, long threads) {
 
 static long start_microseconds;
 
+// One exit in eight comes in the first moments, while a vendor's library is being opened.
 static void exit_while_starting(long round, long threads) {
     start_crew(threads, 0, any_chore);
-    usleep(rand() % start_microseconds);
+    usleep(rand() % (round % 16 < 2 && start_microseconds > 4000 ? 4000 : start_microseconds));
     exit_now(round);
 }
 
