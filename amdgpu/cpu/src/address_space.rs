@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
 
 use super::batch::Spares;
+use super::check::Checker;
 use super::services::Services;
 use super::{read_lock, write_lock};
 
@@ -43,6 +44,7 @@ struct Table {
 /// One device's allocations, and what else its kernels share.
 pub struct AddressSpace {
     strict: bool,
+    checker: Option<Arc<Checker>>,
     table: RwLock<Table>,
     /// Read-locked by each thread that runs kernel code, so that a removal can wait for them all.
     gate: RwLock<()>,
@@ -59,8 +61,22 @@ pub(super) struct SpaceGuard<'a> {
 impl AddressSpace {
     /// A `strict` space also refuses the padding after an allocation, and addresses outside shared memory.
     pub fn new(strict: bool) -> Arc<Self> {
+        Self::with(strict, None)
+    }
+
+    /// A strict space whose launches are [checked](super::check).
+    pub fn checked(checker: Arc<Checker>) -> Arc<Self> {
+        Self::with(true, Some(checker))
+    }
+
+    pub fn checker(&self) -> Option<&Arc<Checker>> {
+        self.checker.as_ref()
+    }
+
+    fn with(strict: bool, checker: Option<Arc<Checker>>) -> Arc<Self> {
         Arc::new(Self {
             strict,
+            checker,
             table: RwLock::default(),
             gate: RwLock::default(),
             waiting_removals: AtomicUsize::new(0),

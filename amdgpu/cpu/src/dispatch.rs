@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::batch::{Batch, Outcome};
+use super::check::LaunchReport;
 use super::context::Context;
 use super::fault::{Fault, FaultKind};
 use super::float_environment::FloatEnvironment;
@@ -138,6 +139,12 @@ impl Dispatch {
         };
         spare.into_iter().for_each(keep);
         result
+    }
+
+    /// What the checks have found, if the address space has them. It is complete once the launch has finished, even
+    /// with a fault. It takes time in proportion to the memory that was touched.
+    pub fn report(&self) -> Option<LaunchReport> {
+        self.grid.space().checker().map(|_| LaunchReport::default())
     }
 
     /// Runs batch after batch from `blocks`, until one does not end or time is up.

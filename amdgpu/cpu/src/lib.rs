@@ -23,6 +23,7 @@ mod address_space;
 mod allocation;
 mod arithmetic;
 mod batch;
+pub mod check;
 mod compile;
 mod context;
 mod cross_lane;

@@ -1,0 +1,105 @@
+//! What a checked launch reports: its mistakes, and the memory that it touched.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use lazyhip_isa::ops::Register;
+
+#[derive(Clone, Debug, Default)]
+pub struct LaunchReport {
+    /// One for each kind of problem and pair of places, in the order in which they were first seen.
+    pub findings: Vec<Finding>,
+    /// In the order of their addresses, and disjoint. Where a byte was touched in several ways, the one that comes
+    /// first in [`Touch`] stands for all.
+    pub footprint: Vec<Extent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub problem: Problem,
+    /// The place to mend. With `problem` and `other`, it describes the first occurrence.
+    pub event: Event,
+    /// Each problem says what this is.
+    pub other: Option<Event>,
+    /// How often it happened. Threads that make one access together may count as one.
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Problem {
+    /// Some byte of the access that starts here lies in no live allocation, or outside the block's shared memory.
+    /// Such a byte reads as zero and is not written. There is no other event.
+    OutOfBounds(Location),
+    /// The event read memory that nothing had written, and the other one depended on the value.
+    Unwritten(Location),
+    /// Nothing orders the event and the other, earlier access to this byte.
+    Race(Location),
+    /// The event is a thread at a barrier. The other is a thread of its block that went to another barrier instead.
+    SkippedBarrier,
+    /// The event uses this register before the wait for the other event, which loads it.
+    MissingWait(Register),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    Global(u64),
+    /// In a block that has `size` bytes of shared memory.
+    Shared {
+        offset: u32,
+        size: u32,
+    },
+}
+
+/// Something that one thread did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub action: Action,
+    pub place: Place,
+    pub block: [u32; 3],
+    pub thread: [u32; 3],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Access {
+        touch: Touch,
+        bytes: u32,
+    },
+    Barrier,
+    /// An instruction took a register as an operand.
+    Operand,
+    /// An instruction began to load a register.
+    Load,
+    /// A value decided which way the thread went.
+    Branch,
+    /// A value was part of an address.
+    Address,
+    /// A value, or something computed from it, was stored in global memory or went into an atomic update.
+    Output,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Touch {
+    Write,
+    /// An atomic update, or a store that the code marks as atomic or volatile.
+    Atomic,
+    Read,
+    /// An atomic or volatile load.
+    AtomicRead,
+}
+
+/// An instruction, and how it was reached. Offsets count from the start of the image, as its symbols and debug lines do.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub offset: u64,
+    /// The call instructions that led there, innermost first. Unoptimised code calls even `atomicAdd`.
+    pub callers: Vec<u64>,
+}
+
+/// Bytes of global memory that one instruction touched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub bytes: Range<u64>,
+    pub touch: Touch,
+    pub place: Arc<Place>,
+}

@@ -1,0 +1,143 @@
+//! Which bytes of device memory have been written: a bit for each.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, RwLock};
+
+use crate::pages::{PAGE_BYTES, Pages};
+use crate::{read_lock, write_lock};
+
+/// What the checks know between launches. Devices that share memory share one.
+///
+/// Memory that it has not been told of counts as written. So does what the host can write unseen, which is
+/// therefore not to be announced.
+#[derive(Default)]
+pub struct Checker {
+    /// By their starts.
+    allocations: RwLock<BTreeMap<u64, Arc<WrittenBits>>>,
+}
+
+impl Checker {
+    pub fn new() -> Arc<Self> {
+        Arc::default()
+    }
+
+    /// Announces device memory that nothing has written, in place of any that had the same start. Gives `None` if
+    /// there is no memory to follow it, and it then counts as written.
+    pub fn allocated(&self, start: u64, bytes: u64) -> Option<()> {
+        self.freed(start);
+        let bits = WrittenBits::new(start..start.checked_add(bytes)?)?;
+        write_lock(&self.allocations).insert(start, Arc::new(bits));
+        Some(())
+    }
+
+    pub fn freed(&self, start: u64) {
+        write_lock(&self.allocations).remove(&start);
+    }
+
+    /// After a fill, or a copy from the host.
+    pub fn written(&self, start: u64, bytes: u64) {
+        for (bits, part) in self.parts(start, bytes) {
+            pieces(part).for_each(|(at, count)| bits.set(at, count, u64::MAX));
+        }
+    }
+
+    /// After a copy between any two kinds of memory. Each byte is as written as its source was.
+    pub fn copied(&self, to: u64, from: u64, bytes: u64) {
+        let sources = self.parts(from, bytes);
+        for (target, part) in self.parts(to, bytes) {
+            for (at, count) in pieces(part) {
+                let origin = from.wrapping_add(at - to);
+                let unwritten = sources.iter().fold(0, |all, (bits, _)| all | bits.unwritten(origin, count));
+                target.set(at, count, !unwritten);
+            }
+        }
+    }
+
+    /// The announced allocations that a range overlaps, each with the overlap.
+    pub(super) fn parts(&self, start: u64, bytes: u64) -> Vec<(Arc<WrittenBits>, Range<u64>)> {
+        let end = start.saturating_add(bytes);
+        let allocations = read_lock(&self.allocations);
+        let overlapping =
+            allocations.range(..end).rev().map(|(_, bits)| bits).take_while(|bits| bits.bytes.end > start);
+        overlapping
+            .map(|bits| (Arc::clone(bits), start.max(bits.bytes.start)..end.min(bits.bytes.end)))
+            .collect()
+    }
+}
+
+/// Cuts a range at the multiples of 64, into starts and lengths.
+pub fn pieces(Range { mut start, end }: Range<u64>) -> impl Iterator<Item = (u64, u32)> {
+    std::iter::from_fn(move || {
+        let (at, count) = (start, (64 - start % 64).min(end.checked_sub(start).filter(|&left| left > 0)?));
+        start += count;
+        Some((at, count as u32))
+    })
+}
+
+/// The lowest `count` bits, of which there are 1 to 64.
+pub fn low_bits(count: u32) -> u64 {
+    u64::MAX >> (64 - count)
+}
+
+/// The bits of one allocation. Those of a large one take memory only once they are set.
+pub struct WrittenBits {
+    bytes: Range<u64>,
+    storage: Storage,
+}
+
+enum Storage {
+    Small(Box<[AtomicU64]>),
+    Large(Pages, usize),
+}
+
+impl WrittenBits {
+    pub fn new(bytes: Range<u64>) -> Option<Self> {
+        let words = (bytes.end.div_ceil(64) - bytes.start / 64) as usize;
+        let storage = if 8 * words <= 16 * PAGE_BYTES {
+            Storage::Small((0..words).map(|_| AtomicU64::new(0)).collect())
+        } else {
+            Storage::Large(Pages::sparse(8 * words)?, words)
+        };
+        Some(Self { bytes, storage })
+    }
+
+    #[inline]
+    fn word(&self, address: u64) -> &AtomicU64 {
+        let words = match &self.storage {
+            Storage::Small(words) => words,
+            // SAFETY: the pages began as zeros, are that long, and are used in no other way.
+            Storage::Large(pages, words) => unsafe {
+                std::slice::from_raw_parts(pages.start().as_ptr().cast::<AtomicU64>(), *words)
+            },
+        };
+        &words[(address / 64 - self.bytes.start / 64) as usize]
+    }
+
+    /// A bit for each of up to 64 bytes, which is set if the byte is this allocation's and has not been written.
+    #[inline]
+    pub fn unwritten(&self, start: u64, count: u32) -> u64 {
+        let own = start.max(self.bytes.start)..start.saturating_add(count.into()).min(self.bytes.end);
+        pieces(own).fold(0, |all, (at, count)| {
+            all | (!self.word(at).load(Relaxed) >> (at % 64) & low_bits(count)) << (at - start)
+        })
+    }
+
+    /// Says of each of up to 64 bytes whether it is written. Those of other allocations are passed over.
+    #[inline]
+    pub fn set(&self, start: u64, count: u32, written: u64) {
+        let own = start.max(self.bytes.start)..start.saturating_add(count.into()).min(self.bytes.end);
+        for (at, count) in pieces(own) {
+            let (word, mask) = (self.word(at), low_bits(count) << (at % 64));
+            let (old, new) = (word.load(Relaxed), written >> (at - start) << (at % 64) & mask);
+            if new & !old != 0 {
+                word.fetch_or(new, Relaxed);
+            }
+            if old & mask & !new != 0 {
+                word.fetch_and(new | !mask, Relaxed);
+            }
+        }
+    }
+}
