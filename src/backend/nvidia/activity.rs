@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::context::{Context, Owned};
 use super::driver::{Driver, Handle};
+use super::grid_info::{GridInfo, GridInfoPool};
 use super::staging::Staging;
 use crate::device::{Marker, finished};
 use crate::error::{Result, Status};
@@ -19,6 +20,7 @@ use crate::os::sync::Mutex;
 pub struct Activity {
     pub context: Arc<Context>,
     pub staging: Staging,
+    pub grid_infos: Arc<GridInfoPool>,
     /// A stream that only this list holds has been dropped by its owner, and is destroyed once it is idle.
     streams: Mutex<Vec<Arc<TrackedStream>>>,
     retired: Mutex<Vec<Retired>>,
@@ -41,6 +43,7 @@ fn may_still_run(is_finished: impl FnOnce() -> Result<bool>) -> bool {
 /// may have thousands of idle streams, and each device-wide wait would otherwise query them all.
 pub struct TrackedStream {
     owned: Owned,
+    pub grid_info: GridInfo,
     submitted: AtomicU64,
     finished: AtomicU64,
 }
@@ -83,8 +86,10 @@ impl TrackedStream {
 
 impl Activity {
     pub fn new(context: Context) -> Self {
+        let context = Arc::new(context);
         Self {
-            context: Arc::new(context),
+            grid_infos: GridInfoPool::new(&context),
+            context,
             staging: Staging::default(),
             streams: Mutex::default(),
             retired: Mutex::default(),
@@ -93,7 +98,8 @@ impl Activity {
 
     pub fn new_stream(&self, priority: i32) -> Result<Arc<TrackedStream>> {
         let owned = Owned::stream(&self.context, priority)?;
-        let stream = Arc::new(TrackedStream { owned, submitted: 0.into(), finished: 0.into() });
+        let grid_info = GridInfo::new(&self.grid_infos);
+        let stream = Arc::new(TrackedStream { owned, grid_info, submitted: 0.into(), finished: 0.into() });
         let is_needed = |stream: &Arc<TrackedStream>| Arc::strong_count(stream) > 1 || stream.is_busy();
         push_sweeping(&mut self.streams.lock(), Arc::clone(&stream), is_needed);
         Ok(stream)

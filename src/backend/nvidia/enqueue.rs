@@ -6,6 +6,7 @@ use std::ptr;
 use lazyhip_ptx::{MAX_BLOCK_Z, MAX_GRID_BLOCKS};
 
 use super::driver::{Driver, Handle, Memcpy3d, MemcpySide};
+use super::grid_info::GridInfo;
 use super::module::Kernel;
 use super::translated;
 use crate::device::{self, Command, Fill, Launch, Rows, Transfer};
@@ -26,11 +27,11 @@ pub fn can_be_captured(command: &Command) -> bool {
 }
 
 /// # Safety
-/// `stream` is live, and its context current.
-pub unsafe fn launch(driver: &Driver, stream: Handle, launch: &Launch) -> Result<()> {
+/// `stream` is live, and its context current. `grid_info` outlives the launch, and serves none that can run beside it.
+pub unsafe fn launch(driver: &Driver, stream: Handle, launch: &Launch, grid_info: &GridInfo) -> Result<()> {
     if let Some(kernel) = translated(launch) {
         // SAFETY: passed on to the caller.
-        return unsafe { kernel.launch(driver, stream, launch) };
+        return unsafe { kernel.launch(driver, stream, launch, grid_info) };
     }
     let (grid, block) = (launch.tiling().blocks(), launch.block);
     let fits = (1..3).all(|axis| grid[axis] <= MAX_GRID_BLOCKS[axis]) && block[2] <= MAX_BLOCK_Z;

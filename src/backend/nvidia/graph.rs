@@ -10,6 +10,7 @@ use super::activity::{Activity, TrackedStream};
 use super::context::Owned;
 use super::driver::{Driver, Handle};
 use super::enqueue;
+use super::grid_info::GridInfo;
 use super::queue::{Stream, mark, run_host_call};
 use crate::device::{self, Command, CompiledGraph, GraphNode, Queue};
 use crate::error::Result;
@@ -22,7 +23,7 @@ const SET_DEPENDENCIES: u32 = 1;
 struct Instance {
     executable: Owned,
     /// The driver's nodes point into these.
-    _commands: Box<[Option<Command>]>,
+    _commands: Box<[(Option<Command>, GridInfo)]>,
 }
 
 pub struct Graph {
@@ -48,7 +49,8 @@ impl CompiledGraph for Graph {
 impl Graph {
     pub fn compile(activity: &Arc<Activity>, nodes: &[GraphNode]) -> Result<Self> {
         let context = &activity.context;
-        let commands: Box<[_]> = nodes.iter().map(|node| node.command.clone()).collect();
+        let own = |node: &GraphNode| (node.command.clone(), GridInfo::new(&activity.grid_infos));
+        let commands: Box<[_]> = nodes.iter().map(own).collect();
         let stream = Owned::stream(context, 0)?;
         // SAFETY: each object is paired with its way of destroying, and held while the next is made from it.
         let executable = unsafe {
@@ -87,7 +89,7 @@ unsafe fn capture_nodes(
     driver: &Driver,
     stream: Handle,
     nodes: &[GraphNode],
-    commands: &[Option<Command>],
+    commands: &[(Option<Command>, GridInfo)],
 ) -> Result<()> {
     let follow = |mut before: Vec<Handle>| {
         before.sort_unstable();
@@ -99,14 +101,14 @@ unsafe fn capture_nodes(
     // For each HIP node, the CUDA nodes that its successors depend on. For an empty node those are its own
     // dependencies.
     let mut ends: Vec<Vec<Handle>> = Vec::with_capacity(nodes.len());
-    for (node, command) in nodes.iter().zip(commands) {
+    for (node, (command, grid_info)) in nodes.iter().zip(commands) {
         follow(node.dependencies.iter().flat_map(|&earlier| ends[earlier].clone()).collect())?;
         let (mut last, mut count) = (ptr::null(), 0);
         // SAFETY: nothing runs during a capture, and the driver's list is copied before the next call.
         unsafe {
             match command {
                 None => {}
-                Some(Command::Launch(launch)) => enqueue::launch(driver, stream, launch)?,
+                Some(Command::Launch(launch)) => enqueue::launch(driver, stream, launch, grid_info)?,
                 Some(Command::Copy(transfer)) => enqueue::copy(driver, stream, transfer)?,
                 Some(Command::Fill(fill)) => enqueue::fill(driver, stream, fill)?,
                 Some(Command::Call(call)) => {

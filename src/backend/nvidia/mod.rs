@@ -5,6 +5,7 @@ mod context;
 mod driver;
 mod enqueue;
 mod graph;
+mod grid_info;
 mod jit;
 mod memory;
 mod module;

@@ -59,7 +59,7 @@ impl Queue for Stream {
         // SAFETY: the stream is held, the caller vouches for the memory, and a boxed call has one owner at a time.
         let enqueue = |driver: &Driver| unsafe {
             match &command {
-                Command::Launch(launch) => enqueue::launch(driver, stream, launch),
+                Command::Launch(launch) => enqueue::launch(driver, stream, launch, &self.stream.grid_info),
                 Command::Copy(transfer) => self.activity.staging.copy(context, driver, stream, transfer),
                 Command::Fill(fill) => enqueue::fill(driver, stream, fill),
                 Command::Call(call) => {

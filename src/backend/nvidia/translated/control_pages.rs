@@ -1,11 +1,10 @@
-//! Host memory that kernels can reach: the HSA queue descriptor, the grid descriptions of cooperative
-//! launches, and the fault record.
+//! Host memory that kernels can reach: the HSA queue descriptor and the fault record.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use lazyhip_isa::launch::{self, GRID_INFO_BYTES, QUEUE_BYTES};
+use lazyhip_isa::launch::{self, QUEUE_BYTES};
 use lazyhip_object::code_object::demangle;
 use lazyhip_ptx::FaultRecord;
 
@@ -15,44 +14,26 @@ use crate::error::{Error, Result, Status};
 use crate::log;
 use crate::os::sync::Mutex;
 
-const PAGE_BYTES: usize = 64 << 10;
-/// In the first page: the queue, and then the fault record.
+/// The queue comes first.
 const FAULT_RECORD: usize = QUEUE_BYTES;
-const RESERVED_BYTES: usize = FAULT_RECORD + size_of::<[u32; 4]>();
+const BYTES: usize = FAULT_RECORD + size_of::<[u32; 4]>();
 
 pub struct ControlPages {
-    context: Arc<Context>,
-    first_page: Arc<SharedPages>,
-    grid_infos: Mutex<GridInfos>,
+    page: SharedPages,
     /// Each live kernel's name and the offset of its entry, by tag.
     kernels: Mutex<BTreeMap<u32, (String, u64)>>,
     last_tag: AtomicU32,
     last_launched: AtomicU32,
 }
 
-/// The grid descriptions. They are never freed, because a graph may be launched again at any time.
-struct GridInfos {
-    addresses: BTreeMap<[u8; GRID_INFO_BYTES], u64>,
-    pages: Vec<Arc<SharedPages>>,
-    /// The bytes in use in the last page.
-    used: usize,
-}
-
 impl ControlPages {
     /// Also registers with the context, which from then on calls [`explain`](Self::explain) after a fault.
     pub fn new(context: &Arc<Context>) -> Result<Arc<Self>> {
-        let first_page = Arc::new(SharedPages::new(context, PAGE_BYTES)?);
+        let page = SharedPages::new(context, BYTES)?;
         // SAFETY: the page is long enough, and nothing else knows it yet.
-        unsafe { first_page.start().cast().write(launch::queue()) };
-        let grid_infos = GridInfos {
-            addresses: BTreeMap::new(),
-            pages: vec![Arc::clone(&first_page)],
-            used: RESERVED_BYTES,
-        };
+        unsafe { page.start().cast().write(launch::queue()) };
         let control_pages = Arc::new(Self {
-            context: Arc::clone(context),
-            first_page,
-            grid_infos: Mutex::new(grid_infos),
+            page,
             kernels: Mutex::default(),
             last_tag: AtomicU32::new(0),
             last_launched: AtomicU32::new(0),
@@ -62,29 +43,11 @@ impl ControlPages {
     }
 
     pub fn queue(&self) -> u64 {
-        self.first_page.address()
+        self.page.address()
     }
 
     pub fn fault_record(&self) -> u64 {
-        self.first_page.address() + FAULT_RECORD as u64
-    }
-
-    /// The address of a copy of `info`. gfx103x code only reads it, so equal grids share one.
-    pub fn grid_info(&self, info: [u8; GRID_INFO_BYTES]) -> Result<u64> {
-        let mut grid_infos = self.grid_infos.lock();
-        if let Some(&address) = grid_infos.addresses.get(&info) {
-            return Ok(address);
-        }
-        if grid_infos.used + info.len() > PAGE_BYTES {
-            grid_infos.pages.push(Arc::new(SharedPages::new(&self.context, PAGE_BYTES)?));
-            grid_infos.used = 0;
-        }
-        let address = grid_infos.pages[grid_infos.pages.len() - 1].address() + grid_infos.used as u64;
-        // SAFETY: these bytes lie within the page, and no kernel has been told of them.
-        unsafe { (address as *mut [u8; GRID_INFO_BYTES]).write(info) };
-        grid_infos.used += info.len();
-        grid_infos.addresses.insert(info, address);
-        Ok(address)
+        self.page.address() + FAULT_RECORD as u64
     }
 
     /// Returns the tag that identifies the kernel in a fault record.
@@ -105,8 +68,7 @@ impl ControlPages {
     /// Adds what is known about a kernel fault to the driver's error, and prints it on stderr.
     pub fn explain(&self, error: Error) -> Error {
         // SAFETY: the record lies within the page, and is aligned. Only the GPU writes it.
-        let record =
-            FaultRecord::read(unsafe { self.first_page.start().add(FAULT_RECORD).cast().read_volatile() });
+        let record = FaultRecord::read(unsafe { self.page.start().add(FAULT_RECORD).cast().read_volatile() });
         let tag = record.map_or(self.last_launched.load(Relaxed), |record| record.tag);
         let kernels = self.kernels.lock();
         let (name, entry) =

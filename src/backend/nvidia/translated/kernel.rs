@@ -12,6 +12,7 @@ use super::plan::Plan;
 use super::variant::{self, Uncompiled, Variant};
 use crate::backend::nvidia::driver::{Driver, Handle};
 use crate::backend::nvidia::enqueue;
+use crate::backend::nvidia::grid_info::GridInfo;
 use crate::device::{self, KernelTraits, Launch};
 use crate::error::{Result, Status};
 use crate::log;
@@ -172,16 +173,14 @@ impl Kernel {
         }
     }
 
-    fn environment(&self, launch: &launch::Launch, print_buffer: u64) -> Result<Environment> {
+    fn environment(&self, print_buffer: u64, grid_info: Option<&GridInfo>) -> Result<Environment> {
         let platform = &self.image.platform;
         let mut addresses =
             Addresses { queue: platform.control_pages.queue(), print_buffer, ..Addresses::default() };
         if self.wants(Hidden::HostcallBuffer) || self.wants(Hidden::Heap) {
             (addresses.hostcall, addresses.heap) = platform.services()?.expect_calls();
         }
-        if launch.cooperative && self.wants(Hidden::MultigridSync) {
-            addresses.grid_info = platform.control_pages.grid_info(launch.grid_info())?;
-        }
+        addresses.grid_info = grid_info.map_or(Ok(0), GridInfo::address)?;
         let fault_record = platform.control_pages.fault_record();
         Ok(Environment { image: self.image.address, fault_record, tag: self.tag, addresses })
     }
@@ -192,8 +191,14 @@ impl Kernel {
     }
 
     /// # Safety
-    /// `stream` is live, and its context current.
-    pub unsafe fn launch(&self, driver: &Driver, stream: Handle, launch: &Launch) -> Result<()> {
+    /// As for [`enqueue::launch`].
+    pub unsafe fn launch(
+        &self,
+        driver: &Driver,
+        stream: Handle,
+        launch: &Launch,
+        grid_info: &GridInfo,
+    ) -> Result<()> {
         if let Some(mut latest) = self.latest_plan.try_lock()
             && let Some(plan) = &mut *latest
             && plan.reuse_for(launch)
@@ -201,16 +206,17 @@ impl Kernel {
             // SAFETY: passed on to the caller.
             return unsafe { self.launch_plan(driver, stream, plan) };
         }
+        let grid_info = (launch.cooperative && self.wants(Hidden::MultigridSync)).then_some(grid_info);
         if !self.is_synchronous() {
             // SAFETY: passed on to the caller.
-            return unsafe { self.enqueue(driver, stream, launch, 0) };
+            return unsafe { self.enqueue(driver, stream, launch, 0, grid_info) };
         }
         let Image { platform, object, .. } = &*self.image;
         let context = &platform.activity.context;
         // SAFETY: as above, and the stream is waited for.
         unsafe {
             platform.print_buffers.print_after(context, object.printf_formats(), |buffer| {
-                self.enqueue(driver, stream, launch, buffer)?;
+                self.enqueue(driver, stream, launch, buffer, grid_info)?;
                 context.ask(|driver| driver.cuStreamSynchronize(stream))
             })
         }
@@ -224,17 +230,24 @@ impl Kernel {
         stream: Handle,
         launch: &Launch,
         print_buffer: u64,
+        grid_info: Option<&GridInfo>,
     ) -> Result<()> {
         let amd = launch::Launch::from(launch.clone());
         let too_large =
             || Status::InvalidConfiguration.because("the grid has more blocks than CUDA can number");
         let mapping = Geometry::of(&amd).ok_or_else(too_large)?.mapping;
-        let arguments = ptx::parameters(&self.source().info, &amd, &self.environment(&amd, print_buffer)?);
+        let arguments =
+            ptx::parameters(&self.source().info, &amd, &self.environment(print_buffer, grid_info)?);
         let variant = self.choose(launch, mapping, &arguments)?;
         let geometry = Geometry::with_mapping(&amd, variant.options.mapping).ok_or_else(too_large)?;
         let plan = Plan::new(launch, variant, geometry, arguments);
         // SAFETY: passed on to the caller.
-        unsafe { self.launch_plan(driver, stream, &plan)? };
+        let start = || unsafe { self.launch_plan(driver, stream, &plan) };
+        if let Some(grid_info) = grid_info {
+            // SAFETY: as above.
+            return unsafe { grid_info.write_for(driver, stream, amd.grid_info(), start) };
+        }
+        start()?;
         if self.can_repeat(&plan)
             && let Some(mut latest) = self.latest_plan.try_lock()
         {
