@@ -198,7 +198,7 @@ impl Selector {
             }
             // A block's waves share a thread.
             Op::Fence(Fence::AcquireBlock) => {}
-            Op::Fence(Fence::Release) if cfg!(target_arch = "x86_64") => {
+            Op::Fence(Fence::Release | Fence::WriteBack) if cfg!(target_arch = "x86_64") => {
                 self.push(memory::release as Handler, EXTRA_SCALAR, &[]);
             }
             _ => self.push_special(op, offset),

@@ -65,6 +65,11 @@ impl Isa {
         }
     }
 
+    /// Whether every load and store of global memory that is atomic for more than its wave is `coherent`.
+    pub const fn marks_atomics(self) -> bool {
+        matches!(self.generation, Generation::Gfx942 | Generation::Gfx950)
+    }
+
     /// That of a kernel and of all that it calls, or `None` if its generation cannot be decoded.
     pub fn of_kernel(object: &CodeObject, kernel: &Kernel) -> Option<Self> {
         const WGP_MODE: u32 = 1 << 29;

@@ -117,6 +117,10 @@ fn word_function(level: SimdLevel, function: Function, signed: bool, per_lane: b
         (Blend, _) => any!(|a: u32, b: u32, c: u32| -> u32 { a & b | !a & c }),
         (Funnel, _) => vector!(level, |a: u32, b: u32, c: u32| -> u32 { (a << 1).wrapping_shl(!c) | b.wrapping_shr(c) }),
         (PermuteBytes, _) => vector!(level, |a: u32, b: u32, c: u32| -> u32 { permute_bytes(a, b, c) }),
+        (DotBytes { signed: [false, false] }, _) => vector!(level, |a: u32, b: u32, c: u32| -> u32 { dot_bytes([false, false], a, b, c) }),
+        (DotBytes { signed: [false, true] }, _) => vector!(level, |a: u32, b: u32, c: u32| -> u32 { dot_bytes([false, true], a, b, c) }),
+        (DotBytes { signed: [true, false] }, _) => vector!(level, |a: u32, b: u32, c: u32| -> u32 { dot_bytes([true, false], a, b, c) }),
+        (DotBytes { signed: [true, true] }, _) => vector!(level, |a: u32, b: u32, c: u32| -> u32 { dot_bytes([true, true], a, b, c) }),
         (ReverseBits, _) => any!(|a: u32| -> u32 { a.reverse_bits() }),
         (CountOnes, _) => any!(|a: u32| -> u32 { a.count_ones() }),
         (LeadingZeros, _) => any!(|a: u32| -> u32 { if a == 0 { u32::MAX } else { a.leading_zeros() } }),
@@ -151,6 +155,13 @@ fn permute_bytes(high: u32, low: u32, selectors: u32) -> u32 {
         (if selector < 8 { plain } else { special } & 0xff) << position
     };
     byte(0) | byte(8) | byte(16) | byte(24)
+}
+
+#[inline(always)]
+fn dot_bytes(signed: [bool; 2], a: u32, b: u32, c: u32) -> u32 {
+    let top = |word: u32, signed: bool| if signed { (word as i32 >> 24) as u32 } else { word >> 24 };
+    let product = |by: u32| top(a << by, signed[0]).wrapping_mul(top(b << by, signed[1]));
+    c.wrapping_add(product(0)).wrapping_add(product(8)).wrapping_add(product(16)).wrapping_add(product(24))
 }
 
 #[rustfmt::skip]

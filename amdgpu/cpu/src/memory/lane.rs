@@ -99,7 +99,7 @@ impl Lane<'_, '_> {
                 }
                 self.load(dst, width, address)
             }
-            Op::Store { source, width, address } => {
+            Op::Store { source, width, address, .. } => {
                 let mut bytes = [0; 16];
                 for (word, bytes) in bytes.as_chunks_mut().0.iter_mut().enumerate().take(width.words().into())
                 {

@@ -88,7 +88,7 @@ pub fn step(level: SimdLevel, op: Op, sites: &mut u8) -> Step {
             };
             (run, dst, address)
         }
-        Op::Store { source, width, address } => {
+        Op::Store { source, width, address, .. } => {
             let run = match width {
                 Width::U8 | Width::I8 => level.handler::<Routed<Store<u8, 1>>>(),
                 Width::U16 | Width::I16 => level.handler::<Routed<Store<u16, 1>>>(),

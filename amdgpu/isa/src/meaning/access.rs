@@ -68,6 +68,8 @@ pub enum Fence {
     /// The wave's earlier stores are complete: a release of unknown scope. It also comes before each
     /// block barrier, and at the start of functions.
     Release,
+    /// CDNA's write-back of its cache: a release to the device or the host of all that the block has stored.
+    WriteBack,
     /// Later loads see what the block has released.
     AcquireBlock,
     /// Later loads see what the device and the host have released.

@@ -78,6 +78,8 @@ pub enum Function {
     MulHigh,
     /// The low word of the product of the low 24 bits of each, extended as the type says. 32.
     Mul24,
+    /// `c` plus the four products of the bytes of `a` and `b`, which are `signed` or not. `U32`.
+    DotBytes { signed: [bool; 2] },
     /// The sum, clamped to the type's range. 32.
     AddSaturating,
     /// The difference, clamped to the type's range. 32.
@@ -161,7 +163,7 @@ impl Function {
             And | Or | Xor | Add | Sub | Mul | MulHigh | Mul24 | AddSaturating | SubSaturating | Min
             | Max => (n, [n, n, 0]),
             ShiftLeft | ShiftRight | Ldexp | TrigPreop => (n, [n, 1, 0]),
-            Extract | Blend | Funnel | PermuteBytes | Fma | DivideFixup => (n, [n, n, n]),
+            Extract | Blend | Funnel | PermuteBytes | DotBytes { .. } | Fma | DivideFixup => (n, [n, n, n]),
             Widen(_) | Round(_) => (1, [1, 0, 0]),
             RoundStochastic(_) => (1, [1, 1, 0]),
             Convert(from) => (n, [from.words(), 0, 0]),

@@ -3,7 +3,7 @@
 //! meanings, which are named without that prefix.
 
 use super::AtomicFunction::*;
-use super::Fence::{AcquireBlock, AcquireDevice, Release};
+use super::Fence::{AcquireBlock, AcquireDevice, Release, WriteBack};
 use super::Kind::{F32, F64, I32, I64, None as NONE, U32, U64, Words};
 use super::effect::MemoryEffect::{self, *};
 use super::{Counter, Width, meanings};
@@ -233,7 +233,7 @@ meanings! {
     s_prefetch_data_pc_rel: [] Prefetch { has_base: false };
     s_memtime: [U64] Clock(Counter::Cycles);
     s_memrealtime: [U64] Clock(Counter::RealTime);
-    wbl2: [] Fence(Release);
+    wbl2: [] Fence(WriteBack);
     atomic_add_f64: [F64, F64] Atomic(Add);
     atomic_pk_add_f16: [U32, U32] Atomic(AddF16Pair);
     atomic_pk_add_bf16: [U32, U32] Atomic(AddBf16Pair);

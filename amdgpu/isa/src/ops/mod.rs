@@ -280,12 +280,14 @@ pub enum Op {
         address: Address,
         coherent: bool,
     },
-    /// Each active lane stores. Atomic stores look like any other, so an aligned word or pair of words
-    /// must be written whole. Where lanes share an address, any one of them wins.
+    /// Each active lane stores. On most targets atomic stores look like any other, so an aligned word or pair of
+    /// words must be written whole. Where lanes share an address, any one of them wins.
     Store {
         source: Register,
         width: Width,
         address: Address,
+        /// Whether it is marked with a scope wider than the wave. See [`Isa::marks_atomics`](crate::Isa::marks_atomics).
+        coherent: bool,
     },
     /// Each active lane updates memory atomically, with relaxed ordering; `dst` gets the old value.
     /// `extra` is zero except where the function names it.

@@ -136,6 +136,7 @@ impl Writer<'_> {
             ReverseBits => format!("brev.b{size}"),
             CountOnes => format!("popc.b{size}"),
             Extract => format!("bfe.{name}"),
+            DotBytes { signed: [a, b] } => format!("dp4a.{}32.{}32", letter(a), letter(b)),
             MulHigh => format!("mul.hi.{name}"),
             AddSaturating => format!("add.sat.{name}"),
             SubSaturating => format!("sub.sat.{name}"),

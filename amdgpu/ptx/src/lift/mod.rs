@@ -289,7 +289,7 @@ impl Lifter {
             ReadIndexed { dst, base, index } => self.read_indexed(dst, base, index),
             WriteIndexed { base, index, source } => self.write_indexed(base, index, source),
             Load { dst, width, address, coherent } => self.load(dst, width, address, coherent),
-            Store { source, width, address } => self.store(source, width, address),
+            Store { source, width, address, .. } => self.store(source, width, address),
             Atomic { function, ty, dst, address, data, extra } => {
                 self.atomic(function, ty, dst, address, [data, extra])
             }

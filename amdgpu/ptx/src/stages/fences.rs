@@ -31,7 +31,7 @@ pub fn drop_redundant(graph: &Graph) -> Graph {
                 // The next operation orders accesses within the workgroup, and `emit` makes stores wait for
                 // earlier loads.
                 (Fence::Release, Some(op)) if syncs_workgroup(op) => publishes && pending & GLOBAL_WRITE != 0,
-                (Fence::Release, _) => pending & GLOBAL_ACCESS != 0,
+                (Fence::Release | Fence::WriteBack, _) => pending & GLOBAL_ACCESS != 0,
                 (Fence::AcquireDevice, _) => true,
             };
             match (is_needed, fence) {

@@ -6,9 +6,9 @@ use crate::encoding::gfx11::opcodes::memory as older;
 use crate::encoding::row::{Row, find, opcodes};
 use crate::encoding::words::{Word, Words};
 use crate::encoding::{CachePolicy, Form, Instruction, Memory, Name, Space};
-use crate::meaning::Kind;
 use crate::meaning::effect::MemoryEffect;
 use crate::meaning::memory::*;
+use crate::meaning::{Fence, Kind};
 
 pub fn scalar(first: Word, words: &mut Words) -> Option<Instruction> {
     let second = words.take();
@@ -57,6 +57,10 @@ pub fn vector(first: Word, words: &mut Words) -> Option<Instruction> {
     }
     let data = second.vector(if matches!(space, Space::Buffer { .. }) { 0 } else { 23 });
     let policy = CachePolicy { hint: second.small(20, 3), scope: second.small(18, 2) };
+    const DEVICE_SCOPE: u8 = 2;
+    if row.effect == MemoryEffect::Fence(Fence::AcquireDevice) && policy.scope < DEVICE_SCOPE {
+        row.effect = MemoryEffect::Fence(Fence::AcquireBlock);
+    }
     let registers = [second.vector(0), third.vector(0), data];
     vector_memory(row, prefix, fields(row.effect, space, policy, registers, third.0 as i32 >> 8), words)
 }

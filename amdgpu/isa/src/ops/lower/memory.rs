@@ -17,9 +17,9 @@ impl Builder<'_> {
         let dst = self.register(memory.dst, words);
         let source = self.register(memory.data[0], data_kind.words());
         let extra = self.source(memory.data[1], extra_kind);
-        let Isa { generation, features, .. } = self.instruction.isa;
+        let isa @ Isa { features, .. } = self.instruction.isa;
         // On gfx942 the two bits are a scope, and `sc1` alone is that of the device.
-        let has_device_scope = matches!(generation, Generation::Gfx942 | Generation::Gfx950) && memory.dlc;
+        let has_device_scope = isa.marks_atomics() && memory.dlc;
         let coherent = memory.glc || has_device_scope;
         match (memory.effect, memory.space) {
             (Effect::Nothing | Effect::Prefetch { .. }, _) => {}
@@ -81,17 +81,17 @@ impl Builder<'_> {
             }
             (Effect::Store(width), _) => {
                 let address = self.address(memory);
-                self.push(Op::Store { source, width, address });
+                self.push(Op::Store { source, width, address, coherent });
             }
             (Effect::StoreByLane, _) => {
                 let address = self.address_by_lane(memory);
-                self.push(Op::Store { source, width: Width::Words(1), address });
+                self.push(Op::Store { source, width: Width::Words(1), address, coherent });
             }
             (Effect::StoreHigh(width), _) => {
                 let (address, low) = (self.address(memory), self.temporary(1));
                 let shifted = self.field(source.into(), 16, 16, U32);
                 self.assign(low, shifted, 1);
-                self.push(Op::Store { source: low, width, address });
+                self.push(Op::Store { source: low, width, address, coherent });
             }
             (Effect::Atomic(function), _) => self.atomic(memory, function, dst, [source.into(), extra]),
             (Effect::CompareFirstSwap, _) => {
@@ -197,7 +197,7 @@ impl Builder<'_> {
             let dst = dst.plus(index * words);
             self.push(match memory.effect {
                 Effect::LoadPair(_) => Op::Load { dst, width, address, coherent: false },
-                Effect::StorePair(_) => Op::Store { source, width, address },
+                Effect::StorePair(_) => Op::Store { source, width, address, coherent: false },
                 _ => {
                     let (function, ty) = (AtomicFunction::Swap, type_of(data_kind));
                     Op::Atomic {

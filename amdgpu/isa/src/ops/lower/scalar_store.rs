@@ -22,7 +22,7 @@ impl Builder<'_> {
         let source = self.temporary(data_kind.words());
         (0..data_kind.words()).for_each(|n| self.push(Op::move_to(source.plus(n), data.plus(n).into(), 1)));
         match memory.effect {
-            MemoryEffect::Store(width) => self.push(Op::Store { source, width, address }),
+            MemoryEffect::Store(width) => self.push(Op::Store { source, width, address, coherent: true }),
             MemoryEffect::Atomic(function) => {
                 let (ty, old) = (type_of(data_kind), self.temporary(data_kind.words()));
                 let extra =

@@ -17,7 +17,12 @@ impl Builder<'_> {
         let place = self.int(ShiftLeft, lane, word(if width.words() == 1 { 2 } else { 4 }));
         let address =
             Address::Shared { offset: self.int(Add, place, base), displacement: displacement as u32 };
-        self.push(Op::Store { source: data, width: Width::Words(width.words() as u8), address });
+        self.push(Op::Store {
+            source: data,
+            width: Width::Words(width.words() as u8),
+            address,
+            coherent: false,
+        });
     }
 
     pub fn load_transposed(&mut self, dst: Register, bits: u32, address: Address) {

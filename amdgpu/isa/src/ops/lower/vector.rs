@@ -206,6 +206,11 @@ impl Builder<'_> {
             });
             return self.modified_result(vector, kind, sum);
         }
+        if bits == 8 {
+            let dot = DotBytes { signed: [0, 1].map(|source| type_of_source(source).is_signed()) };
+            let sum = self.compute(dot, U32, &[a, b, if vector.clamp { Value::ZERO } else { c }]);
+            return if vector.clamp { self.compute(AddSaturating, ty, &[sum, c]) } else { sum };
+        }
         let add = if vector.clamp { AddSaturating } else { Add };
         let products = self.accumulate(Value::ZERO, 32 / bits, |this, sum, index| {
             let sources = factors(this, index);
