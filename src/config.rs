@@ -1,13 +1,15 @@
 //! The environment variables. They are read at each start, never at load.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use lazyhip_object::gpu::Gpu;
 
 use crate::error::{Error, Result, Status};
 
 /// What follows `LAZYHIP_` in each variable that lazyhip reads. An array of names would need relocating at load.
-const NAMES: &str = "ABI ARCH BACKEND CACHE_MB FAIL FORBID_INIT LEAKS LOG NO_COOPERATIVE ON_FAULT RUNTIME SIMD \
+const NAMES: &str = "ABI ARCH BACKEND CACHE_MB FAIL FORBID_INIT KERNEL_TIMEOUT \
+                     LEAKS LOG NO_COOPERATIVE ON_FAULT RUNTIME SIMD \
                      STANDBY_MB STRICT SUMMARY THREADS TRACE VERDICT_FILE";
 
 /// The variable that `typed` is a misspelling of, if any. Other names are left to the user's own scripts.
@@ -70,7 +72,41 @@ pub fn named_gpu() -> Result<Option<Gpu>> {
     words("LAZYHIP_ARCH").map(parse).transpose()
 }
 
+/// The time that `LAZYHIP_KERNEL_TIMEOUT` gives a kernel. 0 is no limit.
+pub fn kernel_timeout() -> Result<Option<Duration>> {
+    const NAME: &str = "LAZYHIP_KERNEL_TIMEOUT";
+    let parse =
+        |text: String| duration(&text).ok_or_else(|| refuse(NAME, &text, "a time, such as 30, 500ms or 2m"));
+    Ok(words(NAME).map(parse).transpose()?.filter(|limit| !limit.is_zero()))
+}
+
+/// A number without a unit counts seconds.
+fn duration(text: &str) -> Option<Duration> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = match &text[number.len()..] {
+        "ms" => 0.001,
+        "" | "s" | "sec" => 1.0,
+        "m" | "min" => 60.0,
+        "h" => 3600.0,
+        _ => return None,
+    };
+    Duration::try_from_secs_f64(number.trim_end().parse::<f64>().ok()? * unit).ok()
+}
+
 /// The items of a list, however they are separated.
 pub fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(|c: char| c.is_whitespace() || ",;:".contains(c)).filter(|item| !item.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_in_seconds_unless_it_has_a_unit() {
+        let milliseconds = |text| duration(text).map(|time| time.as_millis());
+        let times = ["30", "0.5", "250ms", "2 s", "1.5m", "1h"].map(milliseconds);
+        assert_eq!(times, [30_000, 500, 250, 2000, 90_000, 3_600_000].map(Some));
+        assert_eq!(["-1", "s", "inf", "1,5", "3 days", "1e30"].map(milliseconds), [None; 6]);
+    }
 }

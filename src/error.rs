@@ -72,6 +72,7 @@ pub enum Status {
     NotReady = 600,
     IllegalAddress = 700,
     LaunchOutOfResources = 701,
+    LaunchTimeOut = 702,
     PeerAccessNotEnabled = 705,
     ContextIsDestroyed = 709,
     Assert = 710,

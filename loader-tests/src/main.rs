@@ -44,6 +44,11 @@ struct Arguments {
     #[arg(value_parser = PossibleValuesParser::new(scenarios::all().map(|it| it.name).chain(["all"])))]
     scenario: Vec<String>,
 
+    /// Leave these scenarios out, and report them as skipped
+    #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true, hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(scenarios::all().map(|it| it.name)))]
+    skip: Vec<String>,
+
     /// Take a scenario for hung after this long [default: a minute or more, by the time that the entry takes]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
     timeout: Option<u64>,
@@ -109,7 +114,9 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut trial = Trial::new(plugin.clone(), arguments.timeout.map(Duration::from_secs))?;
     terminal::heading(&plugin, out)?;
     for scenario in scenarios::all().filter(|scenario| arguments.chooses(scenario, &plugin)) {
-        terminal::outcome(trial.run(scenario)?, plugin.is_lazyhip || !arguments.scenario.is_empty(), out)?;
+        let is_skipped = arguments.skip.iter().any(|name| name.eq_ignore_ascii_case(scenario.name));
+        let outcome = if is_skipped { trial.skip(scenario) } else { trial.run(scenario)? };
+        terminal::outcome(outcome, plugin.is_lazyhip || !arguments.scenario.is_empty(), out)?;
     }
     terminal::summary(&trial, out)?;
     if arguments.json {

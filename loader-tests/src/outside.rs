@@ -83,7 +83,7 @@ impl Trial {
         if scenario.opens
             && !scenario.is_main()
             && !self.plugin.has_shortcut()
-            && self.outcomes.iter().all(|it| !it.scenario.opens)
+            && self.outcomes.iter().all(|it| !it.scenario.opens || it.verdict == Verdict::Skipped)
         {
             self.run_once(scenarios::MAIN)?;
         }
@@ -105,6 +105,11 @@ impl Trial {
             outcome.fault = Some(fault::RUNTIME);
         }
         Ok(self.outcomes.push_mut(outcome))
+    }
+
+    /// Reports a scenario that the user has left out.
+    pub fn skip(&mut self, scenario: &'static Scenario) -> &Outcome {
+        self.outcomes.push_mut(Outcome::new(scenario, Verdict::Skipped, "--skip leaves it out".into(), None))
     }
 
     /// The file of AMD's runtime, if the plugin works on one, and the control fails there as the plugin has.

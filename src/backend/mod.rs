@@ -16,6 +16,7 @@ pub(crate) use instance::Instance;
 pub(crate) use start::Lazy;
 
 use crate::error::{Result, Status};
+use crate::os::library::Library;
 use crate::os::sync::Mutex;
 use crate::{config, lifecycle, log, observe};
 
@@ -95,6 +96,7 @@ pub(crate) fn choose<T>(
             Ok(started) => {
                 log::debug(format_args!("{backend}: chosen"));
                 verdicts.push((backend, Verdict::Chosen));
+                point_out_unlimited_kernels(backend);
                 chosen = started;
                 break;
             }
@@ -108,6 +110,17 @@ pub(crate) fn choose<T>(
     }
     *VERDICTS.lock() = verdicts;
     chosen.ok_or_else(|| Status::NoDevice.because(format!("no usable backend ({})", reasons.join("; "))))
+}
+
+/// Only the CPU's executor can stop a kernel. The virtual GPU is that executor too.
+fn point_out_unlimited_kernels(chosen: Backend) {
+    if chosen != Backend::Cpu && !matches!(config::kernel_timeout(), Ok(None)) && !has_virtual_gpu() {
+        log::fault(format_args!("LAZYHIP_KERNEL_TIMEOUT is ignored on {chosen}: only cpu can stop a kernel"));
+    }
+}
+
+pub(crate) fn has_virtual_gpu() -> bool {
+    Library::global_scope().symbol(c"lazyhip_virtual_gpu").is_some()
 }
 
 /// The backends that `LAZYHIP_BACKEND` names, in order, or `None` where it is unset.

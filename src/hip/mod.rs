@@ -23,7 +23,6 @@ use crate::backend::{self, Backend, Instance, Lazy, amd};
 use crate::error::{Error, Result, Status};
 use crate::lifecycle::State;
 use crate::observe::Outermost;
-use crate::os::library::Library;
 use crate::os::sync::Mutex;
 use crate::runtime::Runtime;
 use crate::{config, log, observe, os};
@@ -172,7 +171,7 @@ fn start_amd(abi: Abi, alone: bool) -> Result<(Choice, Arc<Instance>)> {
 
 /// Whoever has asked for the virtual GPU expects a device, and the program would show only a status.
 fn explain_if_virtual(error: &Error) {
-    if Library::global_scope().symbol(c"lazyhip_virtual_gpu").is_some() {
+    if backend::has_virtual_gpu() {
         log::fault(format_args!(
             "the virtual GPU needs AMD's own HIP runtime, in a release that knows its target: {error}"
         ));

@@ -13,8 +13,8 @@ const THE_STORE: &[&str] = &["bad::store<", "offset 0x", "block (3, 0, 0)", "thr
 
 /// Scenarios of `programs/faults.h`, with what the message must say besides the addresses that they print.
 const SCENARIOS: &[(&str, &[&[&str]])] = &[
-    ("wild_store", &[THE_STORE, &["nearest"]]),
-    ("null_store", &[THE_STORE]),
+    ("wild_store", &[THE_STORE, &["far from any allocation"]]),
+    ("null_store", &[THE_STORE, &["null pointer"]]),
     ("store_to_host_memory", &[THE_STORE]),
     ("store_after_free", &[THE_STORE, &["freed"]]),
     ("store_far_past_the_end", &[THE_STORE, &["1048576"]]),
@@ -27,7 +27,7 @@ const SCENARIOS: &[(&str, &[&[&str]])] = &[
     ("beyond_shared_memory", &[]),
     ("trap", &[&["bad::trap_while_others_wait", "trap"]]),
     ("assert_that_fails", &[]),
-    ("stack_overflow", &[&["recurse", "stack"]]),
+    ("stack_overflow", &[&["recurse", "stack overflow"]]),
     ("grid_sync_in_a_plain_launch", &[&["bad::wait_for_grid", "cooperative"]]),
     ("unsupported_instruction", &[&["bad::load_image", "offset 0x", "unsupported instruction", "_load"]]),
 ];

@@ -7,11 +7,14 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
 
 use super::batch::Spares;
 use super::check::Checker;
+use super::pages::{Claims, PAGE_BYTES};
 use super::services::Services;
 use super::{read_lock, write_lock};
 
 /// How many freed ranges are remembered, for messages.
 const MAX_FREED_RANGES: usize = 1024;
+/// In the device's own pages, an address has strayed from an allocation if it is within this, or that one's length.
+const NEAR_BYTES: u64 = 16 << 10;
 
 /// Addresses that may be touched, while the [`SpaceGuard`] under which they were found is held.
 #[derive(Clone, Copy, Debug, Default)]
@@ -169,18 +172,23 @@ impl AddressSpace {
 
     /// Says where a bad address lies.
     pub(super) fn describe(&self, address: u64) -> String {
+        let byte = address..address.saturating_add(1);
+        let is_device_page = Claims::settled_in(&byte).overlap(&byte);
         let table = read_lock(&self.table);
         let distance = |&(start, len): &(u64, u64)| match address.checked_sub(start) {
             Some(into) => into.saturating_add(1).saturating_sub(len),
             None => start - address,
         };
-        let nearest = table.live.keys().copied().min_by_key(distance);
+        let is_near = |range: &(u64, u64)| {
+            distance(range) <= if is_device_page { range.1.max(NEAR_BYTES) } else { PAGE_BYTES as u64 }
+        };
+        let nearest = table.live.keys().copied().min_by_key(distance).filter(is_near);
         let freed = table.freed.iter().copied().find(|range| distance(range) == 0);
-        let (start, len, state) = match (nearest, freed) {
-            (Some(live), Some((start, len))) if distance(&live) != 0 => (start, len, "a freed"),
-            (None, Some((start, len))) => (start, len, "a freed"),
-            (Some((start, len)), _) => (start, len, "the nearest"),
-            (None, None) => return "and nothing is allocated".to_owned(),
+        let ((start, len), state) = match (nearest, freed) {
+            (Some(live), _) if distance(&live) == 0 => (live, "the nearest"),
+            (_, Some(freed)) => (freed, "a freed"),
+            (Some(live), None) => (live, "the nearest"),
+            (None, None) => return describe_far(address),
         };
         let place = match address.checked_sub(start) {
             None => format!("{} bytes before", start - address),
@@ -188,5 +196,19 @@ impl AddressSpace {
             Some(into) => format!("{} bytes past the end of", into - len),
         };
         format!("{place} {state} allocation ({len} bytes at {start:#x})")
+    }
+}
+
+/// For an address that no allocation explains.
+fn describe_far(address: u64) -> String {
+    const SMALL: i64 = 1 << 20;
+    match address.cast_signed() {
+        0 => "a null pointer".to_owned(),
+        offset @ 1..SMALL => format!("a null pointer plus {offset} bytes"),
+        offset @ ..0 if offset > -SMALL => format!("a null pointer minus {} bytes", -offset),
+        SMALL..=0xffff_ffff => {
+            "far from any allocation (a null pointer with a large index, or half a pointer?)".into()
+        }
+        _ => "far from any allocation (a wild pointer, or host memory that is not registered?)".to_owned(),
     }
 }

@@ -5,11 +5,12 @@ use std::ops::Range;
 use super::address_space::Region;
 use super::allocation::grow;
 use super::context::{Context, Failed};
-use super::fault::{Cause, Failure, Fault};
+use super::fault::{Cause, Failure, Fault, STACK_POINTER};
 use super::grid::{Grid, coordinates};
 use super::layout::Layout;
 use super::residency::ParkedTotals;
 use super::simd::each;
+use super::timeout::{Activity, Position};
 use super::wave_group::{Row, SUBWAVES, WaveGroup};
 use super::{LANES, members};
 
@@ -206,12 +207,41 @@ impl Batch {
         context.spend(1);
     }
 
+    /// The block and the thread of a lane of one of the batch's subwaves.
+    fn thread_at(&self, grid: &Grid, subwave: usize, lane: usize) -> ([u32; 3], [u32; 3]) {
+        let block = grid.block_index(self.blocks.start + (subwave / grid.subwaves_per_block) as u64);
+        let number = subwave % grid.subwaves_per_block * LANES + lane;
+        (block, coordinates(number as u64, grid.launch.threads_of(block)))
+    }
+
+    /// Where the subwaves are, between two time slices of `grid`.
+    pub fn positions(&self, grid: &Grid) -> Vec<Position> {
+        let mut positions = Vec::new();
+        for (index, group) in self.groups[..self.groups_used].iter().enumerate() {
+            for entry in group.pcs.entries() {
+                // SAFETY: the grid keeps its program's blocks alive.
+                let order = unsafe { entry.block.as_ref() }.order;
+                positions.extend(members(entry.subwaves).map(|subwave| {
+                    let activity =
+                        match [group.at_barrier, group.at_grid_barrier].map(|set| set >> subwave & 1) {
+                            [1, _] => Activity::AtBarrier,
+                            [_, 1] => Activity::AtGridBarrier,
+                            _ => Activity::Running,
+                        };
+                    let (block, first_thread) = self.thread_at(grid, index * SUBWAVES + subwave, 0);
+                    // The order of a block that follows a wait is one more than the wait's offset.
+                    Position { activity, offset: order & !1, block, first_thread }
+                }));
+            }
+        }
+        positions
+    }
+
     #[cold]
     fn failed(&self, grid: &Grid, group: usize, failure: Failure) -> Outcome {
-        let subwave = group * SUBWAVES + failure.subwave;
-        let block = grid.block_index(self.blocks.start + (subwave / grid.subwaves_per_block) as u64);
-        let number = subwave % grid.subwaves_per_block * LANES + failure.lane;
-        let thread = coordinates(number as u64, grid.launch.threads_of(block));
-        Outcome::Failed(failure.report(&grid.kernel, block, thread))
+        let (block, thread) = self.thread_at(grid, group * SUBWAVES + failure.subwave, failure.lane);
+        let stack_pointer =
+            self.groups.get(group).map_or(0, |it| it.scalars[STACK_POINTER].0[failure.subwave]);
+        Outcome::Failed(failure.with_stack_pointer(grid, stack_pointer).report(&grid.kernel, block, thread))
     }
 }

@@ -13,6 +13,7 @@ use super::fault::{Fault, FaultKind};
 use super::float_environment::FloatEnvironment;
 use super::grid::Grid;
 use super::residency::Parked;
+use super::timeout::{self, Timer};
 use super::wave_group::SUBWAVES;
 use super::{Kernel, Launch, RawLaunch, lock};
 
@@ -70,6 +71,7 @@ struct State {
     working_threads: usize,
     unanswered_at_start: Option<u64>,
     fault: Option<Fault>,
+    timer: Timer,
     finished: bool,
 }
 
@@ -170,11 +172,13 @@ impl Dispatch {
                 Fault::in_kernel(FaultKind::IllegalInstruction, &self.grid.kernel, problem)
             });
         }
+        state.timer.advance();
         if state.is_over() {
             self.grid.stopped.store(true, Relaxed);
             if state.working_threads > 0 || std::mem::replace(&mut state.finished, true) {
                 return Err(SliceOutcome::Drained);
             }
+            state.fault = state.fault.take().or_else(|| state.timeout(&self.grid));
             state.parked.clear(&self.grid);
             // SAFETY: no thread is working, and none will be given work.
             unsafe { self.grid.print_buffered() };
@@ -226,7 +230,20 @@ impl State {
     }
 
     fn is_over(&self) -> bool {
-        self.fault.is_some() || (!self.has_unstarted() && self.parked.is_empty() && self.working_threads == 0)
+        self.fault.is_some() || self.timer.has_run_out || (!self.has_work_left() && self.working_threads == 0)
+    }
+
+    fn has_work_left(&self) -> bool {
+        self.has_unstarted() || !self.parked.is_empty()
+    }
+
+    /// For a launch that is over without a fault. Only the time limit leaves work undone then.
+    fn timeout(&self, grid: &Grid) -> Option<Fault> {
+        self.has_work_left().then(|| {
+            let returned: u64 = self.returned.iter().map(|(start, end)| end - start).sum();
+            let positions = self.parked.batches().flat_map(|batch| batch.positions(grid));
+            timeout::fault(grid, positions, returned + (self.unclaimed.end - self.unclaimed.start))
+        })
     }
 
     /// Takes back a thread's work. Gives it the batch again if that is free for other blocks.

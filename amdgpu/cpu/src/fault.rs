@@ -3,9 +3,12 @@
 use std::fmt;
 
 use super::Kernel;
+use super::grid::{Grid, fixed_stack_bytes};
 use lazyhip_isa::launch::{GRID_BARRIER_OFFSET, GRID_INFO_BYTES, Unrunnable};
 use lazyhip_isa::ops::Refusal;
 use lazyhip_object::code_object::{ArgumentKind, Hidden, demangle};
+use lazyhip_object::debug_info::Backtrace;
+use lazyhip_object::text::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultKind {
@@ -14,6 +17,10 @@ pub enum FaultKind {
     /// `s_trap`: a failed `assert`, `abort` or `__builtin_trap`.
     Trap,
     StackOverflow,
+    /// An address outside a thread's private memory, while its stack has room.
+    PrivateAddress,
+    /// It has run for longer than [`set_kernel_timeout`](super::set_kernel_timeout) allows.
+    Timeout,
     /// A grid barrier outside a cooperative launch.
     GridBarrier,
     /// A block with too many threads or too much shared memory, or none.
@@ -34,7 +41,7 @@ impl Fault {
     }
 
     pub(super) fn in_kernel(kind: FaultKind, kernel: &Kernel, problem: impl fmt::Display) -> Self {
-        Self::new(kind, format!("kernel {}: {problem}", demangle(&kernel.info().name)))
+        Self::new(kind, format!("kernel {}: {problem}", printable(&demangle(&kernel.info().name))))
     }
 
     pub fn kind(&self) -> FaultKind {
@@ -68,6 +75,7 @@ pub(super) enum Cause {
     SharedAddress { access: Access, address: u32, bytes: u32, size: u32 },
     MisalignedAtomic { bytes: u32 },
     Stack { address: u32, size: u32 },
+    Private { address: u32, size: u32 },
     Jump { address: u64 },
     Refused(Refusal),
     Resource,
@@ -96,7 +104,24 @@ fn may_be_absent_grid_info(kernel: &Kernel, address: u64) -> bool {
         && hidden.any(|argument| argument.kind == ArgumentKind::Hidden(Hidden::MultigridSync))
 }
 
+/// The scalar register in which compiled code keeps its stack pointer.
+pub(super) const STACK_POINTER: usize = 32;
+/// A function that calls no other may have its frame above the stack pointer. Few are larger than this.
+const LEAF_FRAME_BYTES: u32 = 4096;
+
 impl Failure {
+    /// Tells a bad index into a local array from a stack that has overflowed, as only one of dynamic size can.
+    pub fn with_stack_pointer(self, grid: &Grid, stack_pointer: u32) -> Self {
+        let Cause::Stack { address, size } = self.cause else { return self };
+        let descriptor = &grid.kernel.definition().descriptor;
+        // Code that reaches its stack through a buffer counts the bytes of a whole wave.
+        let lanes = if descriptor.has_private_segment_buffer() { grid.wave_size().lanes() as u32 } else { 1 };
+        let is_full = stack_pointer / lanes > size / 2 || address.saturating_sub(size) < LEAF_FRAME_BYTES;
+        let has_overflowed = descriptor.private_segment_fixed_size > size
+            || size > fixed_stack_bytes(descriptor) && is_full && address.cast_signed() >= 0;
+        if has_overflowed { self } else { Self { cause: Cause::Private { address, size }, ..self } }
+    }
+
     pub fn report(self, kernel: &Kernel, block: [u32; 3], thread: [u32; 3]) -> Fault {
         use FaultKind::*;
         let verb = |access| match access {
@@ -123,6 +148,13 @@ impl Failure {
                 StackOverflow,
                 format!("stack overflow: private address {address:#x} in a stack of {size} bytes"),
             ),
+            Cause::Private { address, size } => (
+                PrivateAddress,
+                format!(
+                    "index outside a local array: byte {} of the thread's {size} bytes of private memory",
+                    address.cast_signed()
+                ),
+            ),
             Cause::Jump { address } => {
                 (IllegalAddress, format!("call of {address:#x}, where its module has no code"))
             }
@@ -139,19 +171,19 @@ impl Failure {
             Cause::TooMuchCode => (OutOfMemory, Unrunnable::TooLarge.to_string()),
             Cause::OutOfMemory => (OutOfMemory, "out of host memory".to_owned()),
         };
-        let entry = kernel.definition().entry;
-        let place = match kernel.module.object.function_at(self.offset) {
-            Some(function) if function.address != entry => {
-                format!("{:#x} of {}", self.offset - function.address, demangle(&function.name))
-            }
-            _ => format!("{:#x}", self.offset.wrapping_sub(entry)),
-        };
-        let [block, thread] = [block, thread].map(|[x, y, z]| format!("({x}, {y}, {z})"));
         let address = match self.cause {
             Cause::Address { address, .. } | Cause::Jump { address } => Some(address),
             _ => None,
         };
-        let problem = format_args!("{problem}; offset {place}, block {block}, thread {thread}");
+        let problem = format_args!("{problem}; {}", locate(kernel, self.offset, block, thread));
         Fault { address, ..Fault::in_kernel(kind, kernel, problem) }
     }
+}
+
+/// Names a thread and its instruction. The source lines follow, if the code has them.
+pub(super) fn locate(kernel: &Kernel, offset: u64, block: [u32; 3], thread: [u32; 3]) -> String {
+    let object = &kernel.module.object;
+    let place = object.describe_offset(offset, kernel.definition().entry);
+    let [block, thread] = [block, thread].map(|[x, y, z]| format!("({x}, {y}, {z})"));
+    format!("{place}, block {block}, thread {thread}{}", Backtrace(&object.frames_at(offset)))
 }

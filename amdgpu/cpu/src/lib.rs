@@ -50,6 +50,7 @@ mod simplify;
 mod source;
 mod special;
 mod step;
+mod timeout;
 mod vectors;
 mod wave_group;
 mod wave_pcs;
@@ -62,6 +63,7 @@ pub use lazyhip_isa::launch::Launch;
 pub use module::{Kernel, Module};
 pub use residency::{BLOCKS_PER_WORKER, THREADS_PER_WORKER};
 pub use simd::{SimdLevel, set_simd_level, simd_level};
+pub use timeout::set_kernel_timeout;
 
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 

@@ -64,6 +64,10 @@ impl Parked {
         self.batches.is_empty()
     }
 
+    pub fn batches(&self) -> impl Iterator<Item = &Batch> {
+        self.batches.iter()
+    }
+
     /// Whether another batch may start.
     pub fn admits(&self, grid: &Grid) -> bool {
         self.is_empty() || (self.len() <= self.allowance && self.has_room(grid))

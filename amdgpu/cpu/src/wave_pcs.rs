@@ -47,6 +47,10 @@ impl WavePcs {
         }
     }
 
+    pub fn entries(&self) -> &[PcEntry] {
+        &self.entries[..self.len]
+    }
+
     /// Takes out those of the `pending` waves that are at the lowest address.
     ///
     /// # Safety

@@ -27,6 +27,8 @@ pub mod limit {
     pub const NAME_BYTES: u64 = 512 << 20;
     /// One name, or one `printf` format.
     pub const TEXT_BYTES: u64 = 1 << 20;
+    /// The functions that are inlined at one address. Those further in are not shown.
+    pub const INLINED_FRAMES: usize = 256;
     /// The arguments of one kernel.
     pub const KERNARG_BYTES: u64 = 1 << 20;
 }

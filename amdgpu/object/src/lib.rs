@@ -4,6 +4,8 @@
 
 pub mod bundle;
 pub mod code_object;
+pub mod debug_info;
 pub mod format;
 pub mod gpu;
 pub mod target;
+pub mod text;

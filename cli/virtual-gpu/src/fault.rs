@@ -38,11 +38,13 @@ impl Cause {
 impl From<Fault> for Cause {
     fn from(fault: Fault) -> Self {
         let status = match fault.kind() {
-            FaultKind::IllegalAddress | FaultKind::StackOverflow => Status::APERTURE_VIOLATION,
+            FaultKind::IllegalAddress | FaultKind::StackOverflow | FaultKind::PrivateAddress => {
+                Status::APERTURE_VIOLATION
+            }
             FaultKind::IllegalInstruction => Status::ILLEGAL_INSTRUCTION,
             FaultKind::InvalidLaunch => Status::INVALID_ARGUMENT,
             FaultKind::OutOfMemory => Status::OUT_OF_RESOURCES,
-            FaultKind::Trap | FaultKind::GridBarrier => Status::EXCEPTION,
+            FaultKind::Trap | FaultKind::GridBarrier | FaultKind::Timeout => Status::EXCEPTION,
         };
         let otherwise = Self::of_packet(status, &fault);
         fault.address().map_or(otherwise, |address| Self::Memory { address })

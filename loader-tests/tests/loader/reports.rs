@@ -22,6 +22,13 @@ fn a_fault_is_explained_once_however_many_scenarios_show_it() {
 }
 
 #[test]
+fn a_skipped_scenario_cannot_fail_and_is_shown_as_skipped() {
+    let finished = loader_on(&plugin(&NOISY)).args(CHOSEN).args(["--skip", "Close,reload"]).run();
+    finished.assert_code(0).assert_stdout_has(&["--skip leaves it out", "1 passed, 0 failed, 3 skipped"]);
+    loader_on(&plugin(&NOISY)).args(["--skip", "clos"]).run().assert_code(2).assert_stderr_has(&["'close'"]);
+}
+
+#[test]
 fn json_and_junit_say_the_same_and_keep_odd_output_as_text() {
     let folder = tempfile::tempdir().unwrap();
     let (library, file) = (folder.path().join("lib<\"&\u{2}.so"), folder.path().join("report.xml"));

@@ -8,6 +8,7 @@ mod task;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use lazyhip_cpu::{self as executor, AddressSpace, SimdLevel};
 use memory::Heap;
@@ -64,6 +65,7 @@ pub struct Settings {
     pub workers: u32,
     simd_level: Option<SimdLevel>,
     strict: bool,
+    kernel_timeout: Option<Duration>,
 }
 
 impl Settings {
@@ -76,6 +78,7 @@ impl Settings {
             workers: worker_count()?,
             simd_level: simd_level.transpose()?,
             strict: config::switch("LAZYHIP_STRICT")?,
+            kernel_timeout: config::kernel_timeout()?,
         })
     }
 
@@ -83,6 +86,7 @@ impl Settings {
     pub fn prepare_executor(&self) -> Arc<AddressSpace> {
         executor::set_worker_count(self.workers as _);
         self.simd_level.into_iter().for_each(executor::set_simd_level);
+        executor::set_kernel_timeout(self.kernel_timeout);
         AddressSpace::new(self.strict)
     }
 }

@@ -29,6 +29,7 @@ pub fn report(fault: Fault) -> Error {
         FaultKind::IllegalAddress => Status::IllegalAddress,
         FaultKind::OutOfMemory => Status::OutOfMemory,
         FaultKind::InvalidLaunch => Status::InvalidValue,
+        FaultKind::Timeout => Status::LaunchTimeOut,
         _ => Status::LaunchFailure,
     };
     status.because(fault.to_string())

@@ -3,3 +3,4 @@
 mod bundles;
 mod clang;
 mod code_objects;
+mod debug_lines;

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use lazyhip_cpu::{AddressSpace, Dispatch, FaultKind, Kernel, Launch, SliceOutcome};
+use lazyhip_object::code_object::CodeObject;
 
-use crate::device::{Device, finish, launch, run};
+use crate::device::{Device, EMBEDDED, finish, launch, run};
 use crate::llvm;
 
 /// The first two arguments are in `s[12:13]` and `s[14:15]`, and `v9` is zero.
@@ -169,16 +170,17 @@ fn lanes_that_load_one_address_get_one_value() {
 #[ignore = "needs llvm-19"]
 fn each_kind_of_failure_is_named_and_located() {
     use FaultKind::*;
+    let entry = CodeObject::copy_of(EMBEDDED).unwrap().kernel("lazyhip_add").unwrap().entry;
     let cases = [
         (
             "v_cmpx_eq_u32 37, v0; s_cbranch_execz 1; s_trap 2",
             Trap,
-            "offset 0x14, block (0, 0, 0), thread (37, 0, 0)",
+            &*format!("offset {:#x}, block (0, 0, 0), thread (37, 0, 0)", entry + 0x14),
         ),
         (
             "image_load v0, v4, s[0:7] dmask:1 dim:SQ_RSRC_IMG_1D",
             IllegalInstruction,
-            "instruction image_load; offset 0xc",
+            &format!("instruction image_load; offset {:#x},", entry + 0xc),
         ),
         (".long 0xffffffff", IllegalInstruction, "unknown instruction 0xffffffff"),
         ("buffer_load_dword v0, v9, s[0:3], 0 idxen", IllegalInstruction, "unsupported buffer resource"),
@@ -193,7 +195,7 @@ fn each_kind_of_failure_is_named_and_located() {
             "unsupported buffer resource",
         ),
         ("v_mov_b32 v64, 0", IllegalInstruction, "more than its 64 vector registers"),
-        ("scratch_store_dword off, v0, off offset:254", StackOverflow, "0xfe in a stack of 256 bytes"),
+        ("scratch_store_dword off, v0, off offset:254", PrivateAddress, "byte 254 of the thread's 256 bytes"),
         ("s_setpc_b64 s[12:13]", IllegalAddress, "where its module has no code"),
         ("s_load_dword s0, s[14:15], 8", IllegalAddress, "illegal 4-byte read at 0x8,"),
         ("global_load_ubyte v0, v0, s[12:13]", IllegalAddress, "thread (40, 0, 0)"),

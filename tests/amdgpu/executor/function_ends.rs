@@ -50,7 +50,8 @@ fn a_callee_may_start_where_its_caller_ends() {
 #[test]
 #[ignore = "needs llvm-19 and lld-19"]
 fn a_wave_that_comes_to_the_end_fails() {
-    let kernel = Device::best().kernel(&object(&format!("s_nop 0; {END}")), "k");
-    let fault = run(&kernel, launch(1, 1, &[])).unwrap_err().to_string();
-    assert!(fault.contains("runs past the end of its function; offset 0x4"), "{fault}");
+    let object = CodeObject::parse(object(&format!("s_nop 0; {END}"))).unwrap();
+    let fault = run(&Device::best().kernel(object.bytes(), "k"), launch(1, 1, &[])).unwrap_err().to_string();
+    let end = object.kernels()[0].entry + 4;
+    assert!(fault.contains(&format!("runs past the end of its function; offset {end:#x},")), "{fault}");
 }

@@ -39,6 +39,7 @@ pub fn code_object(bytes: &[u8]) -> bool {
         assert!(kernel.info.explicit_size() <= kernel.info.kernarg_size as usize);
         name(kernel.info.name.as_bytes());
     }
+    object.kernels().first().map(|kernel| object.frames_at(kernel.entry + 16));
     true
 }
 

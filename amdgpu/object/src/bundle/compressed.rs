@@ -194,6 +194,13 @@ pub(super) fn expand(bytes: &[u8], max_bytes: u64) -> Result<Expanded> {
     Ok(Expanded { plain, compression: header.compression, stored_size: header.stored_size.unwrap_or(end) })
 }
 
+/// Data with no wrapper around it, as in a compressed section of an ELF file.
+pub(crate) fn decompress(method: Method, bytes: &[u8], plain_size: u64) -> Result<Vec<u8>> {
+    let (compression, plain_size) = (Compression { version: 0, method }, image_end(0, plain_size)?);
+    let header = Header { compression, stored_size: None, plain_size, data_start: 0 };
+    Ok(header.decode(|n| bytes.get(..n), Some(bytes.len()), usize::MAX)?.0)
+}
+
 pub(super) fn stored_size<'a>(mut prefix: impl Prefix<'a>) -> Result<usize> {
     let header = Header::read(&mut prefix, limit::IMAGE_BYTES)?;
     header.stored_size.map_or_else(|| Ok(header.decode(prefix, None, usize::MAX)?.1), Ok)

@@ -10,6 +10,7 @@ use std::fmt;
 use object::LittleEndian;
 use object::read::elf::{FileHeader, SectionHeader};
 
+pub(crate) use compressed::decompress;
 pub use compressed::{Compression, Method};
 pub use image::{ImageKind, measure, targets};
 

@@ -33,6 +33,10 @@ impl KernelDescriptor {
         })
     }
 
+    pub fn has_private_segment_buffer(&self) -> bool {
+        self.kernel_code_properties & 1 != 0
+    }
+
     pub fn is_wave32(&self) -> bool {
         self.kernel_code_properties & 1 << 10 != 0
     }

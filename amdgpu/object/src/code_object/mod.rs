@@ -22,8 +22,10 @@ pub use segment::Segment;
 pub use symbol::{Symbol, SymbolKind};
 
 use crate::bundle::ImageKind;
+use crate::debug_info::{DebugInfo, Frame};
 use crate::format::{ElfHeader, FormatError, Result, malformed, owned, push_row};
 use crate::target::Target;
+use crate::text::printable;
 use metadata::Metadata;
 
 const OS_ABI_HSA: u8 = 64;
@@ -145,6 +147,26 @@ impl CodeObject {
         self.symbols
             .iter()
             .find(|symbol| symbol.kind == SymbolKind::Function && symbol.range().contains(&address))
+    }
+
+    /// The source line of the instruction at `address`, and then those of the calls that it was inlined into.
+    /// Empty for code that was built without debug lines. It too suits only reports.
+    pub fn frames_at(&self, address: u64) -> Vec<Frame> {
+        let mut frames = DebugInfo::read(&*self.bytes).frames_at(address);
+        // With `-gline-tables-only`, a function that has nothing inlined in it has no entry.
+        if let Some((outermost, function)) = frames.last_mut().zip(self.function_at(address)) {
+            outermost.function = demangle(&function.name).into_owned();
+        }
+        frames
+    }
+
+    /// Names an instruction of the kernel that starts at `entry`, by the offset that `lazyhip inspect --disassemble`
+    /// and `llvm-objdump` show.
+    pub fn describe_offset(&self, address: u64, entry: u64) -> String {
+        match self.function_at(address).filter(|function| function.address != entry) {
+            Some(function) => format!("offset {address:#x} in {}", printable(&demangle(&function.name))),
+            None => format!("offset {address:#x}"),
+        }
     }
 
     /// What the file holds from `address` to the end of its segment, not relocated.

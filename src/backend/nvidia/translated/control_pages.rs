@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use lazyhip_isa::launch::{self, QUEUE_BYTES};
-use lazyhip_object::code_object::demangle;
+use lazyhip_object::code_object::{CodeObject, demangle};
+use lazyhip_object::debug_info::Backtrace;
+use lazyhip_object::text::printable;
 use lazyhip_ptx::FaultRecord;
 
 use crate::backend::nvidia::context::Context;
@@ -20,8 +22,8 @@ const BYTES: usize = FAULT_RECORD + size_of::<[u32; 4]>();
 
 pub struct ControlPages {
     page: SharedPages,
-    /// Each live kernel's name and the offset of its entry, by tag.
-    kernels: Mutex<BTreeMap<u32, (String, u64)>>,
+    /// Each live kernel's code object and its position there, by tag.
+    kernels: Mutex<BTreeMap<u32, (Arc<CodeObject>, usize)>>,
     last_tag: AtomicU32,
     last_launched: AtomicU32,
 }
@@ -51,9 +53,9 @@ impl ControlPages {
     }
 
     /// Returns the tag that identifies the kernel in a fault record.
-    pub fn register(&self, name: &str, entry: u64) -> u32 {
+    pub fn register(&self, object: &Arc<CodeObject>, index: usize) -> u32 {
         let tag = self.last_tag.fetch_add(1, Relaxed).wrapping_add(1);
-        self.kernels.lock().insert(tag, (name.to_owned(), entry));
+        self.kernels.lock().insert(tag, (Arc::clone(object), index));
         tag
     }
 
@@ -70,17 +72,17 @@ impl ControlPages {
         // SAFETY: the record lies within the page, and is aligned. Only the GPU writes it.
         let record = FaultRecord::read(unsafe { self.page.start().add(FAULT_RECORD).cast().read_volatile() });
         let tag = record.map_or(self.last_launched.load(Relaxed), |record| record.tag);
-        let kernels = self.kernels.lock();
-        let (name, entry) =
-            kernels.get(&tag).map_or(("(unloaded)".into(), 0), |(name, entry)| (demangle(name), *entry));
+        let known = self.kernels.lock().get(&tag).cloned();
+        let kernel = known.as_ref().map(|(object, index)| (object, &object.kernels()[*index]));
+        let name = kernel.map_or("(unloaded)".into(), |(_, kernel)| demangle(&kernel.info.name));
+        let (name, mut frames) = (printable(&name), Vec::new());
         let (status, problem) = match record {
             Some(FaultRecord { fault, offset, .. }) => {
-                let distance = offset.wrapping_sub(entry) as i64;
-                let sign = if distance < 0 { '-' } else { '+' };
-                (
-                    Status::LaunchFailure,
-                    format!("kernel {name}: {fault} at {sign}{:#x}", distance.unsigned_abs()),
-                )
+                let place = kernel.map_or(format!("offset {offset:#x}"), |(object, kernel)| {
+                    frames = object.frames_at(offset);
+                    object.describe_offset(offset, kernel.entry)
+                });
+                (Status::LaunchFailure, format!("kernel {name}: {fault} at {place}"))
             }
             None if tag == 0 => return error,
             None => {
@@ -94,7 +96,7 @@ impl ControlPages {
                 )
             }
         };
-        let message = format!("{problem}; this process can use the GPU no more");
+        let message = format!("{problem}; this process can use the GPU no more{}", Backtrace(&frames));
         log::fault(format_args!("{message}"));
         status.because(message)
     }

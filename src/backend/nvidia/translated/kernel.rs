@@ -43,12 +43,11 @@ enum IfBlocked {
 
 impl Kernel {
     pub(super) fn new(image: &Arc<Image>, index: usize) -> Self {
-        let kernel = &image.object.kernels()[index];
-        let tag = image.platform.control_pages.register(&kernel.info.name, kernel.entry);
+        let tag = image.platform.control_pages.register(&image.object, index);
         Self {
             image: Arc::clone(image),
             index,
-            traits: (&kernel.info).into(),
+            traits: (&image.object.kernels()[index].info).into(),
             tag,
             variants: Mutex::default(),
             latest_plan: Mutex::default(),

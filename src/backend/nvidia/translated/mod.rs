@@ -89,7 +89,7 @@ impl Platform {
 /// A code object, and its copy in device memory.
 struct Image {
     platform: Arc<Platform>,
-    object: CodeObject,
+    object: Arc<CodeObject>,
     memory: Arc<dyn Memory>,
     address: u64,
     /// The preloaded generic variants, by their kernel's index in the code object.
@@ -123,7 +123,7 @@ pub fn load(platform: &Arc<Platform>, object: CodeObject) -> Result<Arc<dyn devi
     }
     let image = Arc::new(Image {
         platform: Arc::clone(platform),
-        object,
+        object: Arc::new(object),
         memory,
         address,
         generic_variants: Mutex::default(),
