@@ -1,36 +1,50 @@
 //! Gathers the jobs for `tests/gpu/suites.d/kernels.sh`.
 
+use std::cmp::Reverse;
 use std::path::Path;
 use std::{fs, io};
 
-use lazyhip_kernel_tests::jobs_for_nvidia;
+use lazyhip_kernel_tests::{Job, jobs_for_nvidia};
+use lazyhip_object::bundle::fatbin_section;
+
+/// Each of these spoils the device, and so needs a process to itself.
+const FAULTS: [&str; 4] = ["assert_that_fails", "null_store", "stack_overflow", "beyond_shared_memory"];
 
 /// Writes the programs and modules, and a file `jobs` with a line for each: name, program, arguments.
+///
+/// NVIDIA's compiler takes most of the time, so the lines that give it the most code come first.
 pub fn into(folder: &Path) -> io::Result<()> {
-    let mut list = String::new();
+    let mut lines = Vec::new();
     for job in jobs_for_nvidia().iter().filter(|job| job.is_packed) {
-        let (name, built) = (&job.name, job.build());
-        if let Some(module) = built.module {
-            // All builds of a family have one judge.
-            let family = name.split('.').next().unwrap_or(name);
-            fs::copy(built.program, folder.join(family))?;
-            fs::copy(module, folder.join(format!("{name}.co")))?;
-            if family.starts_with("random_") {
-                // Each of these can take NVIDIA's compiler seconds, so they are shared out by their last digit.
-                list.extend((0..10).map(|digit| format!("{name}.{digit} ./{family} {name}.co {digit}(a,\n")));
-            } else {
-                list += &format!("{name} ./{family} {name}.co\n");
-            }
-        } else {
-            fs::copy(built.program, folder.join(name))?;
-            list += &format!("{name} ./{name}\n");
-            if name.starts_with("features.") {
-                for scenario in ["assert_that_fails", "null_store", "stack_overflow", "beyond_shared_memory"]
-                {
-                    list += &format!("{name}.{scenario} ./{name} {scenario}\n");
-                }
-            }
-        }
+        lines.extend(add(job, folder)?);
     }
-    fs::write(folder.join("jobs"), list)
+    lines.sort_by_key(|&(code_bytes, _)| Reverse(code_bytes));
+    fs::write(folder.join("jobs"), String::from_iter(lines.into_iter().map(|(_, line)| line + "\n")))
+}
+
+/// Copies a job's files. Gives its lines, each with about how many bytes of device code it runs.
+fn add(job: &Job, folder: &Path) -> io::Result<Vec<(u64, String)>> {
+    let (name, built) = (&job.name, job.build());
+    let Some(module) = built.module else {
+        fs::copy(&built.program, folder.join(name))?;
+        let program = fs::read(built.program)?;
+        let code_bytes = fatbin_section(&program).ok().flatten().map_or(0, <[u8]>::len);
+        let mut lines = vec![(code_bytes as u64, format!("{name} ./{name}"))];
+        if name.starts_with("features.") {
+            lines.extend(FAULTS.map(|fault| (0, format!("{name}.{fault} ./{name} {fault}"))));
+        }
+        return Ok(lines);
+    };
+    // All builds of a family with one wave size have one judge.
+    let family = name.split('.').next().unwrap_or(name);
+    let judge = format!("{family}.wave{}", job.build.machine.lanes());
+    fs::copy(built.program, folder.join(&judge))?;
+    let code_bytes = fs::copy(module, folder.join(format!("{name}.co")))?;
+    let command = format!("./{judge} {name}.co");
+    if family.starts_with("random_") && !job.build.is_optimised() {
+        // Each of these kernels takes the compiler seconds, so they are shared out by their last digit.
+        let share = |digit| (code_bytes / 10, format!("{name}.{digit} {command} {digit}(a,"));
+        return Ok((0..10).map(share).collect());
+    }
+    Ok(vec![(code_bytes, format!("{name} {command}"))])
 }

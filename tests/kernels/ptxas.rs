@@ -25,7 +25,9 @@ pub fn trials() -> Vec<Trial> {
     let of_job = |job: Job| Trial::test(format!("ptxas.{}", job.name), move || test_kernels(&job));
     // The programs of these two have no kernels but their library's.
     let has_kernels = |job: &Job| !job.name.starts_with("rocrand.") && !job.name.starts_with("rocsparse.");
-    let mut trials: Vec<_> = jobs_for_nvidia().into_iter().filter(has_kernels).map(of_job).collect();
+    let is_translated = |job: &Job| ["gfx1030", "gfx10-3-generic"].contains(&job.build.machine.0);
+    let mut trials: Vec<_> =
+        jobs_for_nvidia().into_iter().filter(has_kernels).filter(is_translated).map(of_job).collect();
     trials.push(Trial::test("ptxas.librocrand", || library("librocrand.so.1", None)));
     trials.push(Trial::test("ptxas.librocsparse", || library("librocsparse.so.0", Some(SPARSE_KERNELS))));
     trials.push(Trial::test("ptxas.refuses_bad_text", refuses_bad_text));

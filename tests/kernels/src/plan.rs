@@ -21,7 +21,7 @@ pub enum Depth {
     Full,
 }
 
-/// What CI runs besides [`jobs_for_nvidia`].
+/// What CI runs besides [`gfx10_3_jobs`].
 const MACHINES: &[(&str, Depth)] = &[
     // RDNA 2
     ("gfx1030_wave64", Depth::Sample),
@@ -108,7 +108,7 @@ fn without_repeats<T>(mut items: Vec<T>, name: impl Fn(&T) -> &str) -> Vec<T> {
 
 /// Everything that should pass on the CPU.
 pub fn jobs() -> Vec<Job> {
-    let (mut jobs, mut builds) = (jobs_for_nvidia(), GFX10_3_BUILDS.to_vec());
+    let (mut jobs, mut builds) = (gfx10_3_jobs(), GFX10_3_BUILDS.to_vec());
     for (machine, depth) in machines() {
         jobs.extend(jobs_of(machine, depth));
         builds.extend([CLANG19_O0, CLANG19_O3].map(|build| build.on(machine)));
@@ -146,7 +146,7 @@ fn jobs_of(machine: Machine, depth: Depth) -> Vec<Job> {
     }
     // What lanes do together is not covered by the same target's waves of 32.
     if machine.0 != machine.target() {
-        jobs.extend([Job::new(Kind::Family("lanes", &[]), optimised), Job::exchanges(2, optimised)]);
+        jobs.extend(across_lanes(optimised));
     }
     if depth >= Depth::Usual {
         jobs.extend(in_assembly(machine));
@@ -172,8 +172,32 @@ fn clear_of_compiler_faults(job: Job) -> Job {
     }
 }
 
-/// Everything that should pass on every backend. It is all gfx10.3 code with waves of 32 lanes.
+/// What the GPU suite runs: all of [`jobs`], and what only a translation or a GPU's weak ordering is likely to break.
 pub fn jobs_for_nvidia() -> Vec<Job> {
+    let mut jobs = jobs();
+    for (machine, depth) in machines() {
+        let [unoptimised, optimised] = [CLANG19_O0, CLANG19_O3].map(|build| build.on(machine));
+        if MATRIX_MACHINES.contains(&machine.0) || machine.0 == "gfx906" {
+            jobs.extend(across_lanes(optimised));
+        }
+        // gfx90a orders memory by other instructions than gfx942 does.
+        if depth >= Depth::Usual || machine.0 == "gfx90a" {
+            jobs.push(Job::program("litmus", optimised));
+        }
+        if depth >= Depth::Usual {
+            jobs.extend([CALLS, FEATURES].map(|kind| Job::new(kind, unoptimised)));
+            jobs.push(Job::program("buffered", BUFFERING.on(machine)));
+        }
+    }
+    without_repeats(jobs, |job| &job.name)
+}
+
+fn across_lanes(build: Build) -> [Job; 2] {
+    [Job::new(Kind::Family("lanes", &[]), build), Job::exchanges(2, build)]
+}
+
+/// The default target is also built by clang 15, in several modes, and with Debian's libraries.
+fn gfx10_3_jobs() -> Vec<Job> {
     let mut jobs: Vec<_> = in_assembly(Machine::GFX1030).collect();
     jobs.extend(IN_C.iter().flat_map(|&kind| GFX10_3_BUILDS.map(|build| Job::new(kind, build))));
     jobs.push(Job::new(CALLS, CLANG19_FLAT_SCRATCH));

@@ -67,6 +67,10 @@ impl Build {
         Self { variant: Some((name, flags)), ..self }
     }
 
+    pub fn is_optimised(&self) -> bool {
+        self.optimisation != 0
+    }
+
     /// What the sources may ask about the build, on the host as on the device.
     fn definitions(&self) -> [String; 3] {
         [
