@@ -1,17 +1,16 @@
 // Times each kernel of kernels.h and checks its results on the host. Both hipcc and nvcc build this.
 // Prints, for each kernel: its name, whether memory or arithmetic bounds it, and its median microseconds.
 
-#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
 
-#include "either_api.h"
+#include "../median_launch.h"
 #include "kernels.h"
 
 constexpr int SIDE = 8192, COUNT = SIDE * SIDE, MATRIX = 2048, BODIES = 1 << 17, KEYS = 1 << 24, ROUNDS = 100;
-constexpr int WARM_UPS = 3, SAMPLES = 15, GRID = 4096;
+constexpr int GRID = 4096;
 // Checking every result of the heavy kernels would take the host minutes. A prime step meets every lane.
 constexpr int SPARSELY = 4099;
 
@@ -22,32 +21,32 @@ struct Array {
 
   explicit Array(T (*element)(unsigned)) {
     for (int i = 0; i < COUNT; i++) host[i] = element(i);
+    GpuTurn turn(GpuTurn::SHARED);
     OK(API(Malloc)(&device, COUNT * sizeof(T)));
     OK(API(Memcpy)(device, host.data(), COUNT * sizeof(T), API(MemcpyHostToDevice)));
   }
 };
 
+bool is_any_wrong = false;
+
 // `is_right(i)` judges every `step`th of the first `count` results of one launch on zeroed output.
 template <typename T, typename Launch, typename Judge>
 void measure(const char* name, const char* bound, Array<T>& out, Launch launch, int count, int step, Judge is_right) {
-  OK(API(Memset)(out.device, 0, COUNT * sizeof(T)));
-  launch();
-  OK(API(GetLastError)());
-  OK(API(Memcpy)(out.host.data(), out.device, COUNT * sizeof(T), API(MemcpyDeviceToHost)));
-  for (int i = 0; i < count; i += step) {
-    if (!is_right(i)) std::fprintf(stderr, "%s: result %d is wrong\n", name, i), std::exit(1);
-  }
-  std::vector<API(Event_t)> marks(SAMPLES + 1);
-  for (auto& mark : marks) OK(API(EventCreate)(&mark));
-  for (int i = -WARM_UPS; i <= SAMPLES; i++) {
+  {
+    GpuTurn turn(GpuTurn::SHARED);
+    OK(API(Memset)(out.device, 0, COUNT * sizeof(T)));
     launch();
-    if (i >= 0) OK(API(EventRecord)(marks[i]));
+    OK(API(GetLastError)());
+    OK(API(Memcpy)(out.host.data(), out.device, COUNT * sizeof(T), API(MemcpyDeviceToHost)));
   }
-  OK(API(DeviceSynchronize)());
-  std::vector<float> times(SAMPLES);
-  for (int i = 0; i < SAMPLES; i++) OK(API(EventElapsedTime)(&times[i], marks[i], marks[i + 1]));
-  std::sort(times.begin(), times.end());
-  std::printf("%s %s %.1f\n", name, bound, 1000 * times[SAMPLES / 2]);
+  for (int i = 0; i < count; i += step) {
+    if (is_right(i)) continue;
+    std::fprintf(stderr, "%s: result %d is wrong\n", name, i);
+    is_any_wrong = true;
+    return;
+  }
+  std::printf("%s %s %.1f\n", name, bound, median_microseconds(launch));
+  std::fflush(stdout);
 }
 
 // Small whole numbers, so that sums and products are exact in any order.
@@ -110,4 +109,5 @@ void measure_integers() {
 int main() {
   measure_floats();
   measure_integers();
+  return is_any_wrong;
 }
