@@ -86,24 +86,12 @@ fn an_unknown_name_is_refused_with_the_list() {
 }
 
 #[test]
-fn nvidia_reports_and_loads_only_what_it_translates() {
-    for steps in ["ask", "register gfx942 ask", "register gfx1100,gfx1030 register gfx1100 ask"] {
-        assert_reports("--backend nvidia", steps, "gfx1030 32 64").assert_stdout_has(&["Fake GeForce"]);
-    }
-    assert_reports("--backend nvidia --arch gfx1032", "ask", "gfx1032 32 64");
-    assert_reports("--backend nvidia", "load gfx1100,gfx942", "error 200").assert_stderr_has(&[
-        "gfx1100, gfx942",
-        "--offload-arch=gfx1030",
-        "LAZYHIP_BACKEND=cpu",
-    ]);
-}
-
-#[test]
-fn nvidia_is_passed_over_for_a_named_gpu_that_it_cannot_be() {
-    assert_reports("--backend nvidia,cpu --arch gfx1100", "ask", "gfx1100 32 64")
-        .assert_stdout_has(&["lazyhip CPU"]);
-    run("--backend nvidia --arch gfx1100", "ask")
-        .assert_stderr_has(&["LAZYHIP_ARCH names gfx1100, and only gfx103x"]);
+fn nvidia_reports_a_gpu_for_the_code_that_it_has() {
+    assert_reports("--backend nvidia", "register gfx1100,gfx1030 ask", "gfx1030 32 64")
+        .assert_stdout_has(&["Fake GeForce"]);
+    assert_reports("--backend nvidia", "register gfx1201 ask", "gfx1201 32 64");
+    assert_reports("--backend nvidia --arch gfx1100", "ask", "gfx1100 32 64")
+        .assert_stdout_has(&["Fake GeForce"]);
 }
 
 #[test]

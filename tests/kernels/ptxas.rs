@@ -102,7 +102,12 @@ fn library(name: &str, sample: Option<usize>) -> Result<(), Failed> {
 
 /// Shows that the quick check is a check.
 fn refuses_bad_text() -> Result<(), Failed> {
-    let module = |body| format!("{}.entry k() {{ .reg .b32 r; .reg .b64 d; {body}; }}", ptx::preamble([]));
+    let module = |body| {
+        format!(
+            "{}.entry k() {{ .reg .b32 r; .reg .b64 d; {body}; }}",
+            ptx::preamble([], &Options::default())
+        )
+    };
     assemble(module("add.s32 r, r, r").as_bytes(), VIRTUAL)?;
     let mut bad = ["add.s32 r, r, d", "add.s32 r, r, s", "bra nowhere", "min.f16 r, r, r"].into_iter();
     bad.find(|body| assemble(module(body).as_bytes(), VIRTUAL).is_ok())

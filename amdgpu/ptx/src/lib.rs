@@ -1,6 +1,6 @@
-//! Translates gfx103x kernels to PTX, NVIDIA's virtual instruction set.
+//! Translates AMD's kernels to PTX, NVIDIA's virtual instruction set.
 //!
-//! A wave becomes a warp and a lane a thread. [`translate`] goes through these steps:
+//! A wave becomes a warp. A thread runs one lane, or two in a wave of 64. [`translate`] goes through these steps:
 //!
 //! 1. `link` joins the kernel and the functions that it can call into one control-flow graph.
 //! 2. `lift` turns registers into SSA values. The result is exact but slow: each thread mimics a wave.
@@ -15,6 +15,7 @@ mod geometry;
 mod ir;
 mod lift;
 mod link;
+mod memory_model;
 mod module;
 mod parameters;
 mod shared_memory;
@@ -27,18 +28,17 @@ pub use fault::{Fault, FaultRecord};
 pub use geometry::{Geometry, GridMapping, MAX_BLOCK_Z, MAX_GRID_BLOCKS};
 pub use module::{preamble, write_module};
 pub use parameters::{Environment, FULL_ALIGNMENT, Layout, common_alignment, parameters};
-pub use shared_memory::shared_allocation;
+pub use shared_memory::{Bounds, shared_allocation};
 
 use lazyhip_isa::WaveSize;
 use lazyhip_isa::launch::{self, InitialState, Unrunnable};
 use lazyhip_object::code_object::{CodeObject, Hidden, Kernel};
-use lazyhip_object::target::{Generation, Target};
+use lazyhip_object::target::Target;
+use memory_model::MemoryModel;
 
-/// The wave sizes that are translated. A kernel with another is refused.
-pub const WAVE_SIZES: &[WaveSize] = &[WAVE_SIZE];
-/// A wave becomes one warp.
-const WAVE_SIZE: WaveSize = WaveSize::Wave32;
-const LANES: usize = WAVE_SIZE.lanes();
+const WAVE_SIZES: &[WaveSize] = &[WaveSize::Wave32, WaveSize::Wave64];
+/// The threads of a warp.
+const WARP: u32 = 32;
 
 /// The least that is added to the private memory of a kernel whose stack has no bound. The driver sets this
 /// much aside for every thread that the GPU can hold, which comes to gigabytes.
@@ -52,22 +52,28 @@ const MAX_PARAMETER_BYTES: u32 = 32764;
 /// What a translation is made for. A launch needs one that fits it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
+    /// The GPU's compute capability, such as 90 for sm_90. It is at least 70.
+    pub architecture: u32,
     pub mapping: GridMapping,
     /// A power of two that divides each of the [`Translation::pointers`].
     pub pointer_alignment: u8,
     /// For each thread.
     pub max_registers: Option<u32>,
-    /// How far a dynamic stack can grow: the program's limit, and at least [`MIN_STACK_BYTES`].
+    /// How far each lane's dynamic stack can grow: the program's limit, and at least [`MIN_STACK_BYTES`].
     pub stack_bytes: u32,
     /// Whether the launch has [room](shared_allocation) for a *zero cell*, a few zero bytes after the
     /// workgroup's shared memory. Out-of-bounds loads are then redirected to it, which is faster than
     /// predicating them.
     pub zero_cell: bool,
+    /// What is known of the launch, by which accesses are proved to lie within shared memory. `None` fits any launch.
+    pub bounds: Option<Bounds>,
 }
 
 impl Default for Options {
     fn default() -> Self {
         Self {
+            architecture: 90,
+            bounds: None,
             mapping: GridMapping::default(),
             pointer_alignment: FULL_ALIGNMENT,
             max_registers: None,
@@ -88,11 +94,12 @@ pub struct Translation {
     pub may_spin: bool,
     /// Whether [`Options::stack_bytes`] affects this kernel.
     pub has_dynamic_stack: bool,
+    /// As much of [`Options::bounds`] as the text relies on.
+    pub bounds: Option<Bounds>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Untranslatable {
-    OtherTarget(Target),
     Unrunnable(Unrunnable),
     TooLarge,
     TooManyArguments,
@@ -102,13 +109,6 @@ pub enum Untranslatable {
 impl fmt::Display for Untranslatable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::OtherTarget(target) => {
-                write!(
-                    f,
-                    "built for {target}, and only gfx103x code is translated; add --offload-arch={}",
-                    Target::DEFAULT
-                )
-            }
             Self::Unrunnable(reason) => reason.fmt(f),
             Self::TooLarge => write!(
                 f,
@@ -120,7 +120,10 @@ impl fmt::Display for Untranslatable {
                 write!(f, "more arguments than fit in CUDA's {MAX_PARAMETER_BYTES} bytes")
             }
             Self::TooMuchPrivateMemory => {
-                write!(f, "more than {MAX_PRIVATE_BYTES} bytes of private memory for each thread")
+                write!(
+                    f,
+                    "more than {MAX_PRIVATE_BYTES} bytes of private memory for each thread, or half that in waves of 64"
+                )
             }
         }
     }
@@ -130,7 +133,7 @@ impl std::error::Error for Untranslatable {}
 
 /// Whether code for this target is translated at all.
 pub fn translates(target: &Target) -> bool {
-    target.generation() == Some(Generation::Gfx10_3)
+    target.generation().is_some()
 }
 
 pub fn translate(
@@ -148,9 +151,6 @@ pub fn translate_with_observer(
     options: &Options,
     watch: &mut dyn FnMut(&str, &dyn fmt::Display),
 ) -> Result<Translation, Untranslatable> {
-    if !translates(&object.target()) {
-        return Err(Untranslatable::OtherTarget(object.target()));
-    }
     let isa = launch::check(object, kernel, WAVE_SIZES).map_err(Untranslatable::Unrunnable)?;
     let (layout, start) = (Layout::of(&kernel.info), InitialState::of(isa, &kernel.descriptor));
     if layout.size() > MAX_PARAMETER_BYTES {
@@ -161,19 +161,26 @@ pub fn translate_with_observer(
     // Code object v4 cannot say that a stack is dynamic, and compilers do not always report recursion.
     let has_dynamic_stack = kernel.info.uses_dynamic_stack || program.has_unbounded_stack;
     let fixed_bytes = descriptor.private_segment_fixed_size;
-    let room = MAX_PRIVATE_BYTES.checked_sub(fixed_bytes).ok_or(Untranslatable::TooMuchPrivateMemory)?;
+    let lanes_in_a_thread = u32::from(isa.wave_size.mask_words());
+    let room = (MAX_PRIVATE_BYTES / lanes_in_a_thread)
+        .checked_sub(fixed_bytes)
+        .ok_or(Untranslatable::TooMuchPrivateMemory)?;
     // A limit beyond CUDA's is clamped, so that only a kernel that really goes so deep fails.
     let stack_limit = has_dynamic_stack.then(|| fixed_bytes + options.stack_bytes.min(room));
-    let private_bytes = stack_limit.map_or(fixed_bytes, |limit| limit + STACK_MARGIN);
+    let private_bytes = stack_limit.map_or(fixed_bytes, |limit| limit + STACK_MARGIN).next_multiple_of(16);
 
-    let graph = lift::lift(&program, &start, layout, options.mapping, stack_limit, isa.features.cu_mode);
+    let (model, private) = (MemoryModel::of(isa), lift::PrivateMemory { bytes: private_bytes, stack_limit });
+    let graph = lift::lift(&program, &start, layout, private, options);
     watch("lift", &graph);
-    let (graph, pointers) = stages::run(graph, layout, descriptor, isa.features.cu_mode, options, watch);
+    let (graph, stages::Assumptions { pointers, bounds }) =
+        stages::run(graph, layout, descriptor, model, options, watch);
     let name = identifier(&kernel.info.name);
     let frame = emit::Frame {
         name: &name,
         layout,
-        private_bytes: private_bytes.next_multiple_of(16),
+        model,
+        architecture: options.architecture,
+        private_bytes: lanes_in_a_thread * private_bytes,
         max_registers: options.max_registers,
         zero_cell: options.zero_cell,
         hostcall: kernel.info.hidden(Hidden::HostcallBuffer).map(|argument| argument.offset),
@@ -184,6 +191,7 @@ pub fn translate_with_observer(
         pointers,
         may_spin: spin_loops::may_spin(&graph),
         has_dynamic_stack,
+        bounds,
     })
 }
 

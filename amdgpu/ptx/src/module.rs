@@ -10,11 +10,17 @@ use lazyhip_object::code_object::{CodeObject, Kernel};
 const MAX_PARAMETER_BYTES_BEFORE_8_1: u32 = 4096;
 
 /// The start of a module that is to hold these kernels.
-pub fn preamble<'a>(kernels: impl IntoIterator<Item = &'a Kernel>) -> String {
+pub fn preamble<'a>(kernels: impl IntoIterator<Item = &'a Kernel>, options: &Options) -> String {
     let is_large = |kernel: &Kernel| Layout::of(&kernel.info).size() > MAX_PARAMETER_BYTES_BEFORE_8_1;
-    let version = if kernels.into_iter().any(is_large) { "8.1" } else { "7.7" };
+    // These are the architectures that add instructions which translations use.
+    let target = [90, 80, 75].into_iter().find(|&target| target <= options.architecture).unwrap_or(70);
+    let version = match target {
+        _ if kernels.into_iter().any(is_large) => "8.1",
+        90 => "7.8",
+        _ => "7.7",
+    };
     format!(
-        ".version {version}\n.target sm_70\n.address_size 64\n\n.extern .shared .align 16 .b8 shared_memory[];\n"
+        ".version {version}\n.target sm_{target}\n.address_size 64\n\n.extern .shared .align 16 .b8 shared_memory[];\n"
     )
 }
 
@@ -24,7 +30,7 @@ pub fn write_module<'a>(
     kernels: &[(&CodeObject, &'a Kernel)],
     options: &Options,
 ) -> io::Result<Vec<(&'a Kernel, Untranslatable)>> {
-    out.write_all(preamble(kernels.iter().map(|&(_, kernel)| kernel)).as_bytes())?;
+    out.write_all(preamble(kernels.iter().map(|&(_, kernel)| kernel), options).as_bytes())?;
     let (mut name_counts, mut refused) = (BTreeMap::new(), Vec::new());
     for &(object, kernel) in kernels {
         match translate(object, kernel, options) {

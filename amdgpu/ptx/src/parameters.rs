@@ -7,6 +7,9 @@ use lazyhip_object::code_object::KernelInfo;
 /// The widest access, and so the most alignment that is of any use.
 pub const FULL_ALIGNMENT: u8 = 16;
 
+/// A number below 1,024 is divided by a size up to 1,024 exactly, by a reciprocal that is rounded up at this many bits.
+pub(super) const RECIPROCAL_BITS: u32 = 20;
+
 /// Where the back end has put what a kernel needs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Environment {
@@ -62,9 +65,14 @@ impl Layout {
         self.blocks(axis) + 24
     }
 
+    /// For the workgroup's size on x or y. See [`RECIPROCAL_BITS`].
+    pub(super) fn reciprocal(self, axis: u8) -> u32 {
+        self.blocks(axis) + 36
+    }
+
     /// A word that is always zero, which ptxas cannot know. See `emit/release.rs`.
     pub(super) fn zero(self) -> u32 {
-        self.work_items(3)
+        self.reciprocal(2)
     }
 
     pub fn size(self) -> u32 {
@@ -88,7 +96,8 @@ pub fn parameters(info: &KernelInfo, launch: &Launch, environment: &Environment)
             .iter()
             .flat_map(|n| n.to_le_bytes()),
     );
-    block.extend([0; 4]);
+    let reciprocals = launch.block[..2].iter().map(|&size| (1_u32 << RECIPROCAL_BITS).div_ceil(size.max(1)));
+    block.extend(reciprocals.chain([0]).flat_map(u32::to_le_bytes));
     block
 }
 

@@ -47,13 +47,7 @@ fn describe_kernel(out: &mut impl Write, object: &CodeObject, kernel: &Kernel) -
     row("memory", format!("{} bytes of LDS, {} bytes of scratch{stack}", info.lds_size, info.scratch_size))?;
     row("block", format!("up to {} threads, wave{}", info.max_flat_workgroup_size, info.wavefront_size))?;
     let runs = match launch::check(object, kernel, &[WaveSize::Wave32, WaveSize::Wave64]) {
-        Ok(isa)
-            if lazyhip_ptx::translates(&object.target())
-                && lazyhip_ptx::WAVE_SIZES.contains(&isa.wave_size) =>
-        {
-            "with or without an AMD GPU".into()
-        }
-        Ok(_) => "on an AMD GPU or the CPU".into(),
+        Ok(_) => "with or without an AMD GPU".into(),
         Err(Unrunnable::OtherTarget(target)) => format!("only on {target}"),
         Err(reason) => format!("only on an AMD GPU: {reason}"),
     };

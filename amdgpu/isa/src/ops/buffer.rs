@@ -28,47 +28,56 @@ pub enum RangeCheck {
 }
 
 /// The four scalar words that describe a buffer. Word 0 is the low word of its address, and word 2 its number of
-/// records. The fields lie as on gfx10.3.
+/// records.
 #[derive(Clone, Copy)]
 pub struct Resource {
     words: [u32; 4],
-    /// What vector accesses multiply the stride by.
-    stride_scale: u64,
+    generation: Generation,
 }
 
 impl Resource {
     pub const BASE_HIGH: ResourceField = ResourceField { word: 1, from: 0, bits: 16 };
     pub const STRIDE: ResourceField = ResourceField { word: 1, from: 16, bits: 14 };
-    /// Zero marks an unbound resource, in which nothing is in range.
-    pub const FORMAT: ResourceField = ResourceField { word: 3, from: 12, bits: 7 };
+    /// On gfx12, which of the [`STRIDE_SCALES`](Self::STRIDE_SCALES) vector accesses multiply the stride by.
+    pub const STRIDE_SCALE: ResourceField = ResourceField { word: 3, from: 18, bits: 2 };
+    pub const STRIDE_SCALES: [u8; 4] = [1, 4, 8, 32];
+    /// gfx9 has no such field.
     pub const RANGE_CHECK: ResourceField = ResourceField { word: 3, from: 28, bits: 2 };
+
+    /// Zero marks an unbound resource, in which nothing is in range.
+    pub fn format(generation: Generation) -> ResourceField {
+        match generation {
+            // Only its data format counts, and not its number format.
+            _ if generation.is_gfx9() => ResourceField { word: 3, from: 15, bits: 4 },
+            Generation::Gfx10_3 => ResourceField { word: 3, from: 12, bits: 7 },
+            _ => ResourceField { word: 3, from: 12, bits: 6 },
+        }
+    }
+
     /// Swizzling, adding the lane's number to the index, and the type, which is zero for a buffer.
-    pub const UNSUPPORTED: [ResourceField; 3] = [
-        ResourceField { word: 1, from: 31, bits: 1 },
-        ResourceField { word: 3, from: 23, bits: 1 },
-        ResourceField { word: 3, from: 30, bits: 2 },
-    ];
+    pub fn unsupported(generation: Generation) -> [ResourceField; 3] {
+        let swizzle_bits = if generation >= Generation::Gfx11 { 2 } else { 1 };
+        [
+            ResourceField { word: 1, from: 32 - swizzle_bits, bits: swizzle_bits },
+            ResourceField { word: 3, from: 23, bits: 1 },
+            ResourceField { word: 3, from: 30, bits: 2 },
+        ]
+    }
 
     /// What these words mean to an access by code of this generation, which may or may not have an index.
-    pub fn new(generation: Generation, mut words: [u32; 4], has_index: bool) -> Self {
-        let stride_scale = match generation {
-            Generation::Gfx12 => [1, 4, 8, 32][words[3] as usize >> 18 & 3],
-            _ => 1,
-        };
+    pub fn new(generation: Generation, words: [u32; 4], has_index: bool) -> Self {
+        let mut resource = Self { words, generation };
         if generation.is_gfx9() {
-            // It has no field for the range check, and only its data format says whether it is bound.
-            const NUMBER_FORMAT: u32 = 7 << 12;
-            let is_structured = has_index && Self { words, stride_scale }.get(Self::STRIDE) != 0;
+            let is_structured = has_index && resource.get(Self::STRIDE) != 0;
             let check = if is_structured { RangeCheck::Index } else { RangeCheck::Raw };
             let from = Self::RANGE_CHECK.from;
-            words[3] = words[3] & !NUMBER_FORMAT & !(3 << from) | (check as u32) << from;
+            resource.words[3] = words[3] & !(3 << from) | (check as u32) << from;
         }
-        if generation >= Generation::Gfx11 {
-            // Its format is a bit shorter, and either of two bits swizzles it.
-            words[3] &= !(1 << 18);
-            words[1] |= words[1] << 1 & 1 << 31;
-        }
-        Self { words, stride_scale }
+        resource
+    }
+
+    fn is_bound(self) -> bool {
+        self.get(Self::format(self.generation)) != 0
     }
 
     fn get(self, field: ResourceField) -> u64 {
@@ -85,26 +94,27 @@ impl Resource {
 
     /// Whether vector instructions can use it. With no records nothing is in range, whatever else it says.
     pub fn is_supported(self) -> bool {
-        self.records() == 0 || Self::UNSUPPORTED.iter().all(|&field| self.get(field) == 0)
+        self.records() == 0 || Self::unsupported(self.generation).iter().all(|&field| self.get(field) == 0)
     }
 
     /// The address of a lane's access, if all its `bytes` are in range.
     pub fn vector_address(self, index: u64, offset: u64, wave_offset: u64, bytes: u32) -> Option<u64> {
         use RangeCheck::*;
         let (records, end) = (self.records(), offset + u64::from(bytes));
-        let stride = self.get(Self::STRIDE) * self.stride_scale;
+        let scale = if self.generation == Generation::Gfx12 { self.get(Self::STRIDE_SCALE) } else { 0 };
+        let stride = self.get(Self::STRIDE) * u64::from(Self::STRIDE_SCALES[scale as usize]);
         let in_range = match [IndexAndOffset, Index, NotEmpty, Raw][self.get(Self::RANGE_CHECK) as usize] {
             IndexAndOffset => index < records && end <= stride,
             Index => index < records,
             NotEmpty => records != 0,
             Raw => wave_offset + end <= records,
         };
-        (in_range && self.get(Self::FORMAT) != 0).then(|| self.base() + wave_offset + index * stride + offset)
+        (in_range && self.is_bound()).then(|| self.base() + wave_offset + index * stride + offset)
     }
 
     /// If it is a raw buffer: the address and size of what is in range from a scalar offset on.
     pub fn raw_extent(self, wave_offset: u32) -> Option<(u64, u32)> {
-        let is_raw = self.get(Self::RANGE_CHECK) == RangeCheck::Raw as u64 && self.get(Self::FORMAT) != 0;
+        let is_raw = self.get(Self::RANGE_CHECK) == RangeCheck::Raw as u64 && self.is_bound();
         let size = self.words[2].checked_sub(wave_offset).filter(|_| is_raw && self.is_supported())?;
         Some((self.base() + u64::from(wave_offset), size))
     }

@@ -59,6 +59,18 @@ impl Writer<'_> {
             (Op::Extend { signed }, _) => format!("cvt.{0}64.{0}32", letter(signed)),
             (Op::MulWide { signed }, _) => format!("mul.wide.{}32", letter(signed)),
             (Op::Permute, _) => "prmt.b32".to_owned(),
+            (Op::OnHalves(function), _) => {
+                let name = match function {
+                    Add => "add.rn",
+                    Sub => "sub.rn",
+                    Mul => "mul.rn",
+                    Fma => "fma.rn",
+                    Min => "min",
+                    _ => "max",
+                };
+                let args: Vec<_> = node.args.iter().map(|&arg| self.in_register(arg)).collect();
+                return put!(self, "{name}.f16x2 {to}, {}", args.join(", "));
+            }
             (Op::Low, _) => "cvt.u32.u64".to_owned(),
             (Op::High, [pair]) => return put!(self, "mov.b64 {{_, {to}}}, {pair}"),
             (Op::Pack, [low, high]) => return put!(self, "mov.b64 {to}, {{{low}, {high}}}"),

@@ -27,6 +27,8 @@ impl Writer<'_> {
             Or => (format!("or.b{size}"), data),
             Xor => (format!("xor.b{size}"), data),
             Add => (format!("add.{name}"), data),
+            AddF16Pair => ("add.noftz.f16x2".to_owned(), data),
+            AddBf16Pair if self.architecture >= 90 => ("add.noftz.bf16x2".to_owned(), data),
             Sub => {
                 let negated = self.temporary(kind);
                 put!(self, "neg.s{size} {negated}, {data}");
@@ -90,8 +92,33 @@ impl Writer<'_> {
                 put!(self, "sub.{name} {new}, {old}, 1");
                 put!(self, "min.{name} {new}, {new}, {data}");
             }
-            AddF16Pair | AddBf16Pair | SubIfEnough => unreachable!("gfx10.3 has no {function:?}"),
-            Swap | Add | Sub | And | Or | Xor => unreachable!("PTX has {function:?}"),
+            SubIfEnough => {
+                put!(self, "setp.ge.{name} {predicate}, {old}, {data}");
+                put!(self, "sub.{name} {new}, {old}, {data}");
+                put!(self, "selp.b{size} {new}, {new}, {old}, {predicate}");
+            }
+            AddBf16Pair => {
+                let [low, high] = [16, 0].map(|distance| self.bf16_sum([old, data], distance));
+                put!(self, "prmt.b32 {new}, {low}, {high}, 0x7632");
+            }
+            Swap | Add | AddF16Pair | Sub | And | Or | Xor => unreachable!("PTX has {function:?}"),
         }
+    }
+
+    /// A word whose upper half is the rounded sum of the halves that a shift by `distance` brings there.
+    fn bf16_sum(&mut self, words: [&str; 2], distance: u32) -> String {
+        let [sum, other] = words.map(|word| {
+            let single = self.temporary(Kind::Word);
+            put!(self, "shl.b32 {single}, {word}, {distance}");
+            put!(self, "and.b32 {single}, {single}, 0xffff0000");
+            single
+        });
+        put!(self, "add.rn.f32 {sum}, {sum}, {other}");
+        // NVIDIA's NaN has every bit of its mantissa set, and so would round up to zero.
+        put!(self, "min.s32 {sum}, {sum}, 0x7fc00000");
+        put!(self, "bfe.u32 {other}, {sum}, 16, 1");
+        put!(self, "add.u32 {other}, {other}, 0x7fff");
+        put!(self, "add.u32 {sum}, {sum}, {other}");
+        sum
     }
 }

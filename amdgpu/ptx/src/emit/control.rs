@@ -60,7 +60,7 @@ impl Writer<'_> {
         let edge = block.predecessors.iter().position(|&earlier| earlier == from).expect("an edge");
         for &id in &block.nodes {
             if let (Op::Phi { kind, .. }, args) = self.graph.view(id) {
-                let (carrier, value) = (self.part(id, 1), self.operand(args[edge]));
+                let (carrier, value) = (self.part(id, self.carrier(to)), self.operand(args[edge]));
                 put!(self, "mov.{} {carrier}, {value}", untyped(kind));
             }
         }

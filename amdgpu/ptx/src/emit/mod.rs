@@ -5,15 +5,17 @@ mod atomic;
 mod backoff;
 mod barrier;
 mod control;
+mod matrix;
 mod memory;
 mod release;
+mod slow_access;
 mod subgroups;
 
 use std::fmt::{Arguments, Write};
 
 use super::ir::{Graph, Id, Kind, Op, Special};
 use super::shared_memory::ZERO_CELL_BYTES;
-use super::{Fault, Layout};
+use super::{Fault, Layout, MemoryModel};
 use lazyhip_isa::ops::{Fence, TWO_OVER_PI};
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
@@ -28,6 +30,8 @@ use put;
 pub struct Frame<'a> {
     pub name: &'a str,
     pub layout: Layout,
+    pub model: MemoryModel,
+    pub architecture: u32,
     pub private_bytes: u32,
     pub max_registers: Option<u32>,
     pub zero_cell: bool,
@@ -45,7 +49,11 @@ fn two_over_pi() -> String {
 struct Writer<'a> {
     graph: &'a Graph,
     layout: Layout,
+    model: MemoryModel,
+    architecture: u32,
     text: String,
+    /// What follows the last basic block.
+    slow_paths: String,
     /// For each node, its first register among those of its kind.
     registers: Vec<u32>,
     /// How many predicates, words and pairs are taken.
@@ -65,7 +73,10 @@ pub fn kernel(graph: &Graph, frame: &Frame) -> String {
     let mut writer = Writer {
         graph,
         layout: frame.layout,
+        model: frame.model,
+        architecture: frame.architecture,
         text: String::new(),
+        slow_paths: String::new(),
         registers: vec![0; graph.nodes.len()],
         taken: [0; 3],
         labels: 0,
@@ -77,9 +88,9 @@ pub fn kernel(graph: &Graph, frame: &Frame) -> String {
         load_dependencies: release::LoadDependencies::plan(graph),
     };
     for (id, node) in graph.iter() {
-        // A phi's second register carries its value along the edge, so that phis can swap values.
         let count = match node.op {
-            Op::Phi { .. } => 2,
+            Op::Phi { .. } => 1 + writer.carrier(node.block),
+            Op::Mma(mma) => mma.words()[2] as u32,
             Op::Load(access) => access.width.words().into(),
             _ => u32::from(node.kind != Kind::Nothing && !writer.is_alias(id)),
         };
@@ -93,6 +104,7 @@ pub fn kernel(graph: &Graph, frame: &Frame) -> String {
     let sleeps = has(|op| matches!(op, Op::Sleep { .. }));
     writer.backoff = frame.hostcall.filter(|_| sleeps).map(|parameter| writer.start_backoff(parameter));
     (0..graph.blocks.len()).for_each(|block| writer.block(block));
+    writer.text += &writer.slow_paths;
     writer.write_failures();
 
     let Writer { text: body, taken: [predicates, words, pairs], .. } = writer;
@@ -159,7 +171,16 @@ impl Writer<'_> {
 
     /// Whether the node has no register or instruction of its own.
     fn is_alias(&self, id: Id) -> bool {
-        matches!(self.graph[id].op, Op::Word(_) | Op::Constant(Kind::Word | Kind::Pair, _))
+        matches!(
+            self.graph[id].op,
+            Op::Word(_) | Op::Coordinate(_) | Op::Constant(Kind::Word | Kind::Pair, _)
+        )
+    }
+
+    /// Which register of a phi gets its value on the way in. In a loop's header that is a second one, because phis may
+    /// swap values there, and the old value may still be needed on the way out.
+    fn carrier(&self, block: usize) -> u32 {
+        self.graph.blocks[block].predecessors.iter().any(|&from| from >= block).into()
     }
 
     /// The `index`th register of a node.
@@ -177,6 +198,7 @@ impl Writer<'_> {
                 }
             }
             (Op::Word(index), &[load]) => self.part(load, index.into()),
+            (Op::Coordinate(_), &[value]) => self.operand(value),
             _ => self.part(id, 0),
         }
     }
@@ -204,6 +226,7 @@ impl Writer<'_> {
         self.await_loads(id);
         match (node.op, &args[..]) {
             (Op::Constant(_, bit), _) => put!(self, "mov.pred {to}, {bit}"),
+            (Op::Phi { .. }, _) if self.carrier(node.block) == 0 => {}
             (Op::Phi { .. }, _) => {
                 let carrier = self.part(id, 1);
                 put!(self, "mov.{bits} {to}, {carrier}");
@@ -229,11 +252,17 @@ impl Writer<'_> {
             (Op::ReadLane | Op::Shuffle, [value, lane]) => {
                 put!(self, "shfl.sync.idx.b32 {to}, {value}, {lane}, 31, {members}")
             }
+            (Op::Mma(mma), _) => self.mma(id, mma),
             (Op::Load(access), _) => self.load(id, access),
             (Op::Store(access), _) => self.store(id, access),
             (Op::Atomic(function, ty, space), _) => self.atomic(id, function, ty, space),
             (Op::Fence(fence), _) => self.between_warp_barriers(&members, |this| {
-                put!(this, "membar.{}", if fence == Fence::AcquireBlock { "cta" } else { "sys" });
+                let scope = match fence {
+                    Fence::AcquireBlock => "cta",
+                    Fence::Release if this.model.waits_only_for_device => "gl",
+                    _ => "sys",
+                };
+                put!(this, "membar.{scope}");
             }),
             (Op::WarpSync, _) => put!(self, "bar.warp.sync {members}"),
             (Op::Barrier, _) => put!(self, "bar.sync 0"),
@@ -260,6 +289,7 @@ impl Writer<'_> {
 
     fn special(&mut self, to: &str, special: Special) {
         let (name, axis) = match special {
+            Special::ThreadNumber => ("tid", 0),
             Special::ThreadIdx(axis) => ("tid", axis),
             Special::BlockDim(axis) => ("ntid", axis),
             Special::BlockIdx(axis) => ("ctaid", axis),

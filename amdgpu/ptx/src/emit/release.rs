@@ -34,7 +34,10 @@ impl LoadDependencies {
                     waits(id);
                 }
                 if must_wait(graph[id].op)
-                    || matches!(graph[id].op, Op::Fence(Fence::Release | Fence::AcquireDevice))
+                    || matches!(
+                        graph[id].op,
+                        Op::Fence(Fence::Release | Fence::WriteBack | Fence::AcquireDevice)
+                    )
                 {
                     outstanding = 0;
                 }
@@ -74,7 +77,9 @@ impl Writer<'_> {
         }
         let words = match self.graph[id].op {
             // One instruction brings all its words at once.
-            Op::Load(access) if u32::from(access.alignment) < access.width.bytes() => access.width.words(),
+            Op::Load(access) if u32::from(access.alignment) < access.width.bytes() || access.may_be_cut => {
+                access.width.words()
+            }
             _ => 1,
         };
         for index in 0..words {

@@ -6,13 +6,20 @@ use super::facts::Facts;
 use super::{BasicBlock, Dominators, Exit, Graph, Id, Kind, Op, Special};
 use lazyhip_isa::ops::{Condition, FloatMode, Function, Type};
 
+/// Those of a store of four words that may be cut.
+pub(super) const MAX_FOLDED_ARGUMENTS: usize = 7;
+
 pub struct Builder {
     pub graph: Graph,
     pub dominators: Dominators,
     /// The block that nodes are added to.
     pub(super) at: usize,
+    /// The [`origin`](super::Node::origin) that they get.
+    pub origin: u32,
     facts: Facts,
     numbered: FxHashMap<(Op, [Option<Id>; 4]), Id>,
+    /// The same for the few nodes that have more arguments.
+    numbered_long: FxHashMap<(Op, Vec<Id>), Id>,
 }
 
 impl Builder {
@@ -20,10 +27,11 @@ impl Builder {
     pub fn new(blocks: Vec<BasicBlock>) -> Self {
         let graph = Graph { nodes: Vec::new(), blocks };
         let dominators = graph.dominators();
-        Self { graph, dominators, at: 0, facts: Facts::default(), numbered: FxHashMap::default() }
+        let (facts, numbered, numbered_long) = Default::default();
+        Self { graph, dominators, at: 0, origin: 0, facts, numbered, numbered_long }
     }
 
-    /// Blocks are entered in their order.
+    /// Blocks are entered in their order, though one can go back to add to an earlier one.
     pub fn enter(&mut self, block: usize) {
         self.at = block;
     }
@@ -58,7 +66,11 @@ impl Builder {
     }
 
     pub fn op(&mut self, op: Op, args: &[Id]) -> Id {
-        let mut held = [Id(0); 6];
+        // Nothing folds on an operation this long.
+        let mut held = [Id(0); MAX_FOLDED_ARGUMENTS];
+        if args.len() > held.len() {
+            return self.number(op, args);
+        }
         for (slot, &arg) in held.iter_mut().zip(args) {
             *slot = self.constant_if_known(arg);
         }
@@ -80,16 +92,21 @@ impl Builder {
             self.facts.learn(&self.graph, self.at, predicate, false);
         }
         if !op.is_pure() {
-            return self.graph.append(self.at, op, args);
-        }
-        let key = (op, std::array::from_fn(|index| args.get(index).copied()));
-        if let Some(&id) = self.numbered.get(&key)
-            && self.dominators.dominates(self.graph[id].block, self.at)
-        {
+            let id = self.graph.append(self.at, op, args);
+            self.graph.nodes[id.index()].origin = self.origin;
             return id;
         }
+        let next = Id(self.graph.nodes.len() as u32);
+        let known = if args.len() > 4 {
+            self.numbered_long.entry((op, args.to_vec())).or_insert(next)
+        } else {
+            self.numbered.entry((op, std::array::from_fn(|index| args.get(index).copied()))).or_insert(next)
+        };
+        if *known != next && self.dominators.dominates(self.graph[*known].block, self.at) {
+            return *known;
+        }
         let id = self.graph.append(if args.is_empty() { 0 } else { self.at }, op, args);
-        self.numbered.insert(key, id);
+        *known = id;
         id
     }
 
@@ -169,6 +186,45 @@ impl Builder {
     pub fn bit_for(&mut self, word: Id, lane: Id) -> Id {
         let moved = self.op(Op::ShiftRight { signed: false }, &[word, lane]);
         self.with(Op::And, moved, 1)
+    }
+
+    /// Whether this bit of the thread's lane number is set.
+    pub fn lane_has(&mut self, bit: usize) -> Id {
+        let lane = self.special(Special::Lane);
+        let masked = self.with(Op::And, lane, 1 << bit);
+        self.compare_with(Condition::DIFFERENT, Type::U32, masked, 0)
+    }
+
+    /// The sum of the weights of the bits that are set in the thread's lane number.
+    pub fn weighted_lane(&mut self, weights: [u32; 5]) -> Id {
+        // Bits that move by the same distance are moved together.
+        let mut moves = std::collections::BTreeMap::new();
+        for (bit, weight) in (0_i32..).zip(weights) {
+            for to in (0..32).filter(|to| weight >> to & 1 == 1) {
+                *moves.entry(to - bit).or_insert(0) |= 1_u64 << bit;
+            }
+        }
+        let (lane, zero) = (self.special(Special::Lane), self.word(0));
+        moves.into_iter().fold(zero, |sum, (distance, mask)| {
+            let shift = if distance < 0 { Op::ShiftRight { signed: false } } else { Op::ShiftLeft };
+            let bits = self.with(Op::And, lane, mask);
+            let term = self.with(shift, bits, distance.unsigned_abs().into());
+            self.op(Op::Add, &[sum, term])
+        })
+    }
+
+    /// `a - b` for unsigned words, but at least zero.
+    pub fn saturating_sub(&mut self, a: Id, b: Id) -> Id {
+        if self.graph.constant(b) == Some(0) {
+            return a;
+        }
+        let larger = self.compute(Function::Max, Type::U32, &[a, b]);
+        self.op(Op::Sub, &[larger, b])
+    }
+
+    /// The first `count` words of a node that has several.
+    pub fn words(&mut self, node: Id, count: usize) -> Vec<Id> {
+        (0..count as u8).map(|index| self.op(Op::Word(index), &[node])).collect()
     }
 
     /// Whether all of `bytes` bytes at `offset` lie in the workgroup's shared memory.

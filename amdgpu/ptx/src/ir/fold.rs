@@ -1,5 +1,6 @@
 //! The peephole rules by which [`Builder::op`] simplifies a node.
 
+use super::builder::MAX_FOLDED_ARGUMENTS;
 use super::{Access, Builder, Cone, Id, Kind, Op, Space};
 use lazyhip_isa::ops::{Condition, Function, Type, Width};
 
@@ -34,6 +35,7 @@ impl Builder {
             (Op::WithCarry { subtract }, &[a, b, carry]) if self.graph.constant(carry) == Some(0) => {
                 Some(self.op(if subtract { Op::Sub } else { Op::Add }, &[a, b]))
             }
+            (Op::WriteLane, &[old, _, lane]) if self.graph.constant(lane) >= Some(32) => Some(old),
             (Op::Word(index), &[load]) => self.fold_loaded(index, load),
             (Op::Store(_) | Op::FailIf(..), &[guard, ..]) if self.graph.constant(guard) == Some(0) => {
                 Some(guard)
@@ -50,7 +52,7 @@ impl Builder {
 
     /// The value of an integer operation on constants.
     fn evaluate(&self, op: Op, args: &[Id]) -> Option<u64> {
-        let mut values = [0; 6];
+        let mut values = [0; MAX_FOLDED_ARGUMENTS];
         for (value, &arg) in values.iter_mut().zip(args) {
             *value = self.graph.constant(arg)?;
         }
@@ -254,7 +256,9 @@ impl Builder {
 
     /// A load from a fixed place in the parameter block needs no address.
     fn fold_loaded(&mut self, index: u8, load: Id) -> Option<Id> {
-        let (Op::Load(Access { space, width, .. }), &[guard, address]) = self.graph.view(load) else {
+        let (Op::Load(Access { space, width, .. }), &[guard, address, ref limit @ ..]) =
+            self.graph.view(load)
+        else {
             return None;
         };
         if self.graph.constant(guard) == Some(0) {
@@ -263,7 +267,7 @@ impl Builder {
         let (Op::ParameterAddress(offset), Space::Global) = (self.graph[address].op, space) else {
             return None;
         };
-        if offset % width.bytes().min(4) != 0 {
+        if offset % width.bytes().min(4) != 0 || !limit.is_empty() {
             return None;
         }
         let word = self.op(Op::Parameter(Kind::Word, (offset & !3) + 4 * u32::from(index)), &[]);
@@ -284,10 +288,15 @@ impl Builder {
             (Op::LaneBit, (Op::Constant(_, bits @ (0 | 0xffff_ffff)), _)) => Some(self.predicate(bits != 0)),
             (Op::LaneBit, (Op::Undefined(_), _)) => Some(self.op(Op::Undefined(Kind::Predicate), &[])),
             (Op::Ballot, (Op::LaneBit, &[word])) if self.graph.constant(word).is_some() => Some(word),
-            (Op::NonZero, (Op::Constant(_, bits), _)) => Some(self.predicate(bits != 0)),
-            (Op::Any | Op::Occupied | Op::FirstLane | Op::ReadLane | Op::Shuffle, (Op::Constant(..), _)) => {
+            (Op::NonZero, _) => {
+                let any =
+                    args[1..].iter().try_fold(0, |any, &word| Some(any | self.graph.constant(word)?))?;
+                Some(self.predicate(any != 0))
+            }
+            (Op::FirstLane, (Op::Constant(..), _)) if args.iter().step_by(2).all(|&value| value == first) => {
                 Some(first)
             }
+            (Op::Any | Op::Occupied | Op::ReadLane | Op::Shuffle, (Op::Constant(..), _)) => Some(first),
             // Compilers spill scalars to the lanes of a vector register.
             (Op::ReadLane, (Op::WriteLane, _)) => {
                 let (wanted, mut value) = (self.graph.constant(args[1])?, first);

@@ -74,6 +74,14 @@ impl Dominators {
         self.parents[vertex]
     }
 
+    /// The nearest vertex that dominates both.
+    pub fn common(&self, mut a: usize, b: usize) -> usize {
+        while !self.dominates(a, b) {
+            a = self.parent(a);
+        }
+        a
+    }
+
     /// Every vertex dominates itself.
     pub fn dominates(&self, a: usize, b: usize) -> bool {
         self.subtrees[a].contains(&self.subtrees[b].start)

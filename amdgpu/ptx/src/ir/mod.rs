@@ -2,7 +2,8 @@
 //! the view of one thread.
 //!
 //! Each node is one value in each thread. A scalar register becomes a value that is the same in all 32
-//! threads of a warp. A write under `EXEC` becomes an [`Op::Select`] between the new value and the old.
+//! threads of a warp. In a wave of 64 a thread runs two lanes, so a vector register becomes two values. A write
+//! under `EXEC` becomes an [`Op::Select`] between the new value and the old.
 //! Unless a basic block is marked [`BasicBlock::divergent`], its threads run it in lockstep: either the whole
 //! warp, or the [subgroup](Graph::starts_a_subgroup) that has taken a branch.
 
@@ -12,6 +13,8 @@ mod facts;
 mod fold;
 mod graph;
 mod logic;
+mod loops;
+mod matrix;
 mod op;
 mod print;
 mod rewrite;
@@ -22,6 +25,8 @@ pub use builder::Builder;
 pub use exit::Exit;
 pub use graph::{Dominators, positions, reverse_postorder};
 pub use logic::Cone;
+pub use loops::Loops;
+pub use matrix::{Arrangement, Mma, Relayout};
 pub use op::{Access, Op, Ordering, Space, Special};
 pub use rewrite::{Rewriter, rewrite};
 
@@ -41,7 +46,7 @@ pub enum Kind {
     Predicate,
     Word,
     Pair,
-    /// What a load gives; [`Op::Word`] takes it apart.
+    /// What a load or a matrix operation gives. [`Op::Word`] takes it apart.
     Words,
 }
 
@@ -70,6 +75,8 @@ pub struct Node {
     /// Those of a phi are in the order of its block's predecessors.
     pub args: Vec<Id>,
     pub block: usize,
+    /// Numbers the wave's operation that it came from. The accesses of one operation have no order among themselves.
+    pub origin: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -116,11 +123,36 @@ impl Graph {
 
     /// Adds a node to the end of a block, as it is.
     pub fn append(&mut self, block: usize, op: Op, args: &[Id]) -> Id {
-        let id = Id(self.nodes.len() as u32);
-        let kind = op.kind(|index| self[args[index]].kind);
-        self.nodes.push(Node { op, kind, args: args.to_vec(), block });
+        let id = self.create(block, op, args);
         self.blocks[block].nodes.push(id);
         id
+    }
+
+    /// Makes a node that the caller must put in its block's list.
+    pub fn create(&mut self, block: usize, op: Op, args: &[Id]) -> Id {
+        let kind = op.kind(|index| self[args[index]].kind);
+        self.nodes.push(Node { op, kind, args: args.to_vec(), block, origin: 0 });
+        Id(self.nodes.len() as u32 - 1)
+    }
+
+    /// For each node, where it stands in its basic block.
+    pub fn positions(&self) -> Vec<usize> {
+        let mut positions = vec![0; self.nodes.len()];
+        for block in &self.blocks {
+            block.nodes.iter().enumerate().for_each(|(position, id)| positions[id.index()] = position);
+        }
+        positions
+    }
+
+    /// An address as a value and a constant that is added to it.
+    pub fn split_constant(&self, mut sum: Id) -> (Id, u64) {
+        let mut total = 0_u64;
+        while let (Op::Add, &[variable, constant]) = self.view(sum)
+            && let Some(constant) = self.constant(constant)
+        {
+            (sum, total) = (variable, total.wrapping_add(constant) & self[sum].kind.ones());
+        }
+        (sum, total)
     }
 
     /// For each node, those that have it as an argument.

@@ -1,12 +1,14 @@
 //! What a node computes. Each operation lists its arguments where their order is not plain.
 
-use super::Kind;
+use super::{Kind, Mma, Relayout};
 use crate::Fault;
 use lazyhip_isa::ops::{AtomicFunction, Condition, Fence, FloatMode, Function, Type, Width};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Special {
     Lane,
+    /// The thread's index in a CUDA block that has only one axis, and not the workgroup's shape.
+    ThreadNumber,
     /// This and the next three are CUDA's built-in variables, on one axis.
     ThreadIdx(u8),
     BlockDim(u8),
@@ -45,7 +47,7 @@ pub enum Ordering {
     Plain,
     /// A load that may be an atomic one at workgroup scope.
     Workgroup,
-    /// An access that cannot be moved or dropped, because other threads may observe it.
+    /// An access that may be atomic, and so cannot be moved or dropped.
     Volatile,
 }
 
@@ -59,9 +61,16 @@ pub struct Access {
     pub alignment: u8,
     /// Whether the address is known not to be a multiple of twice `alignment`.
     pub skewed: bool,
+    /// Whether it has one more argument, the number of bytes that are in range. Only the words within those are moved.
+    pub may_be_cut: bool,
 }
 
 impl Access {
+    /// One of which nothing is known yet.
+    pub fn new(space: Space, width: Width, ordering: Ordering) -> Self {
+        Self { space, width, ordering, alignment: 1, skewed: false, may_be_cut: false }
+    }
+
     /// No access wider than two words is atomic.
     pub fn may_be_atomic(self) -> bool {
         self.width.bytes() <= 8
@@ -87,6 +96,8 @@ pub enum Op {
     Copy,
     /// `[predicate, value]`: the value, for a user that only matters where the predicate is set.
     Active,
+    /// A value that is the thread's coordinate on this axis, and so is less than the workgroup's size on it.
+    Coordinate(u8),
     /// `[predicate, if_set, if_clear]`.
     Select,
 
@@ -111,6 +122,8 @@ pub enum Op {
     },
     /// A function that has no operation of its own here.
     Compute(Function, Type, FloatMode),
+    /// That function of the low halves, and of the high ones, as `F16`s that are rounded to nearest.
+    OnHalves(Function),
     /// `[low, high]`.
     Pack,
     Low,
@@ -162,20 +175,25 @@ pub enum Op {
     WithPredicate,
     /// This lane's bit of a word.
     LaneBit,
-    /// `[word, exec]`: whether a scalar, which may be a lane mask, is other than zero.
+    /// `[exec, words..]`: whether a scalar, which may be a lane mask, is other than zero. Here and in the next two,
+    /// a predicate stands for all the lanes of its thread.
     NonZero,
     /// `[predicate, exec]`: whether the predicate is set in any lane.
     Any,
     /// `[exec]`: whether the wave has an active lane. Unlike a vote, no program can ask for this.
     Occupied,
-    /// `[value, exec]`: the value in the first active lane.
+    /// `[value, exec]` for each lane of the thread: the value in the wave's first active lane.
     FirstLane,
-    /// `[value, lane]`, the lane being the same for the whole warp.
+    /// `[value, lane]`, the lane being the same for the whole warp. Here and below, lanes are those of the warp.
     ReadLane,
     /// `[old, new, lane]`.
     WriteLane,
     /// `[value, lane]`.
     Shuffle,
+    /// The words of a matrix, in another arrangement.
+    Relayout(Relayout),
+    /// The words of `A`, of `B` and of `C`. Gives those of `D`.
+    Mma(Mma),
 
     /// `[guard, address]`. Gives zeros where the guard is clear. Until the stage `shared_bounds`, an address
     /// in shared memory is an offset.
@@ -224,6 +242,8 @@ impl Op {
             | TwoOverPi
             | Clock => Kind::Pair,
             Special(_)
+            | Coordinate(_)
+            | OnHalves(_)
             | Low
             | High
             | WithPredicate
@@ -243,7 +263,7 @@ impl Op {
             | NonZero
             | Any
             | Occupied => Kind::Predicate,
-            Load(_) => Kind::Words,
+            Load(_) | Relayout(_) | Mma(_) => Kind::Words,
             Store(_) | Fence(_) | WarpSync | Barrier | GridBarrier | Sleep { .. } | FailIf(..) => {
                 Kind::Nothing
             }
@@ -281,7 +301,7 @@ impl Op {
     /// Whether it may be the atomic write that signals to other workgroups or to the host.
     pub fn may_publish(self) -> bool {
         match self {
-            Op::Store(access) => access.space.may_be_global() && access.may_be_atomic(),
+            Op::Store(access) => access.space.may_be_global() && access.ordering == Ordering::Volatile,
             Op::Atomic(_, _, space) => space.may_be_global(),
             _ => self == Op::GridBarrier,
         }
@@ -295,8 +315,10 @@ impl Op {
     /// Whether the operation is convergent: all threads that run in lockstep must reach it together.
     pub fn is_convergent(self) -> bool {
         use Op::*;
-        matches!(self, WriteLane | Shuffle | Fence(_) | WarpSync | Barrier | GridBarrier)
-            || self.has_uniform_result()
+        matches!(
+            self,
+            WriteLane | Shuffle | Relayout(_) | Mma(_) | Fence(_) | WarpSync | Barrier | GridBarrier
+        ) || self.has_uniform_result()
     }
 
     pub(super) fn has_uniform_result(self) -> bool {
@@ -306,9 +328,14 @@ impl Op {
     /// Whether lanes can get different values from the same arguments.
     pub(super) fn differs_by_lane(self) -> bool {
         match self {
-            Op::Special(special) => matches!(special, Special::Lane | Special::ThreadIdx(_)),
+            Op::Special(special) => {
+                matches!(special, Special::Lane | Special::ThreadNumber | Special::ThreadIdx(_))
+            }
             Op::Load(access) => access.ordering != Ordering::Scalar,
-            _ => matches!(self, Op::LaneBit | Op::WriteLane | Op::Atomic(..) | Op::Clock),
+            _ => matches!(
+                self,
+                Op::LaneBit | Op::WriteLane | Op::Relayout(_) | Op::Mma(_) | Op::Atomic(..) | Op::Clock
+            ),
         }
     }
 }

@@ -55,6 +55,8 @@ impl Display for Op {
             Op::Compute(function, ty, mode) if mode == FloatMode::default() => {
                 write!(f, "{function:?}({ty:?})")
             }
+            Op::Relayout(_) => f.write_str("Relayout"),
+            Op::Mma(mma) => write!(f, "Mma({mma})"),
             Op::Load(access) => write!(f, "Load({access})"),
             Op::Store(access) => write!(f, "Store({access})"),
             op => write!(f, "{op:?}"),
@@ -64,7 +66,7 @@ impl Display for Op {
 
 impl Display for Access {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { space, width, ordering, alignment, skewed } = self;
+        let Self { space, width, ordering, alignment, skewed, .. } = self;
         let only = if *skewed { " only" } else { "" };
         write!(f, "{ordering:?} {space:?}, {} bytes, aligned to {alignment}{only}", width.bytes())
     }

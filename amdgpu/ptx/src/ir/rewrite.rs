@@ -4,6 +4,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use rustc_hash::FxHashMap;
+
 use super::{BasicBlock, Builder, Graph, Id, Kind, Node, Op};
 
 /// Each round simplifies the phis of one more level of loops. Stopping early only makes the kernel slower.
@@ -67,6 +69,7 @@ fn copy(old: &Graph, mut replace: impl FnMut(&mut Rewriter, Id, &Node) -> Option
         new.enter(number);
         for &id in block.nodes.iter().filter(|id| used[id.index()]) {
             let node = &old[id];
+            new.origin = node.origin;
             let copy = replace(&mut new, id, node).unwrap_or_else(|| match node.op {
                 Op::Phi { .. } => new.phi(node.op, Op::Copy, &[id]),
                 op => new.apply(op, &node.args),
@@ -172,8 +175,27 @@ impl Rewriter<'_> {
     }
 }
 
-/// Finds the cycles of phis that only pass one value around, by optimistic iteration.
+/// For each node, the first node that is known to equal it.
 fn originals(graph: &Graph) -> Vec<Id> {
+    let mut originals = passed_around(graph);
+    // The two lanes of a thread, and the two words of a lane mask, often get phis that are alike.
+    let mut twins = FxHashMap::default();
+    for block in graph.blocks.iter().filter(|block| block.predecessors.len() > 1) {
+        twins.clear();
+        for &phi in block.nodes.iter().filter(|&&id| matches!(graph[id].op, Op::Phi { .. })) {
+            if originals[phi.index()] == phi {
+                let args =
+                    graph[phi].args.iter().map(|arg| Some(originals[arg.index()]).filter(|&arg| arg != phi));
+                let first = *twins.entry((graph[phi].op, args.collect::<Vec<_>>())).or_insert(phi);
+                originals[phi.index()] = first;
+            }
+        }
+    }
+    (0..originals.len()).map(|index| originals[originals[index].index()]).collect()
+}
+
+/// Finds the cycles of phis that only pass one value around, by optimistic iteration.
+fn passed_around(graph: &Graph) -> Vec<Id> {
     let themselves = || (0..graph.nodes.len() as u32).map(Id);
     let phis: Vec<_> = graph.iter().filter(|(_, node)| matches!(node.op, Op::Phi { .. })).collect();
     let mut guesses: Vec<_> = themselves().map(Some).collect();

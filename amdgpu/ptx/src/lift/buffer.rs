@@ -4,6 +4,7 @@ use super::Lifter;
 use super::memory::{MAX_ACCESS_WORDS, Part};
 use crate::Fault;
 use crate::ir::{Id, Op, Space};
+use lazyhip_isa::Generation;
 use lazyhip_isa::ops::Type::{U32, U64};
 use lazyhip_isa::ops::{
     Address, Condition, PRIVATE_RESOURCE, RangeCheck, Resource, ResourceField, Value, Width,
@@ -26,7 +27,7 @@ impl Lifter {
         else {
             unreachable!("{address:?} is not in a buffer")
         };
-        let whole = |guard, space, address| Part { first_word: 0, width, guard, space, address };
+        let whole = |guard, space, address| Part::whole(width, guard, space, address);
         let words = [0, 1, 2, 3].map(|word| self.raw(resource.plus(word).into()));
         let offset = self.read(offset, 1);
         let is_private = if address.may_be_private_buffer() {
@@ -47,16 +48,24 @@ impl Lifter {
             // The displacement wraps in a word, and the step from one word of the access to the next does
             // not.
             let (guard, offset) = (self.and(guard, is_global), self.displace(offset, displacement));
-            let offset = self.widen(offset);
-            let mut global =
-                self.split(whole(guard, Space::Global, offset), if divisible { 1 } else { MAX_ACCESS_WORDS });
             if is_scalar {
+                let offset = self.widen(offset);
+                let mut global = self.split(whole(guard, Space::Global, offset), 1);
                 self.place_scalar_parts(words, &mut global);
+                parts.append(&mut global);
             } else {
                 self.refuse_unsupported(words, guard);
-                self.place_vector_parts(words, index, wave_offset, &mut global);
+                let (address, available) = self.place_vector(words, index, offset, wave_offset);
+                let mut part = whole(guard, Space::Global, address);
+                if divisible && width.words() > 1 {
+                    part.available = Some(available);
+                } else {
+                    let in_range =
+                        self.compare_with(Condition::GREATER_OR_EQUAL, U32, available, width.bytes().into());
+                    part.guard = self.and(guard, in_range);
+                }
+                parts.push(part);
             }
-            parts.append(&mut global);
         }
         parts
     }
@@ -71,7 +80,8 @@ impl Lifter {
     }
 
     fn refuse_unsupported(&mut self, words: Words, guard: Id) {
-        let [first, second, third] = Resource::UNSUPPORTED.map(|field| self.resource_field(words, field));
+        let [first, second, third] =
+            Resource::unsupported(self.isa.generation).map(|field| self.resource_field(words, field));
         let others = self.or(second, third);
         let any = self.or(first, others);
         let [is_odd, has_records] =
@@ -81,38 +91,52 @@ impl Lifter {
         self.fail_if(fails, Fault::Instruction);
     }
 
-    /// Turns each part's offset into an address, and narrows its guard to the lanes that are in range.
-    fn place_vector_parts(&mut self, words: Words, index: Value, wave_offset: Value, parts: &mut [Part]) {
+    /// The address of a lane's access, and the bytes from there on that are in range.
+    fn place_vector(&mut self, words: Words, index: Value, offset: Id, wave_offset: Value) -> (Id, Id) {
+        let (generation, has_index) = (self.isa.generation, index != Value::ZERO);
         let (index, wave_offset) = (self.read(index, 1), self.raw(wave_offset));
-        let [stride, format, check] = [Resource::STRIDE, Resource::FORMAT, Resource::RANGE_CHECK]
-            .map(|field| self.resource_field(words, field));
-        let terms = [self.buffer_base(words), self.op(Op::MulWide { signed: false }, &[index, stride])];
-        let record = self.op(Op::Add, &terms);
-        let record = self.advance(record, wave_offset);
-        let is_bound = self.compare_with(Condition::DIFFERENT, U32, format, 0);
+        let [mut stride, format, mut check] =
+            [Resource::STRIDE, Resource::format(generation), Resource::RANGE_CHECK]
+                .map(|field| self.resource_field(words, field));
+        if generation.is_gfx9() {
+            let has_stride = self.compare_with(Condition::DIFFERENT, U32, stride, 0);
+            let with_stride = if has_index { RangeCheck::Index } else { RangeCheck::Raw };
+            check = self.pick(has_stride, with_stride as i64, RangeCheck::Raw as i64);
+        }
+        if generation == Generation::Gfx12 {
+            let (choice, scales) = (
+                self.resource_field(words, Resource::STRIDE_SCALE),
+                self.word(u32::from_le_bytes(Resource::STRIDE_SCALES)),
+            );
+            let from = self.with(Op::ShiftLeft, choice, 3);
+            let scale = self.op(Op::ShiftRight { signed: false }, &[scales, from]);
+            let scale = self.with(Op::And, scale, 0xff);
+            stride = self.op(Op::Mul, &[stride, scale]);
+        }
+        let mut address = self.buffer_base(words);
+        address = self.advance(address, wave_offset);
+        if has_index {
+            let skipped = self.op(Op::MulWide { signed: false }, &[index, stride]);
+            address = self.op(Op::Add, &[address, skipped]);
+        }
         let has_record = self.compare(Condition::LESS, U32, index, words[2]);
         let has_any = self.compare_with(Condition::DIFFERENT, U32, words[2], 0);
-        let [records, stride] = [words[2], stride].map(|word| self.widen(word));
-        for part in parts {
-            let end = self.displace(part.address, part.width.bytes());
-            let in_record = self.compare(Condition::LESS_OR_EQUAL, U64, end, stride);
-            let raw_end = self.advance(end, wave_offset);
-            let mut in_range = self.compare(Condition::LESS_OR_EQUAL, U64, raw_end, records);
-            for (kind, passes) in [
-                (RangeCheck::IndexAndOffset, self.and(has_record, in_record)),
-                (RangeCheck::Index, has_record),
-                (RangeCheck::NotEmpty, has_any),
-            ] {
-                let is_chosen = self.compare_with(Condition::EQUAL, U32, check, kind as u64);
-                in_range = self.select(is_chosen, passes, in_range);
-            }
-            let allowed = self.and(is_bound, in_range);
-            part.guard = self.and(part.guard, allowed);
-            part.address = self.op(Op::Add, &[record, part.address]);
+        let (none, in_record, room) =
+            (self.word(0), self.saturating_sub(stride, offset), self.saturating_sub(words[2], wave_offset));
+        let mut available = self.saturating_sub(room, offset);
+        for (kind, bytes) in [
+            (RangeCheck::IndexAndOffset, self.select(has_record, in_record, none)),
+            (RangeCheck::Index, self.pick(has_record, -1, 0)),
+            (RangeCheck::NotEmpty, self.pick(has_any, -1, 0)),
+        ] {
+            let is_chosen = self.compare_with(Condition::EQUAL, U32, check, kind as u64);
+            available = self.select(is_chosen, bytes, available);
         }
+        let is_bound = self.compare_with(Condition::DIFFERENT, U32, format, 0);
+        (self.advance(address, offset), self.select(is_bound, available, none))
     }
 
-    /// Likewise for the words of a scalar load.
+    /// Turns the offset of each word of a scalar load into an address, and clears its guard if it is out of range.
     fn place_scalar_parts(&mut self, words: Words, parts: &mut [Part]) {
         let (base, stride, one) =
             (self.buffer_base(words), self.resource_field(words, Resource::STRIDE), self.word(1));

@@ -73,10 +73,7 @@ impl Lifter {
                 let addend = self.compute(Min, U32, &[b, room]);
                 return self.op(Op::Add, &[a, addend]);
             }
-            (SubSaturating, &[_, b]) if !signed => {
-                let larger = self.compute(Max, U32, args);
-                return self.op(Op::Sub, &[larger, b]);
-            }
+            (SubSaturating, &[a, b]) if !signed => return self.saturating_sub(a, b),
             _ => Op::Compute(function, ty, FloatMode::default()),
         };
         self.op(op, args)

@@ -19,27 +19,42 @@ pub(super) struct Part {
     pub guard: Id,
     pub space: Space,
     pub address: Id,
+    /// The bytes from the address on that are in range, if that may cut the part short.
+    pub available: Option<Id>,
 }
 
 impl Part {
+    pub fn whole(width: Width, guard: Id, space: Space, address: Id) -> Self {
+        Self { first_word: 0, width, guard, space, address, available: None }
+    }
+
     fn access(&self, ordering: Ordering) -> Access {
-        Access { space: self.space, width: self.width, ordering, alignment: 1, skewed: false }
+        Access { may_be_cut: self.available.is_some(), ..Access::new(self.space, self.width, ordering) }
     }
 }
 
 impl Lifter {
+    /// Whether an access of this width may be atomic, although it is not marked.
+    fn may_hide_atomic(&self, width: Width) -> bool {
+        width.bytes() <= 8 && !self.isa.marks_atomics()
+    }
+
     pub(super) fn load(&mut self, dst: Register, width: Width, address: Address, coherent: bool) {
+        let is_shared = matches!(address, Address::Shared { .. });
         let ordering = match (coherent, dst.is_vector()) {
             (true, _) => Ordering::Volatile,
-            // In CU mode, a load that is atomic at workgroup scope looks like a plain one.
-            (false, true) if self.cu_mode && width.bytes() <= 8 => Ordering::Workgroup,
+            // Where waves share a cache, a load that is atomic at workgroup scope needs no mark.
+            (false, true) if self.isa.features.cu_mode && self.may_hide_atomic(width) && !is_shared => {
+                Ordering::Workgroup
+            }
             (false, true) => Ordering::Plain,
             (false, false) => Ordering::Scalar,
         };
         let mut words = vec![self.word(0); width.words().into()];
         for part in self.parts(address, width, dst.is_vector(), true) {
             let address = if dst.is_vector() { part.address } else { self.with(Op::And, part.address, !3) };
-            let load = self.op(Op::Load(part.access(ordering)), &[part.guard, address]);
+            let args: Vec<_> = [part.guard, address].into_iter().chain(part.available).collect();
+            let load = self.op(Op::Load(part.access(ordering)), &args);
             for (index, word) in (0..part.width.words() as u8).zip(&mut words[part.first_word.into()..]) {
                 let loaded = self.op(Op::Word(index), &[load]);
                 *word = self.or(*word, loaded);
@@ -51,13 +66,20 @@ impl Lifter {
         }
     }
 
-    pub(super) fn store(&mut self, source: Register, width: Width, address: Address) {
+    pub(super) fn store(&mut self, source: Register, width: Width, address: Address, coherent: bool) {
+        let may_be_atomic = self.may_hide_atomic(width) || (coherent && width.bytes() <= 8);
         for part in self.parts(address, width, true, true) {
             let mut args = vec![part.guard, part.address];
             args.extend(
                 (0..part.width.words()).map(|n| self.read(source.plus(part.first_word + n).into(), 1)),
             );
-            self.op(Op::Store(part.access(Ordering::Plain)), &args);
+            args.extend(part.available);
+            let ordering = if may_be_atomic && part.space.may_be_global() {
+                Ordering::Volatile
+            } else {
+                Ordering::Plain
+            };
+            self.op(Op::Store(part.access(ordering)), &args);
         }
     }
 
@@ -83,7 +105,7 @@ impl Lifter {
     /// Where two parts hold the same word, at most one has its guard set.
     fn parts(&mut self, address: Address, width: Width, per_lane: bool, divisible: bool) -> Vec<Part> {
         let guard = if per_lane { self.exec() } else { self.predicate(true) };
-        let whole = |space, address| Part { first_word: 0, width, guard, space, address };
+        let whole = |space, address| Part::whole(width, guard, space, address);
         let part = match address {
             Address::Global { base, offset, displacement } => {
                 let (base, offset) = (self.read(base, 2), self.read(offset, 1));
@@ -135,7 +157,9 @@ impl Lifter {
         let windows = [(SHARED_APERTURE, Special::SharedWindow), (PRIVATE_APERTURE, Special::PrivateWindow)];
         let generic = windows.into_iter().fold(pointer, |otherwise, (aperture, window)| {
             let is_inside = self.compare_with(Condition::EQUAL, U32, high, aperture.into());
-            let window = self.special(window);
+            let (start, skipped) =
+                (self.special(window), if aperture == PRIVATE_APERTURE { self.private_start() } else { 0 });
+            let window = self.displace(start, skipped);
             let inside = self.advance(window, low);
             self.select(is_inside, inside, otherwise)
         });
@@ -149,23 +173,28 @@ impl Lifter {
 
     /// Converts a wave's offset in its private memory to the offset for one lane.
     pub(super) fn frame(&mut self, wave_offset: Value) -> Id {
-        let bytes = self.raw(wave_offset);
-        let bytes = self.with(Op::ShiftRight { signed: false }, bytes, 5);
+        let (bytes, lanes) = (self.raw(wave_offset), self.isa.wave_size.lanes());
+        let bytes = self.with(Op::ShiftRight { signed: false }, bytes, lanes.ilog2().into());
         // The calling convention keeps the stack aligned, which cannot be proved once a callee has spilled
         // the pointer.
         let is_stack = STACK_POINTERS.iter().any(|&pointer| wave_offset == pointer.into());
         if is_stack { self.with(Op::And, bytes, !3) } else { bytes }
     }
 
+    /// Where the lane's private memory begins in its thread's.
+    fn private_start(&self) -> i64 {
+        i64::from(self.half) * i64::from(self.private.bytes)
+    }
+
     /// The displacement is left out of the check, so that one serves a whole frame: see `STACK_MARGIN`.
     pub(super) fn private(&mut self, guard: Id, offset: Id, displacement: i64) -> Id {
-        if let Some(limit) = self.stack_limit {
+        if let Some(limit) = self.private.stack_limit {
             let is_outside = self.compare_with(Condition::GREATER, Type::I32, offset, limit.into());
             let overflows = self.and(guard, is_outside);
             self.fail_if(overflows, Fault::StackOverflow);
         }
         let base = self.special(Special::PrivateBase);
         let address = self.op(Op::Add, &[base, offset]);
-        self.displace(address, displacement)
+        self.displace(address, displacement + self.private_start())
     }
 }

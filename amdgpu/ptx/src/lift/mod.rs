@@ -6,31 +6,47 @@ mod buffer;
 mod compute;
 mod entry;
 mod lanes;
+mod matrix;
 mod memory;
 mod phis;
+mod registers;
 
 use std::ops::{Deref, DerefMut};
 
 use super::ir::{self, Builder, Graph, Id, Kind, Op, Special};
 use super::link::{self, Program, Test};
-use super::{Fault, GridMapping, Layout};
+use super::{Fault, Layout, Options};
+use lazyhip_isa::Isa;
 use lazyhip_isa::launch::InitialState;
 use lazyhip_isa::ops::{
-    self, Condition, Counter, EXEC, REAL_TIME_HZ, Register, SCALAR_REGISTERS, Type, Value,
+    self, Condition, Counter, EXEC, REAL_TIME_HZ, Register, SCALAR_REGISTERS, Type, VECTOR_REGISTERS, Value,
 };
 
 const NANOSECONDS_A_SECOND: u64 = 1_000_000_000;
 const _: () = assert!(ops::CYCLES_HZ == NANOSECONDS_A_SECOND);
 
+/// That of one lane.
+#[derive(Clone, Copy)]
+pub struct PrivateMemory {
+    pub bytes: u32,
+    /// The offset that accesses must be checked against, if any.
+    pub stack_limit: Option<u32>,
+}
+
 struct Lifter {
     builder: Builder,
-    /// What each register holds at this point, by [`Register::slot`].
+    isa: Isa,
+    architecture: u32,
+    /// What each register holds at this point, by [`slot`](Self::slot).
     registers: Vec<Id>,
+    /// Which of the thread's lanes is being lifted. Thread `t` has lanes `t` and `t + 32` of a wave of 64, so this is
+    /// also the word of a lane mask that has the lane's bit.
+    half: u16,
+    /// The words of lane masks that the operation has made. They are written once every lane has read its sources.
+    new_masks: Vec<(Register, Id)>,
     /// The offset in the image of the instruction being lifted.
     offset: u64,
-    /// The size of private memory, if accesses must be checked against it.
-    stack_limit: Option<u32>,
-    cu_mode: bool,
+    private: PrivateMemory,
 }
 
 impl Deref for Lifter {
@@ -51,15 +67,16 @@ pub fn lift(
     program: &Program,
     start: &InitialState,
     layout: Layout,
-    mapping: GridMapping,
-    stack_limit: Option<u32>,
-    cu_mode: bool,
+    private: PrivateMemory,
+    options: &Options,
 ) -> Graph {
-    let mut builder = Builder::new(skeleton(program));
-    let merged = phis::registers_needing_phis(program, &builder);
-    let registers = vec![builder.op(Op::Undefined(Kind::Word), &[]); Register::SLOTS];
-    let mut lifter = Lifter { builder, registers, offset: 0, stack_limit, cu_mode };
-    lifter.start(start, layout, mapping);
+    let (mut builder, isa) = (Builder::new(skeleton(program)), start.isa);
+    let merged = phis::registers_needing_phis(program, &builder, isa.wave_size);
+    let slots = usize::from(SCALAR_REGISTERS + isa.wave_size.mask_words() * VECTOR_REGISTERS);
+    let registers = vec![builder.op(Op::Undefined(Kind::Word), &[]); slots];
+    let (architecture, new_masks) = (options.architecture, Vec::new());
+    let mut lifter = Lifter { builder, isa, architecture, registers, half: 0, new_masks, offset: 0, private };
+    lifter.start(start, layout, options.mapping);
 
     let (mut at_end, mut phis) = (Vec::<Vec<Id>>::new(), Vec::new());
     for (number, block) in program.blocks.iter().enumerate() {
@@ -69,12 +86,15 @@ pub fn lift(
         }
         for slot in merged[number].slots() {
             let per_lane = slot >= SCALAR_REGISTERS.into();
-            let phi = lifter.op(Op::Phi { kind: Kind::Word, per_lane }, &[]);
-            lifter.registers[slot] = phi;
-            phis.push((phi, slot));
+            for slot in (slot..slots).step_by(VECTOR_REGISTERS.into()).take(if per_lane { 2 } else { 1 }) {
+                let phi = lifter.op(Op::Phi { kind: Kind::Word, per_lane }, &[]);
+                lifter.registers[slot] = phi;
+                phis.push((phi, slot));
+            }
         }
         for (offset, op) in &block.ops {
             lifter.offset = *offset;
+            lifter.origin += 1;
             lifter.lift(op);
         }
         if let Some(test) = block.exit.condition() {
@@ -105,97 +125,22 @@ fn skeleton(program: &Program) -> Vec<ir::BasicBlock> {
 }
 
 impl Lifter {
-    /// One word, as it is in active and inactive lanes alike.
-    fn raw(&mut self, value: Value) -> Id {
-        match value {
-            Value::Register(register) => self.registers[register.slot()],
-            Value::Constant(bits) => self.constant(Kind::Word, bits),
-        }
-    }
-
-    fn exec(&mut self) -> Id {
-        let mask = self.raw(EXEC.into());
-        self.op(Op::LaneBit, &[mask])
-    }
-
-    fn in_active_lanes(&mut self, value: Id) -> Id {
-        let exec = self.exec();
-        self.op(Op::Active, &[exec, value])
-    }
-
-    /// A source of one word or two. A vector one need only be right in the active lanes.
-    fn read(&mut self, value: Value, words: u16) -> Id {
-        if words == 2 {
-            let halves = [0, 1].map(|index| self.read(value.word(index), 1));
-            return self.op(Op::Pack, &halves);
-        }
-        let word = self.raw(value);
-        if value.is_vector() { self.in_active_lanes(word) } else { word }
-    }
-
-    /// A scalar as a predicate: a lane mask for a vector operation, and else zero or not.
-    fn read_predicate(&mut self, value: Value, per_lane: bool) -> Id {
-        let word = self.raw(value);
-        if !per_lane {
-            return self.compare_with(Condition::DIFFERENT, Type::U32, word, 0);
-        }
-        let bit = self.op(Op::LaneBit, &[word]);
-        self.in_active_lanes(bit)
-    }
-
-    fn write(&mut self, dst: Register, value: Id) {
-        if self.graph[value].kind == Kind::Pair {
-            let [low, high] = self.halves(value);
-            self.write(dst, low);
-            return self.write(dst.plus(1), high);
-        }
-        self.registers[dst.slot()] = if dst.is_vector() && !dst.is_temporary() {
-            let (exec, old) = (self.exec(), self.raw(dst.into()));
-            self.select(exec, value, old)
-        } else {
-            value
-        };
-    }
-
-    /// What a scalar holds to stand for a predicate.
-    fn predicate_word(&mut self, predicate: Id, per_lane: bool) -> Id {
-        if !per_lane {
-            return self.pick(predicate, 1, 0);
-        }
-        let exec = self.exec();
-        let in_active_lanes = self.and(exec, predicate);
-        self.op(Op::Ballot, &[in_active_lanes])
-    }
-
-    /// Writes a result and the predicate that may come with it, either of which can change `EXEC`.
-    fn write_with_predicate(
-        &mut self,
-        dst: Register,
-        value: Id,
-        to: Option<Register>,
-        predicate: impl FnOnce(&mut Self) -> Id,
-    ) {
-        let word = to.map(|_| {
-            let predicate = predicate(self);
-            self.predicate_word(predicate, dst.is_vector())
-        });
-        self.write(dst, value);
-        to.into_iter().zip(word).for_each(|(to, word)| self.write(to, word));
-    }
-
-    fn non_zero(&mut self, value: Value) -> Id {
-        let args = [self.raw(value), self.exec()];
+    /// Whether a scalar of one word or two is other than zero.
+    fn non_zero(&mut self, value: Value, words: u16) -> Id {
+        // Only a whole lane mask can be related to `EXEC`.
+        let mut args = vec![if words == self.lanes() { self.any_exec() } else { self.predicate(true) }];
+        args.extend((0..words).map(|index| self.raw(value.word(index))));
         self.op(Op::NonZero, &args)
     }
 
     fn test(&mut self, test: Test) -> Id {
         let (register, expected) = match test {
             Test::NonZero(EXEC) => {
-                let exec = self.exec();
+                let exec = self.any_exec();
                 return self.op(Op::Occupied, &[exec]);
             }
             Test::NonZero(ops::SCC) => return self.read_predicate(ops::SCC.into(), false),
-            Test::NonZero(register) => return self.non_zero(register.into()),
+            Test::NonZero(register) => return self.non_zero(register.into(), self.lanes()),
             Test::Selector(choice) => {
                 let held = self.raw(link::SELECTOR.into());
                 return self.compare_with(Condition::EQUAL, Type::U32, held, choice);
@@ -210,31 +155,58 @@ impl Lifter {
     fn lift(&mut self, op: &ops::Op) {
         use ops::Op::*;
         match *op {
-            // Only targets that are refused before they are translated have these.
-            Matrix(_)
-            | SignalBarrier
+            ReadLane { dst, source, lane } => self.read_lane(dst, source, lane),
+            Shuffle { dst, source, from, read_inactive, found } => {
+                self.shuffle(dst, source, from, read_inactive, found)
+            }
+            Scatter { dst, source, to } => self.scatter(dst, source, to),
+            Matrix(ref matrix) => self.matrix(matrix),
+            // A warp cannot go on after it has arrived at CUDA's barrier, so it arrives when it waits.
+            SignalBarrier => {}
+            Compute { dst, .. }
+            | Select { dst, .. }
+            | Carry { dst, .. }
+            | ReadIndexed { dst, .. }
+            | WriteIndexed { base: dst, .. }
+            | Load { dst, .. }
+                if !dst.is_vector() =>
+            {
+                self.lift_for_lane(op)
+            }
+            Compare { .. }
+            | Fence(_)
+            | Barrier
             | AwaitBarrier
-            | Compute {
-                function:
-                    ops::Function::Widen(_) | ops::Function::Round(_) | ops::Function::RoundStochastic(_),
-                ..
-            } => {
-                let always = self.exec();
-                self.fail_if(always, Fault::Instruction);
+            | GridBarrier { .. }
+            | Sleep { .. }
+            | Clock { .. }
+            | ImageAddress { .. } => self.lift_for_lane(op),
+            _ => _ = self.each_lane(|this| this.lift_for_lane(op)),
+        }
+        self.write_new_masks();
+    }
+
+    /// An operation in which no lane looks at another. A scalar one is lifted once.
+    fn lift_for_lane(&mut self, op: &ops::Op) {
+        use ops::Op::*;
+        match *op {
+            ReadLane { .. } | Shuffle { .. } | Scatter { .. } | Matrix(_) | SignalBarrier => {
+                unreachable!("{op:?} is lifted for the whole wave")
             }
             Compute { function, ty, dst, sources, mode } => {
                 self.lift_compute(function, ty, dst, sources, mode)
             }
             Compare { condition, ty, dst, a, b } => {
                 let is_test = matches!(condition, Condition::EQUAL | Condition::DIFFERENT);
-                let predicate = if is_test && ty.words() == 1 && b == Value::ZERO {
-                    let non_zero = self.non_zero(a);
+                let predicate = if is_test && !ty.is_float() && ty.words() <= self.lanes() && b == Value::ZERO
+                {
+                    let non_zero = self.non_zero(a, ty.words());
                     self.negated_if(condition == Condition::EQUAL, non_zero)
                 } else {
                     let [a, b] = [a, b].map(|value| self.read(value, ty.words()));
                     self.compare(condition, ty, a, b)
                 };
-                let word = self.predicate_word(predicate, false);
+                let word = self.pick(predicate, 1, 0);
                 self.write(dst, word);
             }
             CompareLanes { condition, ty, dst, a, b, flush } => {
@@ -279,22 +251,20 @@ impl Lifter {
                     (sources.map(|value| self.read(value, ty.words())), self.read_predicate(scaled, true));
                 self.write_op(dst, Op::DivideFma { ty, flush }, &[a, b, c, scaled]);
             }
-            LaneIndex { dst } => self.write_op(dst, Op::Special(Special::Lane), &[]),
-            ReadLane { dst, source, lane } => self.read_lane(dst, source, lane),
-            WriteLane { dst, source, lane } => self.write_lane(dst, source, lane),
-            Shuffle { dst, source, from, read_inactive, found } => {
-                self.shuffle(dst, source, from, read_inactive, found)
+            LaneIndex { dst } => {
+                let lane = self.lane();
+                self.write(dst, lane);
             }
-            Scatter { dst, source, to } => self.scatter(dst, source, to),
+            WriteLane { dst, source, lane } => self.write_lane(dst, source, lane),
             ReadIndexed { dst, base, index } => self.read_indexed(dst, base, index),
             WriteIndexed { base, index, source } => self.write_indexed(base, index, source),
             Load { dst, width, address, coherent } => self.load(dst, width, address, coherent),
-            Store { source, width, address, .. } => self.store(source, width, address),
+            Store { source, width, address, coherent } => self.store(source, width, address, coherent),
             Atomic { function, ty, dst, address, data, extra } => {
                 self.atomic(function, ty, dst, address, [data, extra])
             }
             Fence(fence) => _ = self.op(Op::Fence(fence), &[]),
-            Barrier => _ = self.op(Op::Barrier, &[]),
+            Barrier | AwaitBarrier => _ = self.op(Op::Barrier, &[]),
             GridBarrier { others } => self.grid_barrier(others),
             Sleep { cycles } => _ = self.op(Op::Sleep { nanoseconds: cycles }, &[]),
             Clock { dst, counter } => {
@@ -318,16 +288,5 @@ impl Lifter {
         let is_missing = self.compare_with(Condition::EQUAL, Type::U64, args[0], 0);
         self.fail_if(is_missing, Fault::GridBarrier);
         self.op(Op::GridBarrier, &args);
-    }
-
-    fn write_op(&mut self, dst: Register, op: Op, args: &[Id]) {
-        let value = self.op(op, args);
-        self.write(dst, value);
-    }
-
-    fn write_mask(&mut self, dst: Register, op: Op, args: &[Id]) {
-        let predicate = self.op(op, args);
-        let mask = self.predicate_word(predicate, true);
-        self.write(dst, mask);
     }
 }

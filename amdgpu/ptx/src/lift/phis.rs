@@ -2,19 +2,17 @@
 
 use crate::ir::Builder;
 use crate::link::{self, Program};
+use lazyhip_isa::WaveSize;
 use lazyhip_isa::ops::Register;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct RegisterSet([u64; Register::SLOTS.div_ceil(64)]);
 
 impl RegisterSet {
-    fn written_in(block: &link::LinkedBlock) -> Self {
+    fn written_in(block: &link::LinkedBlock, wave_size: WaveSize) -> Self {
         let mut set = Self::default();
-        let written = block
-            .ops
-            .iter()
-            .flat_map(|(_, op)| op.writes(crate::WAVE_SIZE))
-            .flat_map(|span| span.registers());
+        let written =
+            block.ops.iter().flat_map(|(_, op)| op.writes(wave_size)).flat_map(|span| span.registers());
         for slot in written.filter(|register| !register.is_temporary()).map(Register::slot) {
             set.0[slot / 64] |= 1 << (slot % 64);
         }
@@ -33,8 +31,9 @@ impl RegisterSet {
 
 /// For each basic block, the registers that need a phi: those with a write whose iterated dominance frontier
 /// contains it.
-pub fn registers_needing_phis(program: &Program, builder: &Builder) -> Vec<RegisterSet> {
-    let written: Vec<_> = program.blocks.iter().map(RegisterSet::written_in).collect();
+pub fn registers_needing_phis(program: &Program, builder: &Builder, wave_size: WaveSize) -> Vec<RegisterSet> {
+    let written: Vec<_> =
+        program.blocks.iter().map(|block| RegisterSet::written_in(block, wave_size)).collect();
     let mut merged = vec![RegisterSet::default(); written.len()];
     let mut changed = true;
     while std::mem::take(&mut changed) {

@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{LINK, STACK_POINTERS};
+use lazyhip_isa::WaveSize;
 use lazyhip_isa::ops::{Address, Exit, Function, Op, PRIVATE_RESOURCE, Register, Routine, Value, Width};
 use lazyhip_object::code_object::{CodeObject, SymbolKind};
 
@@ -24,6 +25,8 @@ pub enum Known {
     Return,
     /// The last word of [`PRIVATE_RESOURCE`].
     PrivateResource,
+    /// A constant, which hand-written code may add to an address. It is forgotten at the end of its basic block.
+    Number(u32),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +65,12 @@ impl AddressAnalysis {
 }
 
 /// `has_stack` if the routine starts with the private resource in its usual place.
-pub fn follow(object: &CodeObject, routine: &Routine, has_stack: bool) -> AddressAnalysis {
+pub fn follow(
+    object: &CodeObject,
+    routine: &Routine,
+    wave_size: WaveSize,
+    has_stack: bool,
+) -> AddressAnalysis {
     let over_limit = || AddressAnalysis { exceeded_limit: true, ..AddressAnalysis::default() };
     let mut start = State::default();
     start.0.insert((Location::Register(LINK), 0), Known::Return);
@@ -82,11 +90,12 @@ pub fn follow(object: &CodeObject, routine: &Routine, has_stack: bool) -> Addres
                     _ => analysis.private.remove(at),
                 };
             }
-            state.transfer(object, op);
+            state.transfer(object, op, wave_size);
             if state.0.len() > MAX_FACTS / 8 {
                 return over_limit();
             }
         }
+        state.0.retain(|_, known| !matches!(known, Known::Number(_)));
         if let Exit::Call { target, .. } | Exit::Indirect { target } = block.exit {
             analysis.targets.remove(&offset);
             analysis.targets.extend(state.scalar(target.into()).map(|known| (offset, known)));
@@ -114,6 +123,14 @@ impl State {
         self.lane(value, 0).filter(|_| !value.is_vector())
     }
 
+    fn number(&self, value: Value) -> Option<u32> {
+        match (value, self.scalar(value)) {
+            (Value::Constant(bits), _) => Some(bits as u32),
+            (_, Some(Known::Number(number))) => Some(number),
+            _ => None,
+        }
+    }
+
     fn lane(&self, value: Value, lane: u64) -> Option<Known> {
         let Value::Register(register) = value else { return None };
         self.0.get(&(Location::Register(register), lane)).copied()
@@ -123,7 +140,7 @@ impl State {
         self.0.range((location, 0)..=(location, u64::MAX)).map(|(&(_, lane), &known)| (lane, known))
     }
 
-    fn transfer(&mut self, object: &CodeObject, op: &Op) {
+    fn transfer(&mut self, object: &CodeObject, op: &Op, wave_size: WaveSize) {
         let mut learnt = Vec::new();
         let mut copy = |to, from| learnt.extend(self.lanes(from).map(|(lane, known)| ((to, lane), known)));
         let mut scalar = None;
@@ -154,15 +171,18 @@ impl State {
                 scalar = self.lane(source, lane).map(|known| (dst, known));
             }
             Op::ImageAddress { dst, offset } => scalar = Some((dst, Known::Image(offset))),
-            Op::Carry {
-                subtract,
+            Op::Compute {
+                function: Function::Add,
                 dst: dst @ Register::Scalar(_),
-                a,
-                b: Value::Constant(by),
-                carry_in: None,
+                sources: [a, b, _],
+                ty,
                 ..
-            } => {
-                if let Some(Known::Image(offset)) = self.scalar(a) {
+            } if !ty.is_float() => {
+                scalar =
+                    self.number(a).zip(self.number(b)).map(|(a, b)| (dst, Known::Number(a.wrapping_add(b))));
+            }
+            Op::Carry { subtract, dst: dst @ Register::Scalar(_), a, b, carry_in: None, .. } => {
+                if let (Some(Known::Image(offset)), Some(by)) = (self.scalar(a), self.number(b)) {
                     let distance = i64::from(by as i32) * if subtract { -1 } else { 1 };
                     scalar = Some((dst, Known::Image(offset.wrapping_add_signed(distance))));
                 }
@@ -180,7 +200,7 @@ impl State {
             }
             _ => {}
         }
-        let written = op.writes(crate::WAVE_SIZE).flat_map(|span| span.registers()).map(Location::Register);
+        let written = op.writes(wave_size).flat_map(|span| span.registers()).map(Location::Register);
         for location in written.chain(spilt_to) {
             self.0.extract_if((location, 0)..=(location, u64::MAX), |_, _| true).for_each(drop);
         }
@@ -194,8 +214,12 @@ fn buffer_resource(op: &Op) -> Option<Register> {
 }
 
 fn slot(address: Address) -> Option<Location> {
-    let Address::Buffer { offset: Value::ZERO, wave_offset, displacement, .. } = address else { return None };
-    match wave_offset {
+    let (base, displacement) = match address {
+        Address::Buffer { offset: Value::ZERO, wave_offset, displacement, .. } => (wave_offset, displacement),
+        Address::Private { offset, displacement } => (offset, displacement as u32),
+        _ => return None,
+    };
+    match base {
         Value::ZERO => Some(Location::Stack(None, displacement)),
         Value::Register(base) if STACK_POINTERS.contains(&base) => {
             Some(Location::Stack(Some(base), displacement))

@@ -91,7 +91,7 @@ pub fn link(object: &CodeObject, kernel: &Kernel, start: &InitialState) -> Resul
     // A workgroup may be padded with surplus threads. A warp that has only those ends at once.
     linker.add(Exit::branch(Test::NonZero(ops::EXEC), [1, 2]));
     linker.add(Exit::End);
-    linker.instantiate(kernel.entry, None);
+    linker.instantiate(kernel.entry.wrapping_add(start.skipped_bytes), None);
     let mut next = 0;
     while next < linker.instances.len() {
         linker.fill(next)?;

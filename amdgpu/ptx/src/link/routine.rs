@@ -25,7 +25,7 @@ pub fn discover(
     let mut changed = routine.blocks.values().any(is_indirect);
     let extent = changed.then(|| object.function_at(entry)).flatten().map_or(0..0, |symbol| symbol.range());
     while std::mem::take(&mut changed) {
-        analysis = addresses::follow(object, &routine, has_stack);
+        analysis = addresses::follow(object, &routine, isa.wave_size, has_stack);
         for (offset, &known) in &analysis.targets {
             if let Known::Image(target) = known
                 && target != entry

@@ -12,8 +12,7 @@ pub const SIGNAL: u8 = 2;
 
 /// For each node, [`READ`], [`SIGNAL`] or zero.
 pub fn classify(graph: &Graph) -> Vec<u8> {
-    let conditions = graph.blocks.iter().filter_map(|block| block.exit.condition());
-    let steers = graph.closure(conditions.collect(), |id, next| next.extend(&graph[id].args));
+    let steers = steers_branches(graph);
     let of_node = |(node, steers): (&Node, bool)| match node.op {
         Op::Load(Access { space: Space::Private, .. }) | Op::Store(Access { space: Space::Private, .. }) => 0,
         Op::Store(_) | Op::Atomic(..) => SIGNAL,
@@ -26,7 +25,13 @@ pub fn classify(graph: &Graph) -> Vec<u8> {
     graph.nodes.iter().zip(steers).map(of_node).collect()
 }
 
-/// Whether accesses of the `later` kind must wait until every lane has made the `earlier` ones.
-pub fn conflict(earlier: u8, later: u8) -> bool {
-    earlier != 0 && later != 0 && (earlier | later) & SIGNAL != 0
+/// For each node, whether a branch depends on it.
+pub fn steers_branches(graph: &Graph) -> Vec<bool> {
+    let conditions = graph.blocks.iter().filter_map(|block| block.exit.condition());
+    graph.closure(conditions.collect(), |id, next| next.extend(&graph[id].args))
+}
+
+/// The kinds of access that every lane must have made before any makes one of this kind.
+pub fn waits_for(kind: u8) -> u8 {
+    if kind == SIGNAL { READ | SIGNAL } else { SIGNAL }
 }

@@ -12,18 +12,23 @@ use lazyhip_isa::ops::{Condition, Type};
 
 pub fn keep_as_predicates(graph: &Graph) -> Graph {
     let (is_mask, may_be_number) = classify(graph);
+    // Compilers test a mask after an `and` with `exec`, which shows that it is a mask.
+    let is_tested_mask =
+        |word: Id| is_mask[word.index()] && (!may_be_number[word.index()] || graph[word].op == Op::And);
     let graph = rewrite(graph, |new, id, node| {
         let predicate = match (node.op, &node.args[..]) {
-            // Compilers test a mask after an `and` with `exec`, which shows that it is a mask.
-            (Op::NonZero, &[word, exec])
-                if is_mask[word.index()] && (!may_be_number[word.index()] || graph[word].op == Op::And) =>
+            (Op::NonZero, &[exec, ref words @ ..])
+                if words.iter().any(|word| is_mask[word.index()])
+                    && words.iter().all(|&word| is_tested_mask(word) || is_all_or_none(&graph[word])) =>
             {
-                let args = [new.apply(Op::LaneBit, &[word]), new.get(exec)];
+                let bits: Vec<_> = words.iter().map(|&word| new.apply(Op::LaneBit, &[word])).collect();
+                let args = [new.or(bits[0], bits[bits.len() - 1]), new.get(exec)];
                 return Some(new.op(Op::Any, &args));
             }
-            (Op::NonZero, &[word, _]) => {
-                let word = new.get(word);
-                return Some(new.compare_with(Condition::DIFFERENT, Type::U32, word, 0));
+            (Op::NonZero, &[_, ref words @ ..]) => {
+                let (op, ty) = if words.len() == 2 { (Op::Pack, Type::U64) } else { (Op::Copy, Type::U32) };
+                let number = new.apply(op, words);
+                return Some(new.compare_with(Condition::DIFFERENT, ty, number, 0));
             }
             _ if !is_mask[id.index()] || !is_bitwise(node) => return None,
             (Op::Phi { .. }, _) => {
@@ -49,6 +54,10 @@ pub fn keep_as_predicates(graph: &Graph) -> Graph {
     rewrite(&graph, |new, _, node| (node.op == Op::WithPredicate).then(|| new.get(node.args[0])))
 }
 
+fn is_all_or_none(node: &Node) -> bool {
+    matches!(node.op, Op::Constant(_, 0 | 0xffff_ffff) | Op::Undefined(_))
+}
+
 /// Whether each bit of the result depends on that same bit of each word alone.
 fn is_bitwise(node: &Node) -> bool {
     node.kind == Kind::Word
@@ -68,10 +77,8 @@ fn classify(graph: &Graph) -> (Vec<bool>, Vec<bool>) {
     let is_mask = graph.closure(seeds.chain(read_as_masks.filter(passes_bits)).collect(), |id, next| {
         next.extend(graph[id].args.iter().copied().filter(passes_bits));
     });
-    let is_number = |&(id, node): &(Id, &Node)| {
-        let is_all_or_none = matches!(node.op, Op::Constant(_, 0 | 0xffff_ffff) | Op::Undefined(_));
-        node.kind == Kind::Word && !is_mask[id.index()] && !is_all_or_none
-    };
+    let is_number =
+        |&(id, node): &(Id, &Node)| node.kind == Kind::Word && !is_mask[id.index()] && !is_all_or_none(node);
     let may_be_number =
         graph.closure(graph.iter().filter(is_number).map(|(id, _)| id).collect(), |id, next| {
             next.extend(

@@ -1,6 +1,9 @@
 //! What happens to a kernel between lifting and emission. Each stage is a file with one entry point.
 
+mod barriers;
 mod bits;
+mod block_order;
+mod bytes;
 mod diverge;
 mod division;
 mod expand;
@@ -8,8 +11,11 @@ mod fences;
 mod full_workgroups;
 mod hazards;
 mod hints;
+mod known_bits;
+mod layouts;
 mod masks;
 mod pairs;
+mod selections;
 mod shared_bounds;
 mod votes;
 mod warp_order;
@@ -17,41 +23,60 @@ mod warp_order;
 use std::fmt::Display;
 
 use super::ir::Graph;
-use super::{Layout, Options, shared_allocation};
+use super::{Bounds, Layout, MemoryModel, Options, shared_allocation};
 use lazyhip_object::code_object::KernelDescriptor;
 
-/// Calls `watch` with the graph after each stage. Also returns the offsets of the parameters that are assumed
-/// to be aligned pointers.
+/// What a launch must keep to.
+pub struct Assumptions {
+    /// The offsets of the parameters that are taken to be aligned pointers.
+    pub pointers: Vec<u32>,
+    pub bounds: Option<Bounds>,
+}
+
+/// Calls `watch` with the graph after each stage.
 pub fn run(
     mut graph: Graph,
     layout: Layout,
     descriptor: &KernelDescriptor,
-    cu_mode: bool,
+    model: MemoryModel,
     options: &Options,
     watch: &mut dyn FnMut(&str, &dyn Display),
-) -> (Graph, Vec<u32>) {
+) -> (Graph, Assumptions) {
+    let has_matrices = layouts::has_matrices(&graph);
     let mut stage = |name: &str, change: &mut dyn FnMut(&Graph) -> Graph| {
         graph = change(&graph);
         watch(name, &graph);
     };
-    let mut pointers = Vec::new();
+    let (mut pointers, mut bounds) = (Vec::new(), None);
     stage("masks", &mut masks::keep_as_predicates);
-    stage("fences", &mut fences::drop_redundant);
+    stage("fences", &mut |graph| fences::drop_redundant(graph, model));
     stage("votes", &mut votes::drop_uniform);
+    if has_matrices {
+        stage("layouts", &mut layouts::resolve);
+    }
     stage("diverge", &mut diverge::use_thread_branches);
+    stage("selections", &mut selections::drop_unread);
     stage("hints", &mut hints::remove_hints);
     stage("pairs", &mut pairs::fuse);
     if !options.mapping.flat_blocks {
         stage("full_workgroups", &mut |graph| full_workgroups::use_full_size(graph, layout));
     }
     stage("division", &mut division::recognise);
-    stage("expand", &mut expand::expand);
+    stage("expand", &mut |graph| expand::expand(graph, options.architecture));
     stage("bits", &mut |graph| {
         pointers = bits::pointers(graph);
         bits::use_known(graph, &pointers, options.pointer_alignment)
     });
     let shared_bytes = shared_allocation(descriptor.group_segment_fixed_size, false);
-    stage("shared_bounds", &mut |graph| shared_bounds::confine(graph, shared_bytes, options.zero_cell));
-    stage("warp_order", &mut |graph| warp_order::enforce(graph, cu_mode));
-    (graph, pointers)
+    stage("shared_bounds", &mut |graph| {
+        let confined;
+        (confined, bounds) = shared_bounds::confine(graph, shared_bytes, options.bounds, options.zero_cell);
+        confined
+    });
+    stage("bytes", &mut bytes::gather);
+    if model.shares_cache {
+        stage("block_order", &mut block_order::enforce);
+    }
+    stage("warp_order", &mut warp_order::enforce);
+    (graph, Assumptions { pointers, bounds })
 }

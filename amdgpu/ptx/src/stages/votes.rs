@@ -4,16 +4,14 @@
 //! result from the first; and they branch on a scalar predicate by way of `vcc = exec & predicate`.
 
 use crate::ir::{Cone, Graph, Id, Op, Rewriter, rewrite};
-use lazyhip_isa::ops::{Function, Type};
+use lazyhip_isa::ops::{Condition, Function, Type};
 
 pub fn drop_uniform(graph: &Graph) -> Graph {
     let uniform = graph.uniform();
     rewrite(graph, |new, _, node| {
         let is_uniform = |id: Id| uniform[id.index()];
         match (node.op, &node.args[..]) {
-            (Op::Any | Op::Occupied | Op::FirstLane | Op::ReadLane | Op::Shuffle, &[value, ..])
-                if is_uniform(value) =>
-            {
+            (Op::Any | Op::Occupied | Op::ReadLane | Op::Shuffle, &[value, ..]) if is_uniform(value) => {
                 Some(new.get(value))
             }
             (Op::Ballot, &[predicate]) if is_uniform(predicate) => {
@@ -21,15 +19,36 @@ pub fn drop_uniform(graph: &Graph) -> Graph {
                 Some(new.pick(predicate, -1, 0))
             }
             (Op::Any, &[predicate, exec]) => any(graph, new, predicate, exec, is_uniform),
-            (Op::FirstLane, &[value, exec]) => {
-                let (mask, none) = (new.apply(Op::Ballot, &[exec]), new.word(0));
-                let first = new.compute(Function::TrailingZeros, Type::U32, &[mask]);
-                let args = [new.get(value), new.compute(Function::Max, Type::I32, &[first, none])];
-                Some(new.op(Op::ReadLane, &args))
+            (Op::FirstLane, args) => {
+                let values = || args.iter().step_by(2).map(|&value| without_hint(graph, value));
+                let first = without_hint(graph, args[0]);
+                if is_uniform(first) && values().all(|value| value == first) {
+                    return Some(new.get(first));
+                }
+                let args: Vec<_> = args.iter().map(|&arg| new.get(arg)).collect();
+                Some(first_lane(new, &args))
             }
             _ => None,
         }
     })
+}
+
+fn without_hint(graph: &Graph, value: Id) -> Id {
+    if let (Op::Active, &[_, inner]) = graph.view(value) { inner } else { value }
+}
+
+fn first_lane(new: &mut Rewriter, args: &[Id]) -> Id {
+    let (mut value, mut mask, none) = (args[0], new.op(Op::Ballot, &[args[1]]), new.word(0));
+    if let &[_, _, upper, exec] = args {
+        let upper_mask = new.op(Op::Ballot, &[exec]);
+        let tests = [(Condition::EQUAL, mask), (Condition::DIFFERENT, upper_mask)];
+        let tests = tests.map(|(condition, mask)| new.compare_with(condition, Type::U32, mask, 0));
+        let is_upper = new.op(Op::And, &tests);
+        (value, mask) = (new.select(is_upper, upper, value), new.select(is_upper, upper_mask, mask));
+    }
+    let first = new.compute(Function::TrailingZeros, Type::U32, &[mask]);
+    let args = [value, new.compute(Function::Max, Type::I32, &[first, none])];
+    new.op(Op::ReadLane, &args)
 }
 
 /// A vote on `exec & uniform` only asks whether the wave has an active lane.

@@ -17,13 +17,16 @@ pub struct Compiler {
     cache: Option<Cache>,
     /// The driver's version and the GPU's architecture, which with the PTX determine the compiled code.
     toolchain: String,
+    /// Such as 90 for sm_90.
+    pub architecture: u32,
     shared_bytes_per_block: u32,
 }
 
 impl Compiler {
     pub fn new(activity: &Arc<Activity>, properties: &Properties) -> Result<Self> {
         let Properties { name, architecture, shared_bytes_per_block, .. } = properties;
-        if architecture.trim_start_matches("sm_").parse().is_ok_and(|number: u32| number < MIN_ARCHITECTURE) {
+        let number = architecture.trim_start_matches("sm_").parse().unwrap_or(MIN_ARCHITECTURE);
+        if number < MIN_ARCHITECTURE {
             let message = format!(
                 "AMD code needs an NVIDIA GPU of sm_{MIN_ARCHITECTURE} or later; {name} is {architecture}"
             );
@@ -37,6 +40,7 @@ impl Compiler {
             activity: Arc::clone(activity),
             cache: Cache::of_user()?,
             toolchain: format!("{version} {architecture}"),
+            architecture: number,
             shared_bytes_per_block: *shared_bytes_per_block,
         })
     }

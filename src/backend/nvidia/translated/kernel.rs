@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use lazyhip_isa::WaveSize;
 use lazyhip_isa::launch::{self, Addresses};
 use lazyhip_object::code_object::{self, Hidden, demangle};
-use lazyhip_ptx::{self as ptx, Environment, Geometry, GridMapping, Options};
+use lazyhip_ptx::{self as ptx, Bounds, Environment, Geometry, GridMapping, Options};
 
 use super::Image;
-use super::WAVE_LANES;
 use super::plan::Plan;
 use super::variant::{self, Uncompiled, Variant};
 use crate::backend::nvidia::driver::{Driver, Handle};
@@ -20,11 +20,14 @@ use crate::os::sync::Mutex;
 
 /// ptxas accepts no lower limit, and this many registers never reduce occupancy.
 const MIN_REGISTERS: u32 = 24;
+/// A kernel whose launches keep changing gets one variant for all of them, once this many rely on their bounds.
+const MAX_BOUNDED_VARIANTS: usize = 3;
 
 pub struct Kernel {
     image: Arc<Image>,
     index: usize,
     traits: KernelTraits,
+    wave_size: WaveSize,
     /// Identifies the kernel in a fault record.
     tag: u32,
     variants: Mutex<Vec<Arc<Variant>>>,
@@ -48,6 +51,7 @@ impl Kernel {
             image: Arc::clone(image),
             index,
             traits: (&image.object.kernels()[index].info).into(),
+            wave_size: image.wave_size(&image.object.kernels()[index]),
             tag,
             variants: Mutex::default(),
             latest_plan: Mutex::default(),
@@ -79,6 +83,9 @@ impl Kernel {
         if let IfBlocked::Fail = if_blocked {
             before_load()?;
         }
+        let bounded = self.variants.lock().iter().filter(|known| known.options.bounds.is_some()).count();
+        let options =
+            Options { bounds: options.bounds.filter(|_| bounded < MAX_BOUNDED_VARIANTS), ..options };
         let new = Uncompiled::new(&self.image, self.source(), options)
             .and_then(|uncompiled| uncompiled.finish(&before_load));
         let new = Arc::new(new.inspect_err(|error| {
@@ -112,7 +119,8 @@ impl Kernel {
         let has_room =
             ptx::shared_allocation(shared_bytes, true) <= self.image.platform.shared_bytes_per_block;
         let (stack_bytes, zero_cell) = (stack_limit.max(ptx::MIN_STACK_BYTES), shared_bytes > 0 && has_room);
-        Options { mapping, stack_bytes, zero_cell, ..Options::default() }
+        let architecture = self.image.platform.compiler.architecture;
+        Options { architecture, mapping, stack_bytes, zero_cell, ..Options::default() }
     }
 
     /// The variant for which occupancy is reported.
@@ -122,10 +130,13 @@ impl Kernel {
         dynamic_shared_bytes: u32,
         if_blocked: IfBlocked,
     ) -> Result<Arc<Variant>> {
-        let mapping = GridMapping { flat_blocks: !threads.is_multiple_of(WAVE_LANES), folded_grid: false };
+        let mapping = GridMapping {
+            flat_blocks: !threads.is_multiple_of(self.wave_size.lanes() as u32),
+            folded_grid: false,
+        };
         self.fitting(
             self.options(mapping, dynamic_shared_bytes, 0),
-            threads.next_multiple_of(WAVE_LANES),
+            Geometry::threads(threads, self.wave_size),
             if_blocked,
         )
     }
@@ -138,8 +149,11 @@ impl Kernel {
         if_blocked: IfBlocked,
     ) -> Result<Arc<Variant>> {
         let threads: u32 = launch.block.iter().product();
-        let whole_warps = threads.next_multiple_of(WAVE_LANES);
-        let options = self.options(mapping, launch.dynamic_shared_bytes, launch.stack_limit);
+        let whole_warps = Geometry::threads(threads, self.wave_size);
+        let shared_bytes = self.traits.static_shared_bytes.saturating_add(launch.dynamic_shared_bytes);
+        let bounds = Some(Bounds::of(launch.block, shared_bytes));
+        let options =
+            Options { bounds, ..self.options(mapping, launch.dynamic_shared_bytes, launch.stack_limit) };
         let mut variant = self.fitting(options, whole_warps, if_blocked)?;
         let pointer_alignment = ptx::common_alignment(parameters, &variant.pointers);
         if pointer_alignment != variant.options.pointer_alignment {
@@ -234,11 +248,12 @@ impl Kernel {
         let amd = launch::Launch::from(launch.clone());
         let too_large =
             || Status::InvalidConfiguration.because("the grid has more blocks than CUDA can number");
-        let mapping = Geometry::of(&amd).ok_or_else(too_large)?.mapping;
+        let mapping = Geometry::of(&amd, self.wave_size).ok_or_else(too_large)?.mapping;
         let arguments =
             ptx::parameters(&self.source().info, &amd, &self.environment(print_buffer, grid_info)?);
         let variant = self.choose(launch, mapping, &arguments)?;
-        let geometry = Geometry::with_mapping(&amd, variant.options.mapping).ok_or_else(too_large)?;
+        let geometry =
+            Geometry::with_mapping(&amd, self.wave_size, variant.options.mapping).ok_or_else(too_large)?;
         let plan = Plan::new(launch, variant, geometry, arguments);
         // SAFETY: passed on to the caller.
         let start = || unsafe { self.launch_plan(driver, stream, &plan) };
@@ -299,6 +314,6 @@ impl device::Kernel for Kernel {
         let shared_bytes = self.traits.static_shared_bytes.saturating_add(dynamic_shared_bytes);
         let occupancy_variant = self.occupancy_variant(threads, dynamic_shared_bytes, IfBlocked::Wait)?;
         let allocated = ptx::shared_allocation(shared_bytes, occupancy_variant.options.zero_cell);
-        occupancy_variant.compiled.resident_blocks(threads.next_multiple_of(WAVE_LANES), allocated)
+        occupancy_variant.compiled.resident_blocks(Geometry::threads(threads, self.wave_size), allocated)
     }
 }

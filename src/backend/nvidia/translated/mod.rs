@@ -1,4 +1,4 @@
-//! gfx103x code objects on an NVIDIA GPU. Loading one copies its data; each kernel is translated to PTX,
+//! AMD's code objects on an NVIDIA GPU. Loading one copies its data; each kernel is translated to PTX,
 //! and compiled by the driver, when it is first needed.
 
 mod cache;
@@ -19,7 +19,8 @@ use std::sync::Arc;
 
 pub use control_pages::ControlPages;
 pub use kernel::Kernel;
-use lazyhip_object::code_object::CodeObject;
+use lazyhip_isa::{Isa, WaveSize};
+use lazyhip_object::code_object::{self, CodeObject};
 use once_cell::race::OnceBox;
 
 use super::activity::Activity;
@@ -39,8 +40,8 @@ use variant::Variant;
 
 /// Code objects are linked to be loaded on a page boundary.
 const IMAGE_ALIGNMENT: u64 = 4096;
-/// A wave becomes one warp.
-const WAVE_LANES: u32 = 32;
+/// A wave of either size becomes one warp.
+const WARP_THREADS: u32 = 32;
 
 pub fn check_variables() -> Result<()> {
     Preloader::new()?;
@@ -70,7 +71,7 @@ impl Platform {
             print_buffers: PrintBuffers::default(),
             preloader: Preloader::new()?,
             spinning: SpinningKernels::new(activity),
-            resident_waves: properties.multiprocessors * properties.threads_per_multiprocessor / WAVE_LANES,
+            resident_waves: properties.multiprocessors * properties.threads_per_multiprocessor / WARP_THREADS,
             shared_bytes_per_block: properties.shared_bytes_per_block,
         })
     }
@@ -94,6 +95,12 @@ struct Image {
     address: u64,
     /// The preloaded generic variants, by their kernel's index in the code object.
     generic_variants: Mutex<BTreeMap<usize, Arc<Variant>>>,
+}
+
+impl Image {
+    fn wave_size(&self, kernel: &code_object::Kernel) -> WaveSize {
+        Isa::of_kernel(&self.object, kernel).map_or(WaveSize::Wave32, |isa| isa.wave_size)
+    }
 }
 
 impl Drop for Image {

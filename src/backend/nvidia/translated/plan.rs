@@ -113,7 +113,7 @@ mod tests {
             may_spin: false,
             has_dynamic_stack: true,
         });
-        let geometry = Geometry::of(&launch(16).into()).unwrap();
+        let geometry = Geometry::of(&launch(16).into(), lazyhip_isa::WaveSize::Wave32).unwrap();
         let mut plan = Plan::new(&launch(16), variant, geometry, vec![16, 1, 7]);
         for other in [
             launch(20),

@@ -6,7 +6,7 @@
 use std::sync::{Arc, Weak};
 
 use lazyhip_object::code_object::Kernel;
-use lazyhip_ptx::{GridMapping, Options};
+use lazyhip_ptx::{Geometry, GridMapping, Options};
 
 use super::Image;
 use super::variant::{self, Uncompiled};
@@ -56,7 +56,7 @@ impl Preloader {
         let mut bytes = 0;
         for (image, (index, kernel)) in kernels {
             // A kernel that cannot run is refused if it is ever launched.
-            let Ok(uncompiled) = Uncompiled::new(image, kernel, options(kernel, stack_bytes)) else {
+            let Ok(uncompiled) = Uncompiled::new(image, kernel, options(image, kernel, stack_bytes)) else {
                 continue;
             };
             bytes += uncompiled.size() as u64;
@@ -70,8 +70,18 @@ impl Preloader {
     }
 }
 
-fn options(kernel: &Kernel, stack_bytes: u32) -> Options {
-    let max_registers = Some(variant::registers_for(kernel.info.max_flat_workgroup_size));
+fn options(image: &Image, kernel: &Kernel, stack_bytes: u32) -> Options {
+    let threads = Geometry::threads(kernel.info.max_flat_workgroup_size, image.wave_size(kernel));
+    let (max_registers, architecture) =
+        (Some(variant::registers_for(threads)), image.platform.compiler.architecture);
     let mapping = GridMapping { flat_blocks: true, folded_grid: true };
-    Options { mapping, pointer_alignment: 1, max_registers, stack_bytes, zero_cell: false }
+    Options {
+        architecture,
+        mapping,
+        pointer_alignment: 1,
+        max_registers,
+        stack_bytes,
+        zero_cell: false,
+        bounds: None,
+    }
 }

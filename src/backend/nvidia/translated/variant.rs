@@ -22,6 +22,7 @@ pub fn registers_for(threads: u32) -> u32 {
 }
 
 pub struct Variant {
+    /// Its bounds are only those that the translation relies on.
     pub options: Options,
     pub compiled: Arc<dyn device::Kernel>,
     /// See [`Translation::pointers`].
@@ -37,10 +38,12 @@ impl Variant {
         !self.has_dynamic_stack || self.options.stack_bytes >= bytes
     }
 
-    /// Whether it was translated with these options, or differs only by having more stack.
+    /// Whether it was translated with these options, or differs only by having more stack or wider bounds.
     pub fn serves(&self, options: Options) -> bool {
+        let Options { stack_bytes, bounds, .. } = self.options;
         self.has_stack_of(options.stack_bytes)
-            && self.options == Options { stack_bytes: self.options.stack_bytes, ..options }
+            && bounds.is_none_or(|own| options.bounds.is_some_and(|asked| own.cover(asked)))
+            && self.options == Options { stack_bytes, bounds, ..options }
     }
 }
 
@@ -67,7 +70,7 @@ impl<'a> Uncompiled<'a> {
     pub fn finish(self, before_load: &dyn Fn() -> Result<()>) -> Result<Variant> {
         let (start, size) = (Instant::now(), self.size());
         let Self { image, kernel, options, translation } = self;
-        let text = ptx::preamble([kernel]) + &translation.text;
+        let text = ptx::preamble([kernel], &options) + &translation.text;
         let compiled = match image.platform.compiler.kernel(&text, &translation.name, before_load) {
             Err(error) if error.status() != Status::NotReady => Err(refuse(kernel, error.status(), &error)),
             outcome => outcome,
@@ -77,8 +80,14 @@ impl<'a> Uncompiled<'a> {
             demangle(&kernel.info.name),
             start.elapsed()
         ));
-        let Translation { pointers, may_spin, has_dynamic_stack, .. } = translation;
-        Ok(Variant { options, compiled, pointers, may_spin, has_dynamic_stack })
+        let Translation { pointers, may_spin, has_dynamic_stack, bounds, .. } = translation;
+        Ok(Variant {
+            options: Options { bounds, ..options },
+            compiled,
+            pointers,
+            may_spin,
+            has_dynamic_stack,
+        })
     }
 }
 

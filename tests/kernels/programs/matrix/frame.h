@@ -107,10 +107,16 @@ public:
 
     /// Counts a failure unless an element of D is `expected`. It then puts back the bits of `before`.
     void expect(const Registers& before, int thread, int first_bit, Format format, double expected) {
+        expect_between(before, thread, first_bit, format, expected, expected);
+    }
+
+    /// The same for a range. Only the range of all numbers also allows a NaN.
+    void expect_between(const Registers& before, int thread, int first_bit, Format format, double least, double most) {
         if (thread / WAVE_LANES == IDLE_WAVE) return;
         const double got = format.value(get(thread, D, first_bit, format.bits));
-        if (!same(got, expected) && wrong++ < 3)
-            fprintf(stderr, "%s: thread %d, bit %d: %a, not %a\n", instruction.text, thread, first_bit, got, expected);
+        const bool is_right = least < most ? (least <= got && got <= most) || (isinf(least) && isinf(most)) : same(got, least) || same(got, most);
+        if (!is_right && wrong++ < 3)
+            fprintf(stderr, "%s: thread %d, bit %d: %a, not %a to %a\n", instruction.text, thread, first_bit, got, least, most);
         set(thread, D, first_bit, format.bits, before.get(thread, D, first_bit, format.bits));
     }
 

@@ -3,6 +3,12 @@
 
 #include "layouts.h"
 
+inline bool has_tensor_cores() {
+    hipDeviceProp_t properties;
+    OK(hipGetDeviceProperties(&properties, 0));
+    return !strstr(properties.name, "CPU");
+}
+
 class ProductModel {
 public:
     static constexpr int WAVES = 2 * THREADS_PER_BLOCK / WAVE_LANES;
@@ -19,7 +25,8 @@ public:
                 for (int i = 0; i < shape.size; i++)
                     for (int j = 0; j < shape.size; j++) {
                         const Place place = of_sum(block, i, j);
-                        after.expect(before, wave * WAVE_LANES + place.lane, place.bit, formats[D], sum(block, i, j));
+                        const auto [least, most] = sum(block, i, j);
+                        after.expect_between(before, wave * WAVE_LANES + place.lane, place.bit, formats[D], least, most);
                     }
         after.conclude(before);
     }
@@ -73,9 +80,11 @@ private:
         return power_of_two(code(Operand(FIRST_WORD + factor), {k / 32 * shape.size + across, 8 * scale_bytes[factor]}, 8));
     }
 
-    double sum(int block, int i, int j) const {
+    /// The least and the most that a sum may be. They differ only on tensor cores, which truncate as they add.
+    std::pair<double, double> sum(int block, int i, int j) const {
         const int a_bits = formats[A].bits, a_block = shape.is_sparse || chooses_formats ? 0 : (block >> cbsz << cbsz) + abid;
         double total = has_constant ? (formats[D].is_integer() ? -3 : -2) : element(addend, of_sum(block, i, j));
+        double magnitude = fabs(total);
         for (int term = 0; term < shape.depth >> shape.is_sparse; term++) {
             int k = term;
             Place in_a;
@@ -89,8 +98,17 @@ private:
             Place in_b = factor_place(shape, formats[B].bits, block, j, k);
             in_b.lane = by_blgp(chooses_formats ? 0 : blgp, in_b.lane);
             const double a = element(A, in_a) * scale(0, i, k), b = element(B, in_b) * scale(1, j, k);
-            total = formats[D].bits == 64 || formats[D].is_integer() || is_scaled ? fma(a, b, total) : fmaf(a, b, total);
+            total = formats[D].bits == 64 || formats[D].is_integer() || is_scaled || may_truncate ? fma(a, b, total) : fmaf(a, b, total);
+            magnitude += fabs(a * b);
         }
+        if (!may_truncate || !isfinite(total)) return {finished(total), finished(total)};
+        // A partial sum may overflow or not, by the order of the terms.
+        if (magnitude > 0x1p127) return {-INFINITY, INFINITY};
+        const double slack = shape.depth * (magnitude * 0x1p-23 + 0x1p-149);
+        return {finished(total - slack), finished(total + slack)};
+    }
+
+    double finished(double total) const {
         if (formats[D].is_integer()) return saturates ? std::clamp(total, -0x1p31, 0x1p31 - 1) : I32.value(u32((long long)total));
         const double largest = formats[D].magnitude(formats[D].largest());
         if (saturates && fabs(total) > largest) return copysign(largest, total);
@@ -108,6 +126,8 @@ private:
     const int position_set = instruction.number("index_key:") + (cbsz ? 0 : abid);
     const bool chooses_formats = instruction.has("f8f6f4"), is_scaled = instruction.has("_scale_"), is_xf32 = instruction.has("xf32");
     const bool saturates = instruction.has("clamp") || instruction.has("s_setreg");
+    const bool may_truncate = has_tensor_cores() && !formats[D].is_integer() && formats[D].bits < 64 && (formats[A].bits < 32 || is_xf32) &&
+                              shape.blocks == 1 && !shape.is_sparse && !is_scaled;
     const bool has_constant = instruction.has("%2, -"), flushes = target() == GFX90A && formats[A].bits == 16;
     const char* const neg = instruction.has("neg:") ? "neg" : "neg_lo";
     const bool negated[3] = {instruction.flag(neg, 0), instruction.flag(neg, 1), instruction.flag(neg, 2)};

@@ -140,6 +140,19 @@ impl Floats<'_> {
     /// goes on to zero or infinity anyway, so there is one rounding.
     fn ldexp(&mut self, value: Id, mut exponent: Id) -> Id {
         let bias = self.bias;
+        // Compilers scale a denormal in and out of range by one of two constants.
+        if let (Op::Select, &[predicate, if_set, if_clear]) = self.graph.view(exponent)
+            && let [Some(if_set), Some(if_clear)] = [if_set, if_clear].map(|choice| {
+                self.graph
+                    .constant(choice)
+                    .map(|bits| bits as i32)
+                    .filter(|power| (1 - bias..=bias).contains(power))
+            })
+        {
+            let [if_set, if_clear] = [if_set, if_clear].map(|power| self.bits(self.power(power)));
+            let factor = self.select(predicate, if_set, if_clear);
+            return self.call(Mul, &[value, factor]);
+        }
         let (least, most) = (self.word(1 - bias), self.word(bias));
         let steps = [(); 3].map(|()| {
             let raised = self.compute(Max, I32, &[exponent, least]);

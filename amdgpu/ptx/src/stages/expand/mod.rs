@@ -3,21 +3,26 @@
 mod divide;
 mod float;
 mod format;
+mod small_float;
 
 use crate::ir::{Builder, Graph, Id, Op, Special, rewrite};
 use format::Floats;
-use lazyhip_isa::ops::{Condition, Type};
+use lazyhip_isa::ops::{Condition, Function, Type};
 
-pub fn expand(graph: &Graph) -> Graph {
+pub fn expand(graph: &Graph, architecture: u32) -> Graph {
     rewrite(graph, |new, _, node| {
         if !node.op.is_pure() {
             return None;
         }
         let args: Vec<_> = node.args.iter().map(|&arg| new.get(arg)).collect();
         Some(match (node.op, &args[..]) {
-            (Op::Compute(function, ty, mode), _) => {
-                Floats::new(new, ty, mode.flush).function(function, mode, &args)
+            (Op::Compute(Function::Min | Function::Max, Type::F16, mode), _)
+                if architecture >= 80 && !mode.flush =>
+            {
+                return None;
             }
+            (Op::Compute(function, ty, mode), _) => small_float::convert(new, function, &args)
+                .unwrap_or_else(|| Floats::new(new, ty, mode.flush).function(function, mode, &args)),
             (Op::Compare { condition, ty, flush }, &[a, b]) if ty.is_float() => {
                 Floats::new(new, ty, flush).comparison(condition, [a, b])
             }
