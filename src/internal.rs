@@ -9,7 +9,7 @@ pub use crate::device::{Extent, MAX_BLOCK_THREADS, MemoryKind, Properties};
 pub use crate::error::Status;
 pub use crate::lifecycle::reentry;
 pub use crate::log::{debug, notice};
-pub use crate::observe::{CHECK_FAILED, prepare_trace};
+pub use crate::observe::{CHECK_FAILED, prepare_check_report, prepare_trace};
 pub use crate::os::library::shadowed_symbol;
 pub use crate::os::panic::{catch_panic, contain_panic};
 pub use crate::os::probe::is_unreadable;

@@ -15,7 +15,10 @@ pub mod observer {
     pub const FAIL: &str = "LAZYHIP_FAIL";
     pub const FORBID_INIT: &str = "LAZYHIP_FORBID_INIT";
     pub const VERDICT_FILE: &str = "LAZYHIP_VERDICT_FILE";
-    pub const ALL: [&str; 6] = [TRACE, SUMMARY, LEAKS, FAIL, FORBID_INIT, VERDICT_FILE];
+    pub const CHECK: &str = "LAZYHIP_CHECK";
+    pub const CHECK_JSON: &str = "LAZYHIP_CHECK_JSON";
+    pub const CHECK_IGNORE: &str = "LAZYHIP_CHECK_IGNORE";
+    pub const ALL: [&str; 7] = [TRACE, SUMMARY, LEAKS, FAIL, FORBID_INIT, VERDICT_FILE, CHECK];
 }
 
 #[derive(clap::Args)]

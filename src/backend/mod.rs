@@ -79,7 +79,12 @@ pub(crate) fn forget_verdicts() {
 
 /// The backends to try, in order.
 pub fn candidates() -> Result<Vec<Backend>> {
-    Ok(named_backends()?.unwrap_or_else(|| Backend::ALL.to_vec()))
+    let backends = named_backends()?.unwrap_or_else(|| Backend::ALL.to_vec());
+    if !config::switch("LAZYHIP_CHECK")? {
+        return Ok(backends);
+    }
+    let problem = "--check (LAZYHIP_CHECK) works only on the backend cpu, which LAZYHIP_BACKEND leaves out";
+    Status::Configuration.unless(backends.contains(&Backend::Cpu), problem).map(|()| vec![Backend::Cpu])
 }
 
 /// Starts the first of `candidates` that will. `start` gives `None` to call the whole choice off.

@@ -141,7 +141,7 @@ fn start_own(abi: Abi, selection: Selection, backend: Backend) -> Result<(Choice
         return Err(Status::NoDevice.because(selection.passed_over.join("; ")));
     }
     let runtime = Runtime::new(abi, selection.devices.into_iter().map(|(_, device)| device).collect())?;
-    if backend::named_backends()?.is_none() {
+    if backend::named_backends()?.is_none() && observe::check::checks().is_none() {
         let name = &runtime.properties(0)?.name;
         log::notice(format_args!(
             "no AMD GPU to use, so running on {name}; LAZYHIP_BACKEND={backend} asks for that"

@@ -2,6 +2,7 @@
 
 use super::Route;
 use crate::handle::Handle;
+use crate::observe::check::set_current_call;
 use crate::observe::leaks::{Leak, Leaks};
 use crate::observe::timeline::Started;
 use crate::observe::{Argument, Call, Effect, KernelId, Observers, Value, Work, clock};
@@ -35,6 +36,9 @@ impl ObservedCall<'_> {
         if !matches!(effect, Effect::None) {
             self.call.effect = effect;
             self.prepare_effect();
+        }
+        if self.observers.checks.is_some() {
+            set_current_call(Some(self.call.name));
         }
     }
 
@@ -74,6 +78,9 @@ impl ObservedCall<'_> {
     /// `created` is the handle or address that the call gave, if its effect is to give one.
     pub fn end(&mut self, result: Value, created: u64) {
         let (observers, time) = (self.observers, self.began..clock::now());
+        if observers.checks.is_some() {
+            set_current_call(None);
+        }
         let failed = matches!(result, Value::Status(code, _) if code != 0);
         // Before the trace is written, which would otherwise count as the work's time.
         if !matches!(self.call.effect, Effect::None) {

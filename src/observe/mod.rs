@@ -1,9 +1,10 @@
-//! The observers: the trace, the summary, the leak check, injected failures, the ban on starting, and what a
+//! The observers: the trace, the summary, the leak check, the checks of kernels, injected failures, the ban on starting, and what a
 //! kernel's fault does to the process. Each exists only when a variable asks for it.
 //!
 //! They only record and report. The backends give them spans and faults, and `hip` gives them calls.
 
 mod call;
+pub(crate) mod check;
 pub(crate) mod clock;
 mod fault;
 mod injection;
@@ -17,11 +18,13 @@ mod trace;
 mod verdict;
 
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use call::Call;
 pub use call::{Argument, Effect, KernelId, Outermost, Resource, Value, Work};
+use check::Checks;
+pub use check::prepare_check_report;
 use fault::OnFault;
 pub(crate) use fault::kernel_fault;
 pub use injection::Injection;
@@ -45,6 +48,7 @@ pub struct Observers {
     pub(crate) trace: Option<Trace>,
     pub(crate) summary: Option<Summary>,
     pub(crate) leaks: Option<Leaks>,
+    pub(crate) checks: Option<Arc<Checks>>,
     forbid_start: bool,
     /// Filled by the C side, which knows the functions' names.
     pub injections: OnceLock<Vec<Injection>>,
@@ -115,10 +119,14 @@ impl Observers {
             trace: config::variable("LAZYHIP_TRACE").map(Trace::new),
             summary: config::switch("LAZYHIP_SUMMARY")?.then(Summary::default),
             leaks: config::switch("LAZYHIP_LEAKS")?.then(Leaks::default),
+            checks: Checks::from_variables()?,
             forbid_start: config::switch("LAZYHIP_FORBID_INIT")?,
             ..Self::default()
         };
-        let wanted = observers.times_calls() || observers.leaks.is_some() || observers.forbid_start;
+        let wanted = observers.times_calls()
+            || observers.leaks.is_some()
+            || observers.checks.is_some()
+            || observers.forbid_start;
         Ok((wanted || Injection::requested().is_some()).then_some(observers))
     }
 
@@ -144,7 +152,11 @@ impl Observers {
         });
     }
 
-    /// Writes what is still to be written, and says whether a check has failed.
+    fn has_found_mistakes(&self) -> bool {
+        self.checks.as_ref().is_some_and(|checks| checks.conclude())
+    }
+
+    /// Writes what is still to be written of the other observers, and says whether there are leaks.
     fn conclude(&self) -> bool {
         // A signal handler that exits leaves a call behind, which may hold any lock. Each report does what it can.
         let attempt = |report: &dyn Fn()| {
@@ -178,6 +190,7 @@ pub(crate) fn starting(call: &'static str) -> Result<()> {
     OnFault::from_variable()?.install();
     let Some(observers) = observers() else { return Ok(()) };
     observers.refusal.get().cloned().map_or(Ok(()), Err)?;
+    observers.checks.iter().try_for_each(|checks| checks.prepare())?;
     if !observers.forbid_start && observers.summary.is_none() {
         return Ok(());
     }
@@ -211,7 +224,8 @@ pub(crate) fn is_observing() -> bool {
 /// Arranges to conclude once every library's destructors have run, since they may still call and free.
 pub(crate) fn conclude_at_exit() {
     extern "C" fn conclude(status: i32, _: *mut std::ffi::c_void) {
-        let failed = contain_panic(|| Ok(existing().is_some_and(Observers::conclude)));
+        let failed =
+            contain_panic(|| Ok(existing().is_some_and(|it| it.has_found_mistakes() | it.conclude())));
         if (failed.is_ok_and(|failed| failed) || fault::has_carried_on()) && status as u8 == 0 {
             verdict::change_exit_status();
         }
@@ -232,7 +246,11 @@ pub(crate) fn conclude_at_exit() {
 
 /// Concludes and frees. No call may be in progress.
 pub(crate) fn unload() {
-    if existing().inspect(|observers| _ = observers.conclude()).is_some() {
+    if let Some(observers) = existing() {
+        if observers.has_found_mistakes() {
+            verdict::fail_at_exit();
+        }
+        observers.conclude();
         // SAFETY: the pointer is a box, and nobody is left to use it.
         drop(unsafe { Box::from_raw(OBSERVERS.swap(NONE, Ordering::AcqRel)) });
     }

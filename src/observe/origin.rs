@@ -42,7 +42,7 @@ impl Stack {
         [first, second]
             .into_iter()
             .map(Frame::at)
-            .find(|frame| !frame.is_wrapper())
+            .find(|frame| !frame.function.as_deref().is_some_and(is_wrapper))
             .unwrap_or_else(|| Frame::at(third))
     }
 
@@ -91,16 +91,15 @@ impl Frame {
         let (file, offset) = (file_of(&object), (function - object.base) as u64);
         Self { function: function_in(&file, offset), file, offset }
     }
+}
 
-    /// Such as `hipError_t hipMalloc<float>(float**, unsigned long)`, which an unoptimised build does not inline.
-    fn is_wrapper(&self) -> bool {
-        let name = self.function.as_deref().unwrap_or_default();
-        name.starts_with("hipError_t hip") || name.starts_with("void hipExtLaunchKernelGGL<")
-    }
+/// Such as `hipError_t hipMalloc<float>(float**, unsigned long)`, which an unoptimised build does not inline.
+pub fn is_wrapper(function: &str) -> bool {
+    function.starts_with("hipError_t hip") || function.starts_with("void hipExtLaunchKernelGGL<")
 }
 
 /// From the file's symbol tables: `dladdr` knows only what is exported, which in a program is next to nothing.
-fn function_in(file: &Path, offset: u64) -> Option<String> {
+pub fn function_in(file: &Path, offset: u64) -> Option<String> {
     let cache = ReadCache::new(File::open(file).ok()?);
     let elf = ElfFile64::<LittleEndian, _>::parse(&cache).ok()?;
     let holds = |address: u64, size: u64| (address..address.saturating_add(size.max(1))).contains(&offset);

@@ -6,12 +6,17 @@ use std::io::Write;
 use crate::os::{check_file_size, sanitizer};
 use crate::{config, log};
 
-/// The exit status after a leak, a forbidden start, or a kernel's fault that the program has carried on past.
+/// The exit status after a leak, a mistake that `--check` has found, a forbidden start, or a kernel's fault that the program has carried on past.
 pub const CHECK_FAILED: i32 = 3;
 
 /// Tells the user, and any supervisor: this process's parent may ignore its status.
 pub fn fail(report: &str) {
     log::say(report);
+    record(report);
+}
+
+/// Tells only the supervisor.
+pub fn record(report: &str) {
     if let Some(file) = config::variable("LAZYHIP_VERDICT_FILE") {
         let line = format!("{}\n", report.lines().next().unwrap_or_default());
         // If the supervisor has gone, so has its file.
@@ -54,4 +59,14 @@ pub fn abort() -> ! {
 pub fn change_exit_status() -> ! {
     // SAFETY: takes no pointer.
     unsafe { libc::exit(CHECK_FAILED) }
+}
+
+/// For a library that is being unloaded, and so will have no code at exit. The handler is libc's own `exit`, which
+/// cannot spare a status that is not 0.
+pub fn fail_at_exit() {
+    unsafe extern "C" {
+        fn __cxa_atexit(handler: unsafe extern "C" fn(i32) -> !, argument: usize, library: usize) -> i32;
+    }
+    // SAFETY: an integer is passed in the same register as the pointer that a handler is given.
+    unsafe { __cxa_atexit(libc::exit, CHECK_FAILED as usize, 0) };
 }

@@ -1,7 +1,9 @@
 //! Mappings of host memory. Failing to get one is an error, where Rust's allocator would abort.
 
+use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
 pub use lazyhip_cpu::pages::PAGE_BYTES as PAGE;
 use lazyhip_cpu::pages::Pages;
@@ -67,5 +69,52 @@ pub unsafe fn discard(range: Range<u64>) {
         if start < end && libc::madvise(start as *mut _, end - start, libc::MADV_DONTNEED) < 0 {
             (start as *mut u8).write_bytes(0, end - start);
         }
+    }
+}
+
+/// Puts new, zeroed pages in the place of some that are mapped, and says whether that has worked.
+///
+/// # Safety
+/// The range is whole pages that nothing uses.
+pub unsafe fn map_again(range: &Range<u64>, is_shared: bool) -> bool {
+    let sharing = if is_shared { libc::MAP_SHARED } else { libc::MAP_PRIVATE };
+    let flags = sharing | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
+    let (start, len) = (range.start as *mut _, (range.end - range.start) as usize);
+    // SAFETY: passed on to the caller.
+    unsafe { libc::mmap(start, len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) == start }
+}
+
+/// Takes pages out of the page table until their next use, and says whether that has worked.
+///
+/// # Safety
+/// The range starts a page, and its pages are mapped as shared. Private ones would lose their contents.
+pub unsafe fn unmap_pages(range: &Range<u64>) -> bool {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        libc::madvise(range.start as *mut _, (range.end - range.start) as usize, libc::MADV_DONTNEED) == 0
+    }
+}
+
+/// The process's page table. Where the system does not show it, it seems empty.
+pub struct PageMap(Option<File>);
+
+impl PageMap {
+    pub fn open() -> Self {
+        Self(File::open("/proc/self/pagemap").ok())
+    }
+
+    /// Whether any page of the range is in it.
+    pub fn has_any(&self, range: &Range<u64>) -> bool {
+        const IS_PRESENT: u64 = 1 << 63;
+        let (first, end) = (range.start / PAGE as u64, range.end.div_ceil(PAGE as u64));
+        let mut buffer = [[0; 8]; 512];
+        (first..end).step_by(buffer.len()).any(|page| {
+            let count = buffer.len().min((end - page) as usize);
+            let entries = &mut buffer[..count];
+            self.0
+                .as_ref()
+                .is_some_and(|file| file.read_exact_at(entries.as_flattened_mut(), 8 * page).is_ok())
+                && entries.iter().any(|&entry| u64::from_ne_bytes(entry) & IS_PRESENT != 0)
+        })
     }
 }

@@ -108,9 +108,15 @@ pub fn callers() -> Vec<usize> {
     walk().functions
 }
 
+/// Where each of them will go on.
+pub fn return_addresses() -> Vec<usize> {
+    walk().return_addresses
+}
+
 #[derive(Default)]
 struct Walk {
     functions: Vec<usize>,
+    return_addresses: Vec<usize>,
     /// Whether a signal has stopped one of them.
     is_interrupted: bool,
 }
@@ -130,7 +136,8 @@ fn walk() -> Walk {
         unsafe {
             let (walk, mut is_interrupted) = (&mut *walk.cast::<Walk>(), 0);
             // The walk ends on a frame with no address, which still names the function before it.
-            if _Unwind_GetIPInfo(frame, &mut is_interrupted) != 0 {
+            if let address @ 1.. = _Unwind_GetIPInfo(frame, &mut is_interrupted) {
+                walk.return_addresses.push(address);
                 walk.functions.push(_Unwind_GetRegionStart(frame));
                 walk.is_interrupted |= is_interrupted != 0;
             }

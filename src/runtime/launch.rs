@@ -46,7 +46,8 @@ pub struct Extras {
 impl Entry {
     fn call(self, function: Arc<Function>, launch: Launch) -> KernelCall {
         let (Self::Key(name) | Self::Function(name)) = self;
-        KernelCall { name, function, launch, attributes: Default::default() }
+        let site = observe::check::checks().and_then(|checks| checks.call_site());
+        KernelCall { name, function, launch, attributes: Default::default(), site }
     }
 }
 

@@ -3,12 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use lazyhip_cpu::check::Touch;
 use lazyhip_cpu::pages::{Claims, Pages};
 
 use super::memory::{Allocation, AllocationKind};
 use super::{CopyRequest, FillRequest, Runtime, Side};
 use crate::device::{Command, Extent, Fill, Memory, Rows, Transfer};
-use crate::error::{Result, Status};
+use crate::error::{Error, Result, Status};
+use crate::observe::check::checks;
 use crate::os::memory::PAGE;
 use crate::os::probe::{self, Access};
 
@@ -71,6 +73,11 @@ impl Runtime {
     fn locate(&self, side: &Side, extent: Extent, access: Access) -> Result<(Rows, Located)> {
         let mut rows = side.rows(extent)?;
         let span = rows.span(extent).expect("`rows` has checked it");
+        let bytes = rows.address..rows.address + span;
+        let refused = |_: &Error| {
+            let touch = if access == Access::Write { Touch::Write } else { Touch::Read };
+            checks().inspect(|checks| checks.refused(touch, bytes.clone()));
+        };
         let allocation = match self.allocation_at(side.base) {
             Some(allocation) if rows.address + span <= allocation.range.end => Some(allocation),
             // Host memory goes on beyond the part that was registered.
@@ -80,13 +87,13 @@ impl Runtime {
                     "{span} bytes at {:#x} run past the allocation of {size} at {start:#x}",
                     rows.address
                 );
-                return Err(Status::InvalidValue.because(message));
+                return Err(Status::InvalidValue.because(message)).inspect_err(refused);
             }
             _ => None,
         };
         rows.owner = match &allocation {
             Some(allocation) => Some(Arc::clone(&allocation.memory)),
-            None => check_unallocated(&rows, extent, span, access)?,
+            None => check_unallocated(&rows, extent, span, access).inspect_err(refused)?,
         };
         Ok((rows, allocation))
     }

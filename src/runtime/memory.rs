@@ -13,11 +13,15 @@ use crate::device::{Memory, MemoryKind};
 use crate::error::{Error, Result, Status};
 use crate::handle::{Handle, new_handle};
 use crate::log;
+use crate::observe::check::{Region, checks};
 use crate::os::probe::is_unreadable;
 use crate::os::sync::RwLock;
 
 const PITCH_ALIGNMENT: u64 = 256;
 const ADDRESS_SPACE: u64 = 1 << 47;
+/// Flags of `hipExtMallocWithFlags`.
+pub(super) const FINE_GRAINED: u32 = 1;
+pub(super) const UNCACHED: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AllocationKind {
@@ -132,6 +136,11 @@ impl Runtime {
         }
         let device = self.current_device();
         let memory = self.obtain(device, kind, len)?;
+        if let Some(checks) =
+            checks().filter(|_| kind == MemoryKind::Device && [FINE_GRAINED, UNCACHED].contains(&flags))
+        {
+            checks.share_with_host(memory.address(), Region::FineGrained);
+        }
         let kind = match kind {
             MemoryKind::Device => AllocationKind::Device,
             MemoryKind::Pinned => AllocationKind::Pinned,

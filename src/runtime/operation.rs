@@ -8,6 +8,7 @@ use super::{CopyRequest, FillRequest, Function, Runtime};
 use crate::device::{Command, HostCall, Launch};
 use crate::error::{Error, Result, Status};
 use crate::handle::Handle;
+use crate::observe::check::CallSite;
 
 #[derive(Clone)]
 pub enum Operation {
@@ -30,6 +31,8 @@ pub struct KernelCall {
     pub launch: Launch,
     /// What the program has set on the node, by the attribute's number, for reading back.
     pub attributes: BTreeMap<i32, Vec<i32>>,
+    /// The call that described the launch, if the checks are on.
+    pub(super) site: Option<Arc<CallSite>>,
 }
 
 #[derive(Clone)]

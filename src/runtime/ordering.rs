@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::Runtime;
 use super::stream::{Stream, StreamKind};
+use crate::backend::cpu::CheckedQueue;
 use crate::device::{Marker, Queue};
 use crate::error::Result;
 use crate::handle::Handle;
@@ -114,7 +115,11 @@ impl Runtime {
     fn side_queue(&self, stream: &Stream) -> Result<Arc<dyn Queue>> {
         let mut any_order = stream.order.any_order.lock();
         if any_order.side_queues.len() < SIDE_QUEUES {
-            any_order.side_queues.push(self.device(stream.device).queue(stream.priority)?.into());
+            let side = self.device(stream.device).queue(stream.priority)?;
+            if let Some(main) = CheckedQueue::of(&*stream.queue) {
+                CheckedQueue::name(&*side, || format!("{}, in any order", main.current_name()));
+            }
+            any_order.side_queues.push(side.into());
         } else {
             any_order.side_queues.rotate_left(1);
         }

@@ -10,6 +10,7 @@ use super::{Function, Runtime};
 use crate::device::Memory;
 use crate::error::{Error, Result, Status};
 use crate::handle::Handle;
+use crate::observe::check::{Region, checks};
 use crate::os::sync::{Mutex, RwLock};
 use crate::registry::{self, Binary, Managed, SymbolKind};
 
@@ -139,6 +140,7 @@ impl Runtime {
             let reach = start..if self.device(0).has_exact_bounds() { end } else { managed.padded_end() };
             // SAFETY: `ManagedPages` keeps the pages for as long as the registration.
             let registration = unsafe { self.device(0).register(reach)? };
+            checks().inspect(|checks| checks.share_with_host(start, Region::ManagedVariable));
             let memory = Arc::new(ManagedPages { registration, _pages: Arc::clone(managed) });
             let owner = Owner::Code(binary);
             self.allocations.insert(Allocation::new(memory, end - start, AllocationKind::Managed, 0, owner));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Runtime;
 use super::ordering::{StreamOrder, WorkKind};
+use crate::backend::cpu::CheckedQueue;
 use crate::device::{Marker, Queue};
 use crate::error::{Error, Result, Status};
 use crate::handle::{Handle, new_handle};
@@ -47,6 +48,9 @@ fn no_such_stream() -> Error {
 impl Runtime {
     fn new_stream(&self, device: usize, kind: StreamKind, priority: i32) -> Result<Stream> {
         let queue = self.device(device).queue(priority)?;
+        CheckedQueue::name(&*queue, || {
+            if kind == StreamKind::Null { "the null stream" } else { "a thread's default stream" }.into()
+        });
         Ok(Stream { handle: new_handle(), device, priority, kind, order: StreamOrder::default(), queue })
     }
 
@@ -58,7 +62,9 @@ impl Runtime {
             kind,
             priority.clamp(*PRIORITIES.start(), *PRIORITIES.end()),
         )?;
-        Ok(self.streams.add(|handle| Stream { handle, ..stream }).handle)
+        let stream = self.streams.add(|handle| Stream { handle, ..stream });
+        CheckedQueue::name(&*stream.queue, || format!("stream {:#x}", stream.handle));
+        Ok(stream.handle)
     }
 
     pub fn stream(&self, handle: Handle) -> Result<Arc<Stream>> {
@@ -108,7 +114,9 @@ impl Runtime {
     /// The stream's device and a timed marker in it, for the observers. A capture is left undisturbed.
     pub(crate) fn stamp(&self, handle: Handle) -> Option<(usize, Arc<dyn Marker>)> {
         let stream = self.stream(handle).ok().filter(|_| matches!(self.capture_info(handle), Ok(None)))?;
-        Some((stream.device, self.submit(&stream, WorkKind::Marker, |queue| queue.mark(true)).ok()?))
+        let mark =
+            |queue: &dyn Queue| CheckedQueue::of(queue).map_or(queue, CheckedQueue::unchecked).mark(true);
+        Some((stream.device, self.submit(&stream, WorkKind::Marker, mark).ok()?))
     }
 
     pub fn query_stream(&self, handle: Handle) -> Result<()> {

@@ -170,8 +170,8 @@ impl AddressSpace {
         below.find_map(|(&(start, len), allocation)| accept(start, len, allocation.owned))
     }
 
-    /// Says where a bad address lies.
-    pub(super) fn describe(&self, address: u64) -> String {
+    /// Says where a bad address lies. Also gives the start of the allocation that this mentions, if any.
+    pub fn describe(&self, address: u64) -> (String, Option<u64>) {
         let byte = address..address.saturating_add(1);
         let is_device_page = Claims::settled_in(&byte).overlap(&byte);
         let table = read_lock(&self.table);
@@ -188,14 +188,14 @@ impl AddressSpace {
             (Some(live), _) if distance(&live) == 0 => (live, "the nearest"),
             (_, Some(freed)) => (freed, "a freed"),
             (Some(live), None) => (live, "the nearest"),
-            (None, None) => return describe_far(address),
+            (None, None) => return (describe_far(address), None),
         };
         let place = match address.checked_sub(start) {
             None => format!("{} bytes before", start - address),
             Some(into) if into < len => format!("{into} bytes into"),
             Some(into) => format!("{} bytes past the end of", into - len),
         };
-        format!("{place} {state} allocation ({len} bytes at {start:#x})")
+        (format!("{place} {state} allocation ({len} bytes at {start:#x})"), Some(start))
     }
 }
 

@@ -131,7 +131,7 @@ impl Failure {
         };
         let (kind, problem) = match self.cause {
             Cause::Address { access, address, bytes } => {
-                let mut place = kernel.module.space.describe(address);
+                let (mut place, _) = kernel.module.space.describe(address);
                 if access != Access::Write && may_be_absent_grid_info(kernel, address) {
                     place += " (as in a grid barrier outside a cooperative launch)";
                 }

@@ -1,5 +1,6 @@
 //! `lazyhip run`: becomes the program, with lazyhip in the place of its HIP runtime.
 
+mod check;
 mod inheritance;
 mod observers;
 mod supervisor;
@@ -13,8 +14,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, anyhow};
 use clap::ValueEnum;
-use lazyhip::Backend;
-use lazyhip::internal::{candidate_backends, kernel_timeout, variable};
+use lazyhip::internal::variable;
 use lazyhip_embed::stand_in::preload_list;
 
 use crate::environment::{self, BackendFlags, set};
@@ -33,11 +33,6 @@ pub struct Arguments {
     #[arg(long, value_name = "ACTION", ignore_case = true)]
     on_fault: Option<OnFault>,
 
-    /// Stop a kernel that runs longer than this, such as 30 or 500ms, and say where its waves are [env:
-    /// LAZYHIP_KERNEL_TIMEOUT]
-    #[arg(long, value_name = "SECONDS", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    kernel_timeout: Option<String>,
-
     /// Run on AMD's own runtime, over a virtual GPU whose kernels run on the CPU
     #[arg(long)]
     virtual_gpu: bool,
@@ -46,6 +41,9 @@ pub struct Arguments {
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    check: check::Flags,
 
     #[command(flatten)]
     observers: observers::Flags,
@@ -96,19 +94,14 @@ impl From<anyhow::Error> for Failure {
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     arguments.backend.export();
     arguments.on_fault.into_iter().for_each(OnFault::export);
-    arguments.kernel_timeout.iter().for_each(|limit| set("LAZYHIP_KERNEL_TIMEOUT", limit));
+    arguments.check.export()?;
     arguments.observers.export()?;
     if let Some(problem) = environment::first_problem()? {
         return Err(Failure::of_usage(anyhow!(problem)));
     }
+    arguments.check.prepare(arguments.virtual_gpu).map_err(Failure::of_usage)?;
     if arguments.virtual_gpu {
         virtual_gpu::export()?;
-    } else if matches!(kernel_timeout(), Ok(Some(_)))
-        && candidate_backends().is_ok_and(|backends| !backends.contains(&Backend::Cpu))
-    {
-        return Err(Failure::of_usage(anyhow!(
-            "--kernel-timeout needs the backend cpu: only it can stop a kernel"
-        )));
     }
     arguments.observers.prepare_trace().map_err(Failure::of_usage)?;
     // This comes after the check, which opens the library only if a variable is set.

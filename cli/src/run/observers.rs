@@ -5,7 +5,7 @@ use std::path::{self, PathBuf};
 use anyhow::Context;
 use lazyhip::internal::{prepare_trace, switch, variable};
 
-use crate::environment::observer::{FAIL, FORBID_INIT, LEAKS, SUMMARY, TRACE};
+use crate::environment::observer::{CHECK, FAIL, FORBID_INIT, LEAKS, SUMMARY, TRACE};
 use crate::environment::set;
 
 #[derive(clap::Args)]
@@ -62,5 +62,5 @@ impl Flags {
 
 /// Whether the variables ask for a check that any process of the run can fail.
 pub fn has_checks() -> bool {
-    [LEAKS, FORBID_INIT].into_iter().any(|name| switch(name).unwrap_or(false))
+    [CHECK, LEAKS, FORBID_INIT].into_iter().any(|name| switch(name).unwrap_or(false))
 }

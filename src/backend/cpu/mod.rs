@@ -1,5 +1,6 @@
 //! The CPU as a device: worker threads that execute AMD machine code.
 
+mod checked;
 mod memory;
 mod module;
 mod queue;
@@ -10,6 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use checked::CheckedQueue;
 use lazyhip_cpu::{self as executor, AddressSpace, SimdLevel};
 use memory::Heap;
 use scheduler::Scheduler;
@@ -17,6 +19,7 @@ use scheduler::Scheduler;
 use super::image;
 use crate::device::{Device, Gpu, Memory, MemoryKind, Module, Properties, Queue, Target};
 use crate::error::{Result, Status};
+use crate::observe::check::checks;
 use crate::os::probe::is_unwritable;
 use crate::os::thread::parallelism;
 use crate::{config, observe};
@@ -33,7 +36,9 @@ struct Cpu {
 /// Starts the workers of the one CPU device.
 pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
     let settings @ Settings { workers, strict, .. } = Settings::from_variables()?;
-    let heap = Arc::new(Heap::new(settings.prepare_executor(), workers));
+    let (space, checks) = (settings.prepare_executor(), checks().cloned());
+    let space = checks.as_ref().map_or(space, |checks| Arc::clone(&checks.space));
+    let (is_strict, heap) = (strict || checks.is_some(), Arc::new(Heap::new(space, workers, checks)));
     let properties = Properties {
         name: format!("lazyhip CPU ({})", executor::simd_level()),
         architecture: Target::DEFAULT.to_string(),
@@ -55,8 +60,7 @@ pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
         cooperative_launch: true,
         freeing_waits: false,
     };
-    let cpu =
-        Cpu { properties, is_strict: strict, heap, scheduler: Arc::new(Scheduler::new(workers as usize)) };
+    let cpu = Cpu { properties, is_strict, heap, scheduler: Arc::new(Scheduler::new(workers as usize)) };
     observe::span("start-up", "cpu: start the workers", || cpu.scheduler.start_workers())?;
     Ok(vec![Arc::new(cpu)])
 }
@@ -144,20 +148,31 @@ impl Device for Cpu {
     }
 
     fn load(&self, image: &[u8], reported: &Target) -> Result<Arc<dyn Module>> {
-        image::load(self, image, reported, &|object| module::load(object, &self.heap.space), None)
+        image::load(self, image, reported, &|object| module::load(object, &self.heap), None)
     }
 
     fn queue(&self, _priority: i32) -> Result<Box<dyn Queue>> {
         // Busy queues share the workers slice by slice, so an urgent one never waits for a long kernel anyway.
-        Ok(Box::new(queue::CpuQueue::new(&self.scheduler)))
+        let queue = queue::CpuQueue::new(&self.scheduler);
+        Ok(match &self.heap.checks {
+            Some(checks) => Box::new(CheckedQueue::new(queue, checks)),
+            None => Box::new(queue),
+        })
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.scheduler.synchronize()
+        self.after_wait(self.scheduler.synchronize())
     }
 
     fn drain(&self) -> Result<()> {
-        self.scheduler.drain()
+        self.after_wait(self.scheduler.drain())
+    }
+}
+
+impl Cpu {
+    fn after_wait(&self, result: Result<()>) -> Result<()> {
+        self.heap.checks.iter().for_each(|checks| checks.host_has_waited(None));
+        result
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::scheduler::{Caller, CommandQueue, Faults, QueueEntry, Scheduler, Subject, SyncPoint};
-use super::task;
+use super::task::{self, LaunchTask, Task};
 use crate::device::{self, Command, Marker, Queue};
 use crate::error::{Result, Status};
 use crate::os::signals::SignalMask;
@@ -24,6 +24,14 @@ struct CpuMarker {
 impl CpuQueue {
     pub fn new(scheduler: &Arc<Scheduler>) -> Self {
         Self { scheduler: Arc::clone(scheduler), queue: Arc::default() }
+    }
+
+    pub fn run(&self, task: Box<dyn Task>) -> Result<()> {
+        self.scheduler.push(&self.queue, QueueEntry::Run(task, Caller::current()))
+    }
+
+    pub fn note(&self, step: Box<dyn FnOnce() + Send>) -> Result<()> {
+        self.scheduler.push(&self.queue, QueueEntry::Note(step))
     }
 
     fn end(&self) -> Result<CpuMarker> {
@@ -48,7 +56,7 @@ impl Queue for CpuQueue {
         // SAFETY: the caller keeps the memory valid until the command has run.
         let entry = unsafe {
             match command {
-                Command::Launch(launch) => QueueEntry::Run(task::launch(launch)?, caller),
+                Command::Launch(launch) => QueueEntry::Run(Box::new(LaunchTask::new(launch)?), caller),
                 Command::Copy(transfer) => QueueEntry::Run(task::copy(transfer), caller),
                 Command::Fill(fill) => QueueEntry::Run(task::fill(fill), caller),
                 Command::Call(call) => QueueEntry::Call(call, caller, Box::new(SignalMask::current())),

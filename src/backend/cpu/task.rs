@@ -31,15 +31,17 @@ pub trait Task: Send + Sync {
     fn run_slice(&self) -> Progress;
 }
 
-struct LaunchTask {
-    dispatch: Dispatch,
+pub struct LaunchTask {
+    pub dispatch: Dispatch,
     blocks: u64,
 }
 
-pub fn launch(launch: Launch) -> Result<Box<dyn Task>> {
-    let blocks = launch.tiling().block_count();
-    let kernel = Arc::clone(&device::own::<Kernel>(&*launch.kernel).code);
-    Ok(Box::new(LaunchTask { dispatch: Dispatch::new(kernel, launch.into()).map_err(report)?, blocks }))
+impl LaunchTask {
+    pub fn new(launch: Launch) -> Result<Self> {
+        let blocks = launch.tiling().block_count();
+        let kernel = Arc::clone(&device::own::<Kernel>(&*launch.kernel).code);
+        Ok(Self { dispatch: Dispatch::new(kernel, launch.into()).map_err(report)?, blocks })
+    }
 }
 
 impl Task for LaunchTask {

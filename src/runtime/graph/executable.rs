@@ -6,6 +6,7 @@
 use std::sync::{Arc, Weak};
 
 use super::plan::{Flat, Plan, UpdateFailure};
+use crate::backend::cpu::CheckedQueue;
 use crate::device::{Command, CompiledGraph, GraphNode, Marker, Memory, Queue};
 use crate::error::{Result, Status};
 use crate::handle::Handle;
@@ -33,13 +34,15 @@ struct State {
     is_revised: bool,
     /// The device orders the launches of one compiled graph, so until the first change they get no marker.
     unmarked_launch: Option<Arc<Stream>>,
+    branches: Vec<Box<dyn Queue>>,
 }
 
 impl State {
     fn follow_latest_launch(&self, queue: &dyn Queue) -> Result<()> {
+        // The checks must hear of the order even where it holds already.
         self.latest_launch
             .iter()
-            .filter(|latest| !latest.has_passed())
+            .filter(|latest| !latest.has_passed() || CheckedQueue::of(queue).is_some())
             .try_for_each(|running| queue.wait(running))
     }
 }
@@ -73,6 +76,7 @@ impl Runtime {
             latest_launch: None,
             is_revised: false,
             unmarked_launch: None,
+            branches: Vec::new(),
         });
         Ok(self.executables.add(|handle| Executable { handle, device, flags, state }).handle)
     }
@@ -151,7 +155,13 @@ impl Runtime {
             let commands = self.commands_for(&prepared.flat)?;
             return self.submit(stream, WorkKind::Other, |queue| {
                 state.follow_latest_launch(queue)?;
-                self.submit_one_by_one(&prepared.flat, commands, queue)?;
+                let mut nodes = prepared.flat.iter().zip(commands);
+                match CheckedQueue::of(queue) {
+                    Some(trunk) => self.submit_by_branch(nodes, stream.device, trunk, &mut state.branches)?,
+                    None => nodes.try_for_each(|((operation, _), command)| {
+                        self.submit_node(operation, command, queue)
+                    })?,
+                }
                 state.latest_launch = Some(queue.mark(false)?);
                 Ok(())
             });
@@ -171,19 +181,19 @@ impl Runtime {
         })
     }
 
-    fn submit_one_by_one(
+    pub(super) fn submit_node(
         &self,
-        flat: &Flat,
-        commands: Vec<Option<Command>>,
+        operation: &Operation,
+        command: Option<Command>,
         queue: &dyn Queue,
     ) -> Result<()> {
-        flat.iter().zip(commands).try_for_each(|((operation, _), command)| match (operation, command) {
+        match (operation, command) {
             // SAFETY: the command holds its allocations, and whoever added the node vouched for the rest.
             (_, Some(command)) => unsafe { queue.submit(command) },
             (Operation::RecordEvent(event), _) => self.event(*event)?.record_on(queue),
             (Operation::WaitForEvent(event), _) => self.event(*event)?.hold_up(queue),
             _ => Ok(()),
-        })
+        }
     }
 
     /// Changes an executable's plan. Launches in flight are not affected.

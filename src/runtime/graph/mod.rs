@@ -1,5 +1,6 @@
 //! Graphs: building them and asking about them.
 
+mod branches;
 mod dot;
 mod edges;
 mod executable;

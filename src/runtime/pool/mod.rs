@@ -11,10 +11,12 @@ use spares::{Spare, Spares};
 use super::Runtime;
 use super::memory::{Allocation, AllocationKind, Owner, not_an_allocation};
 use super::ordering::WorkKind;
-use crate::device::MemoryKind;
+use crate::backend::cpu::CheckedQueue;
+use crate::device::{Memory, MemoryKind};
 use crate::error::{Result, Status};
 use crate::handle::Handle;
 use crate::handle::Table;
+use crate::observe::check::checks;
 use crate::os::sync::Mutex;
 
 const GRANULE: u64 = 256;
@@ -45,6 +47,16 @@ pub struct Pool {
     /// The most that it lends at once, or 0 for no limit.
     capacity: u64,
     accounts: Mutex<Accounts>,
+}
+
+/// Under `LAZYHIP_CHECK` no block is lent twice, as that would hide a use after free. This keeps a freed block's place
+/// in the pool's figures.
+struct ReleasedBlock;
+
+impl Memory for ReleasedBlock {
+    fn address(&self) -> u64 {
+        0
+    }
 }
 
 impl Accounts {
@@ -161,7 +173,12 @@ impl Runtime {
             let size = len.checked_next_multiple_of(GRANULE).unwrap_or(len);
             (size, size.saturating_add(size / 4))
         };
+        let checked = CheckedQueue::of(&*stream.queue);
         let (memory, size) = match pool.lend(&(size..=largest), stream.handle) {
+            Some((_, size)) if checked.is_some() => {
+                let memory = self.obtain(pool.device, MemoryKind::Device, size);
+                (memory.inspect_err(|_| pool.write_off(0, size))?, size)
+            }
             Some(spare) => spare,
             None => {
                 let memory = self.obtain(pool.device, MemoryKind::Device, size)?;
@@ -169,6 +186,11 @@ impl Runtime {
                 (memory, size)
             }
         };
+        if let Some(queue) = checked {
+            self.submit(&stream, WorkKind::Marker, |_| {
+                queue.allocate(memory.address()..memory.address() + len)
+            })?;
+        }
         pool.accounts.lock().adjust(PoolFigure::Used, len as i64);
         let (device, owner) = (pool.device, Owner::Pool(pool, size));
         Ok(self.allocations.insert(Allocation::new(memory, len, AllocationKind::Device, device, owner)))
@@ -187,9 +209,16 @@ impl Runtime {
             return self.free(address, false);
         };
         let Owner::Pool(pool, size) = &allocation.owner else { return Err(not_an_allocation(address)) };
+        let (pool, size, bytes) = (Arc::clone(pool), *size, allocation.range.clone());
+        let mut memory = Arc::clone(&allocation.memory);
+        drop(allocation);
+        if let Some(queue) = CheckedQueue::of(&*stream.queue) {
+            let block = std::mem::replace(&mut memory, Arc::new(ReleasedBlock));
+            self.submit(&stream, WorkKind::Marker, |_| queue.free(bytes.clone(), block))?;
+        }
         let mut accounts = pool.accounts.lock();
-        accounts.adjust(PoolFigure::Used, -(allocation.size() as i64));
-        accounts.spares.add((Arc::clone(&allocation.memory), *size), stream.handle, freed);
+        accounts.adjust(PoolFigure::Used, -((bytes.end - bytes.start) as i64));
+        accounts.spares.add((memory, size), stream.handle, freed);
         Ok(())
     }
 
@@ -211,7 +240,8 @@ impl Runtime {
 
     /// Waits for and releases every spare block, and says whether there were any.
     pub(super) fn empty_pools(&self, device: usize) -> bool {
-        let mut had_spares = false;
+        // Blocks that the checks keep from reuse are released by their streams.
+        let mut had_spares = checks().is_some() && self.device(device).drain().is_ok();
         for pool in self.pools_of(device) {
             let accounts = pool.accounts.lock();
             had_spares |= !accounts.spares.is_empty();

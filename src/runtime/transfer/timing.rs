@@ -5,11 +5,7 @@
 
 use super::Timing;
 use crate::abi::Abi;
-use crate::runtime::memory::{Allocation, AllocationKind};
-
-/// Flags of `hipExtMallocWithFlags`.
-const FINE_GRAINED: u32 = 1;
-const UNCACHED: u32 = 3;
+use crate::runtime::memory::{Allocation, AllocationKind, FINE_GRAINED, UNCACHED};
 
 /// The device that holds each side of a copy, where that is device memory.
 fn owners(sides: [Option<&Allocation>; 2]) -> [Option<usize>; 2] {

@@ -13,6 +13,7 @@ use slots::{Slot, Slots};
 use crate::device::{Memory, MemoryKind};
 use crate::error::{Result, Status};
 use crate::lifecycle::CountedBytes;
+use crate::observe::check::{Checks, Region};
 use crate::os::memory_limits::{AddressLimit, SystemMemory};
 
 /// The addresses to leave for the host's own growth, and for preparing kernels.
@@ -24,6 +25,7 @@ const WORKER_SHARE: u64 = 64 << 20;
 /// The heap keeps its own account, so that too much is an error as it is on a GPU.
 pub struct Heap {
     pub space: Arc<AddressSpace>,
+    pub checks: Option<Arc<Checks>>,
     total: u64,
     /// As it was at the start.
     budget: u64,
@@ -32,10 +34,11 @@ pub struct Heap {
 }
 
 impl Heap {
-    pub fn new(space: Arc<AddressSpace>, workers: u32) -> Self {
+    pub fn new(space: Arc<AddressSpace>, workers: u32, checks: Option<Arc<Checks>>) -> Self {
         let system = SystemMemory::now();
         Self {
             space,
+            checks,
             total: AddressLimit::now().map_or(system.total, |limit| limit.total.min(system.total)),
             budget: system.device_budget(),
             used: AtomicU64::new(0),
@@ -63,10 +66,22 @@ impl Heap {
         if !within(self.budget) && !within(SystemMemory::now().device_budget()) {
             return Err(shortage());
         }
-        let Some(slot) = self.slots.take(len, kind != MemoryKind::Device) else {
+        let Some(mut slot) = self.slots.take(len, kind != MemoryKind::Device) else {
             self.used.fetch_sub(len, Ordering::Relaxed);
             return Err(shortage());
         };
+        if let Some(checks) = &self.checks {
+            let bytes = slot.address()..slot.address() + len;
+            let region = match kind {
+                MemoryKind::Device => Region::Device,
+                MemoryKind::Pinned => Region::Pinned,
+                MemoryKind::Managed => Region::Managed,
+            };
+            checks.allocated(bytes.clone(), region);
+            if kind == MemoryKind::Device && self.slots.share(&mut slot) {
+                checks.watch(bytes);
+            }
+        }
         // SAFETY: the slot is given back only after `DeviceRange` has removed it.
         unsafe { self.space.insert_padded(slot.address(), len, slot.padded) };
         let counted = CountedBytes::new(kind.device_bytes(len));
@@ -82,6 +97,7 @@ impl Heap {
     /// The range stays mapped until the result is dropped.
     pub unsafe fn register(self: &Arc<Self>, range: Range<u64>) -> Arc<dyn Memory> {
         let len = range.end - range.start;
+        self.checks.iter().for_each(|checks| checks.allocated(range.clone(), Region::Registered));
         // SAFETY: passed on to the caller.
         unsafe { self.space.insert(range.start, len) };
         Arc::new(DeviceRange { heap: Arc::clone(self), address: range.start, len, owned: None })
@@ -103,6 +119,7 @@ impl Memory for DeviceRange {
 
 impl Drop for DeviceRange {
     fn drop(&mut self) {
+        self.heap.checks.iter().for_each(|checks| checks.freed(self.address));
         self.heap.space.remove(self.address, self.len);
         if let Some((slot, _counted)) = self.owned.take() {
             // SAFETY: kernels can no longer reach it, and a copy or fill would have kept this value alive.

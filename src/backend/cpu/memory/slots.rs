@@ -8,7 +8,7 @@ use std::ops::Range;
 use lazyhip_cpu::pages::Pages;
 
 use super::arenas::{Arenas, Freed};
-use crate::os::memory::{HUGE_PAGE, PAGE, discard};
+use crate::os::memory::{HUGE_PAGE, PAGE, discard, map_again};
 use crate::os::memory_limits::AddressLimit;
 use crate::os::sync::Mutex;
 
@@ -45,6 +45,7 @@ pub struct Slot {
     range: Range<u64>,
     /// The allocation's length with its padding.
     pub padded: u64,
+    is_shared: bool,
 }
 
 impl Slot {
@@ -128,7 +129,15 @@ impl Slots {
             // SAFETY: the range lies in an arena, and nobody else has it.
             unsafe { (range.start as *mut u8).write_bytes(0, padded as usize) };
         }
-        Some(Slot { class, range, padded })
+        Some(Slot { class, range, padded, is_shared: false })
+    }
+
+    /// Makes a new slot a shared mapping of its own, and says whether it has. A process can have only so many.
+    pub fn share(&self, slot: &mut Slot) -> bool {
+        let has_room = slot.class != Class::Packed && self.accounts.lock().live <= MAX_UNPACKED;
+        // SAFETY: the slot has its pages to itself, and they are not in use yet.
+        slot.is_shared = has_room && unsafe { map_again(&slot.range, true) };
+        slot.is_shared
     }
 
     fn find(&self, accounts: &mut Accounts, class: Class, bytes: u64) -> Option<Range<u64>> {
@@ -171,9 +180,14 @@ impl Slots {
     /// Nothing uses the slot any more.
     pub unsafe fn give_back(&self, slot: Slot) {
         // SAFETY: passed on to the caller.
+        let is_zeroed = !slot.is_shared || unsafe { map_again(&slot.range, false) };
+        // SAFETY: passed on to the caller.
         unsafe { discard(slot.range.clone()) };
         let mut accounts = self.accounts.lock();
         accounts.live -= 1;
+        if !is_zeroed {
+            return;
+        }
         // Where addresses are limited, those in quarantine are kept from the host.
         let max_bytes =
             accounts.address_limit.map_or(u64::MAX, |limit| limit / 64).min(MAX_QUARANTINED_BYTES);

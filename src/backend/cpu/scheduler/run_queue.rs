@@ -69,6 +69,8 @@ pub enum QueueEntry {
     Call(HostCall, Caller, Box<SignalMask>),
     Signal(Arc<SyncPoint>),
     Wait(Arc<SyncPoint>),
+    /// Runs under the scheduler's lock, so it must not call the scheduler.
+    Note(Box<dyn FnOnce() + Send>),
 }
 
 /// A queue that has an entry under way.
@@ -178,6 +180,10 @@ impl RunQueue {
             Some(QueueEntry::Signal(point)) => {
                 point.reached.get_or_init(|| (Instant::now(), queue.faults.lock().clone()));
                 released.append(&mut point.waiting.lock());
+                return true;
+            }
+            Some(QueueEntry::Note(step)) => {
+                step();
                 return true;
             }
             Some(QueueEntry::Wait(point)) => {
