@@ -8,6 +8,7 @@ use super::context::{Context, Failed};
 use super::fault::{Cause, Failure, Fault, STACK_POINTER};
 use super::grid::{Grid, coordinates};
 use super::layout::Layout;
+use super::program::CompiledBlock;
 use super::residency::ParkedTotals;
 use super::simd::each;
 use super::timeout::{Activity, Position};
@@ -220,7 +221,7 @@ impl Batch {
         for (index, group) in self.groups[..self.groups_used].iter().enumerate() {
             for entry in group.pcs.entries() {
                 // SAFETY: the grid keeps its program's blocks alive.
-                let order = unsafe { entry.block.as_ref() }.order;
+                let CompiledBlock { order, terminator_offset, .. } = *unsafe { entry.block.as_ref() };
                 positions.extend(members(entry.subwaves).map(|subwave| {
                     let activity =
                         match [group.at_barrier, group.at_grid_barrier].map(|set| set >> subwave & 1) {
@@ -230,7 +231,7 @@ impl Batch {
                         };
                     let (block, first_thread) = self.thread_at(grid, index * SUBWAVES + subwave, 0);
                     // The order of a block that follows a wait is one more than the wait's offset.
-                    Position { activity, offset: order & !1, block, first_thread }
+                    Position { activity, code: order & !1..=terminator_offset, block, first_thread }
                 }));
             }
         }

@@ -1,6 +1,7 @@
 //! The time limit on a launch, and the message that says where its waves were when it ran out.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -10,6 +11,7 @@ use super::grid::Grid;
 
 /// How many places a message lists.
 const MAX_PLACES: usize = 8;
+const MAX_SKIPPED_WORDS: usize = 64;
 
 /// In microseconds, or 0 for none.
 static LIMIT: AtomicU64 = AtomicU64::new(0);
@@ -29,7 +31,8 @@ pub(super) enum Activity {
 /// Where a subwave that has not ended is.
 pub(super) struct Position {
     pub activity: Activity,
-    pub offset: u64,
+    /// The barrier that it waits at, or else the instructions that it runs next.
+    pub code: RangeInclusive<u64>,
     pub block: [u32; 3],
     pub first_thread: [u32; 3],
 }
@@ -58,7 +61,7 @@ pub(super) fn fault(grid: &Grid, positions: impl Iterator<Item = Position>, unst
     positions.sort_by_key(|it| [it.block, it.first_thread].map(|[x, y, z]| [z, y, x]));
     let mut places = BTreeMap::new();
     for position in positions {
-        places.entry((position.activity, position.offset)).or_insert((0, position)).0 += 1;
+        places.entry((position.activity, *position.code.start())).or_insert((0, position)).0 += 1;
     }
     let mut text = format!("stopped at the time limit of {:?}", Duration::from_micros(LIMIT.load(Relaxed)));
     for (subwaves, first) in places.values().take(MAX_PLACES) {
@@ -67,7 +70,12 @@ pub(super) fn fault(grid: &Grid, positions: impl Iterator<Item = Position>, unst
             Activity::AtBarrier => "waiting at a barrier",
             Activity::AtGridBarrier => "waiting at a grid barrier",
         };
-        let place = locate(&grid.kernel, first.offset, first.block, first.first_thread);
+        // The head of a loop is often the compiler's own, and has no line.
+        let has_line =
+            |&offset: &u64| grid.kernel.module.object.frames_at(offset).iter().any(|it| it.line != 0);
+        let offset = first.code.clone().step_by(4).take(MAX_SKIPPED_WORDS).find(has_line);
+        let place =
+            locate(&grid.kernel, offset.unwrap_or(*first.code.start()), first.block, first.first_thread);
         text += &match grid.waves_in(*subwaves) {
             1 => format!("\n  1 wave is {activity}; {place}"),
             waves => format!("\n  {waves} waves are {activity}; the first at {place}"),

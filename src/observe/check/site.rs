@@ -86,8 +86,11 @@ impl CallSite {
                 frames
                     .extend(calls.iter().flat_map(|(file, offset)| frames_at(lines.as_ref(), file, *offset)));
             }
-            let is_generated =
-                |frame: &Frame| frame.function.contains("__device_stub__") || is_wrapper(&frame.function);
+            let is_generated = |frame: &Frame| {
+                frame.function.contains("__device_stub__")
+                    || is_wrapper(&frame.function)
+                    || frame.file.contains("/include/hip/")
+            };
             frames.drain(..frames.iter().position(|frame| !is_generated(frame)).unwrap_or(0));
             frames.truncate(
                 frames.iter().position(|frame| frame.function == "main").map_or(usize::MAX, |at| at + 1),
