@@ -1,4 +1,4 @@
-// A strict libcuda: the calls that run the embedded kernels. See device.h, and cuda_stream.c for its streams.
+// A strict libcuda. See device.h, and the other cuda_*.c for its streams, its graphs and translated kernels.
 
 #define _GNU_SOURCE
 #include <stdio.h>
@@ -95,6 +95,7 @@ EXPORT int cuDeviceGetAttribute(int *value, int attribute, int device) {
     int capability = atoi(device_target(device) + strlen("sm_"));
     switch (attribute) {
     case 16: *value = MULTIPROCESSORS; break;
+    case 39: *value = THREADS_PER_MULTIPROCESSOR; break;
     case 75: *value = capability / 10; break;
     case 76: *value = capability % 10; break;
     case 81: case 97: *value = 96 << 10; break; // Shared memory.
@@ -178,7 +179,7 @@ static void open_compiler(void) {
     atexit(close_compiler);
 }
 
-static void compile(void) {
+void compile(void) {
     open_compiler();
     compilations++;
     linger_if_fragile();
@@ -207,7 +208,7 @@ EXPORT int cuLinkDestroy(uint64_t linker) {
 EXPORT int cuModuleLoadDataEx(uint64_t *module, const char *ptx, unsigned count, const int *options, void **values) {
     CALL();
     compile();
-    // Machine code is taken to have no kernels.
+    // Machine code is taken to have no kernels, unless this compiler made it.
     REQUIRE(!strncmp(ptx, "\177ELF", 4) || (strstr(ptx, ".version") && strstr(ptx, ".target sm_")), "not PTX");
     REQUIRE(count == 0 || (options && values), "options are missing");
     struct object *loaded = create(MODULE, current(), strlen(ptx) + 1);
@@ -225,7 +226,7 @@ EXPORT int cuModuleUnload(uint64_t module) {
 EXPORT int cuModuleGetFunction(uint64_t *function, uint64_t module, const char *name) {
     CALL();
     struct object *ptx = find_on(current(), MODULE, module);
-    char entry[128];
+    char entry[1024];
     snprintf(entry, sizeof entry, ".entry %s(", name);
     if (!strstr((char *)ptx->bytes, entry)) return NOT_FOUND;
     *function = create_function(ptx, name)->handle;
@@ -236,31 +237,32 @@ static const struct kernel *kernel_of(uint64_t function) { return find_on(curren
 
 EXPORT int cuFuncGetAttribute(int *value, int attribute, uint64_t function) {
     CALL();
-    kernel_of(function);
-    // Attribute 0 is the most threads in a block.
-    *value = attribute == 0 ? 256 : 64;
+    enum { MAX_THREADS = 0, REGISTERS = 4 };
+    if (kernel_of(function)) *value = attribute == MAX_THREADS ? 256 : 64;
+    else if (attribute == MAX_THREADS) *value = translated_max_threads(function);
+    else *value = attribute == REGISTERS ? translated_registers(function) : 0;
     return SUCCESS;
 }
 
 EXPORT int cuFuncSetAttribute(uint64_t function, int attribute, int value) {
     CALL();
-    kernel_of(function);
-    REQUIRE(attribute == 8 && value >= 0 && value <= (96 << 10) - 64, "more dynamic shared memory than there is");
+    int static_bytes = kernel_of(function) ? 64 : 0;
+    REQUIRE(attribute == 8 && value >= 0 && value <= (96 << 10) - static_bytes, "more dynamic shared memory than there is");
     return SUCCESS;
 }
 
 EXPORT int cuFuncGetParamInfo(uint64_t function, size_t index, size_t *offset, size_t *size) {
     CALL();
-    if (index >= (size_t)parameter_count(kernel_of(function))) return INVALID_VALUE;
+    const struct kernel *kernel = kernel_of(function);
+    if (index >= (size_t)(kernel ? parameter_count(kernel) : 1)) return INVALID_VALUE;
     *offset = 8 * index;
-    *size = 8;
+    *size = kernel ? 8 : translated_parameter_bytes(function);
     return SUCCESS;
 }
 
 EXPORT int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, uint64_t function, int threads, size_t shared) {
     CALL();
-    kernel_of(function);
-    *blocks = resident_blocks(threads, shared);
+    *blocks = kernel_of(function) ? resident_blocks(threads, shared) : translated_resident_blocks(function, threads);
     return SUCCESS;
 }
 
@@ -270,14 +272,15 @@ EXPORT int cuLaunchKernel(uint64_t function, unsigned gx, unsigned gy, unsigned 
     const struct kernel *kernel = kernel_of(function);
     uint64_t arguments[MAX_PARAMETERS], *pointers[MAX_PARAMETERS];
     REQUIRE(!parameters != !extra, "either parameters or `extra`");
+    struct shape shape = {{gx, gy, gz}, {bx, by, bz}, shared, false};
     if (extra) {
-        size_t size = 8 * parameter_count(kernel);
+        size_t size = kernel ? 8u * parameter_count(kernel) : translated_parameter_bytes(function);
         REQUIRE(extra[0] == 1 && extra[2] == 2 && extra[4] == 0 && *(size_t *)extra[3] == size, "`extra` is malformed");
+        if (!kernel) return launch_translated(function, stream, shape, (void *)extra[1]);
         memcpy(arguments, (void *)extra[1], size);
         for (int i = 0; i < MAX_PARAMETERS; i++) pointers[i] = &arguments[i];
     }
     run_pending(stream);
-    struct shape shape = {{gx, gy, gz}, {bx, by, bz}, shared, false};
     return launch(kernel, find_on(current(), STREAM, stream), shape, extra ? pointers : parameters);
 }
 
@@ -286,5 +289,6 @@ EXPORT int cuLaunchCooperativeKernel(uint64_t function, unsigned gx, unsigned gy
     CALL();
     run_pending(stream);
     struct shape shape = {{gx, gy, gz}, {bx, by, bz}, shared, true};
+    if (!kernel_of(function)) return launch_translated(function, stream, shape, parameters[0]);
     return launch(kernel_of(function), find_on(current(), STREAM, stream), shape, parameters);
 }

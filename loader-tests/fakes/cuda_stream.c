@@ -16,11 +16,12 @@ static struct work {
     uint64_t awaited_stream, awaited_number;
 } pending[MAX_PENDING];
 static int pending_count;
+uint64_t device_milliseconds;
 static uint64_t last_number, pinned_bytes, pageable_bytes;
 
 // An event's contents: it is reached with the work of its stream up to this number.
 struct point {
-    uint64_t stream, number;
+    uint64_t stream, number, milliseconds;
 };
 
 static int enqueue(uint64_t stream, struct work work) {
@@ -39,12 +40,12 @@ static void run_until(struct point end) {
         if (work.size) copy(find(STREAM, work.stream), work.to, work.from, work.size);
         if (work.callback) work.callback(work.stream, SUCCESS, work.argument);
         else if (work.function) work.function(work.argument);
-        if (work.awaited_stream) run_until((struct point){work.awaited_stream, work.awaited_number});
+        if (work.awaited_stream) run_until((struct point){work.awaited_stream, work.awaited_number, 0});
         index = -1;
     }
 }
 
-void run_pending(uint64_t stream) { run_until((struct point){stream, UINT64_MAX}); }
+void run_pending(uint64_t stream) { run_until((struct point){stream, UINT64_MAX, 0}); }
 
 // A query finishes the work that it asks about, unless FAKE_BUSY leaves that to a wait.
 static int query(struct point end) {
@@ -71,7 +72,7 @@ EXPORT int cuStreamSynchronize(uint64_t stream) {
 
 EXPORT int cuStreamQuery(uint64_t stream) {
     CALL();
-    return query((struct point){find_on(current(), STREAM, stream)->handle, UINT64_MAX});
+    return query((struct point){find_on(current(), STREAM, stream)->handle, UINT64_MAX, 0});
 }
 
 EXPORT int cuStreamDestroy_v2(uint64_t stream) {
@@ -101,7 +102,7 @@ EXPORT int cuEventCreate(uint64_t *event, unsigned flags) {
     CALL();
     REQUIRE(flags == 0 || flags == 2, "an event is timed or it is not");
     *event = create(EVENT, current(), sizeof(struct point))->handle;
-    *point_of(*event) = (struct point){0, 0};
+    *point_of(*event) = (struct point){0, 0, 0};
     return SUCCESS;
 }
 
@@ -111,10 +112,21 @@ EXPORT int cuEventDestroy_v2(uint64_t event) {
     return injected;
 }
 
+void record(uint64_t event, uint64_t stream) {
+    if (getenv("FAKE_BUSY")) enqueue(stream, (struct work){0});
+    *point_of(event) = (struct point){find_on(current(), STREAM, stream)->handle, last_number, device_milliseconds};
+}
+
 EXPORT int cuEventRecord(uint64_t event, uint64_t stream) {
     CALL();
-    if (getenv("FAKE_BUSY")) enqueue(stream, (struct work){0});
-    *point_of(event) = (struct point){find_on(current(), STREAM, stream)->handle, last_number};
+    record(event, stream);
+    return SUCCESS;
+}
+
+EXPORT int cuEventElapsedTime(float *milliseconds, uint64_t start, uint64_t end) {
+    CALL();
+    REQUIRE(point_of(start)->stream && point_of(end)->stream, "an event was never recorded");
+    *milliseconds = (int64_t)(point_of(end)->milliseconds - point_of(start)->milliseconds);
     return SUCCESS;
 }
 

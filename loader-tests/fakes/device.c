@@ -154,7 +154,7 @@ struct object *find_if_live(enum kind kind, uint64_t handle) {
 
 struct object *find(enum kind kind, uint64_t handle) {
     static const char *const names[] = {"allocation", "module", "function", "stream", "fat binary", "context", "event",
-                                        "registration", "linker"};
+                                        "registration", "linker", "graph", "executable graph"};
     struct object *object = find_if_live(kind, handle);
     REQUIRE(object, "%#llx is not a live %s", (unsigned long long)handle, names[kind]);
     return object;
@@ -197,7 +197,7 @@ void check_borrowed(const struct object *object) {
 struct object *create_function(struct object *image, const char *name) {
     struct object *function = create(FUNCTION, image->device, 0);
     function->owner = image;
-    function->kernel = kernel_named(name);
+    function->kernel = *name == '$' ? NULL : kernel_named(name);
     return function;
 }
 

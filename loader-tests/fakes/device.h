@@ -49,7 +49,7 @@ uint64_t total_memory(void);
 uint64_t free_memory(int device);
 bool has_cooperative_launch(void);
 
-enum kind { MEMORY, MODULE, FUNCTION, STREAM, FAT_BINARY, CONTEXT, EVENT, REGISTRATION, LINKER };
+enum kind { MEMORY, MODULE, FUNCTION, STREAM, FAT_BINARY, CONTEXT, EVENT, REGISTRATION, LINKER, GRAPH, EXECUTABLE };
 
 struct object {
     struct object *next;
@@ -64,6 +64,7 @@ struct object {
     const void *borrowed;
     // A function goes with its module, and is not counted as live.
     struct object *owner;
+    // Null for a function that was translated from AMD's code.
     const struct kernel *kernel;
 };
 

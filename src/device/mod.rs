@@ -189,6 +189,15 @@ pub struct GraphNode {
     /// `None` only orders its neighbours.
     pub command: Option<Command>,
     pub dependencies: Vec<usize>,
+    /// Whether each launch of the graph is to give a [`NodeTime`] for it.
+    pub is_timed: bool,
+}
+
+/// Timed markers around one node, in one launch of its graph. They can be read once that launch has ended.
+pub struct NodeTime {
+    pub node: usize,
+    pub start: Arc<dyn Marker>,
+    pub stop: Arc<dyn Marker>,
 }
 
 pub trait CompiledGraph: Send + Sync {
@@ -196,7 +205,7 @@ pub trait CompiledGraph: Send + Sync {
     ///
     /// # Safety
     /// As for [`Queue::submit`], for every node.
-    unsafe fn submit_to(&self, queue: &dyn Queue) -> Result<()>;
+    unsafe fn submit_to(&self, queue: &dyn Queue) -> Result<Vec<NodeTime>>;
 }
 
 /// A backend's own type behind one of these traits. Each API uses one backend, so another's is a bug.

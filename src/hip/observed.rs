@@ -101,6 +101,11 @@ impl ObservedCall<'_> {
     fn record_effect(&mut self, failed: bool, created: u64) {
         let (observers, _deferred) = (self.observers, Uncancellable::new());
         let (leaks, started) = (observers.leaks.iter(), self.on_device.take());
+        let is_graph = matches!(self.call.effect, Effect::Submits { work: Work::Graph, .. });
+        let inside = if is_graph { observers.graph_kernels.take() } else { Vec::new() };
+        if let Some(summary) = &observers.summary {
+            inside.iter().for_each(|(kernel, _)| summary.note_launch(&kernel.name));
+        }
         match self.call.effect {
             _ if failed => leaks.zip(self.destroyed.take()).for_each(|(leaks, leak)| leaks.restore(leak)),
             Effect::Creates { resource, detail } if created != 0 => {
@@ -117,7 +122,7 @@ impl ObservedCall<'_> {
                 if matches!(work, Work::Copy { is_blocking: true, .. }) && started.marker.has_passed() {
                     let _ = stop.marker.synchronize();
                 }
-                observers.timeline.add(started, stop, work, self.call.kernel_name.clone());
+                observers.timeline.add(started, stop, work, self.call.kernel_name.clone(), inside);
             }
             _ => {}
         }

@@ -7,6 +7,7 @@ mod call;
 pub(crate) mod check;
 pub(crate) mod clock;
 mod fault;
+mod graph;
 mod injection;
 mod kernel_names;
 pub(crate) mod leaks;
@@ -27,6 +28,8 @@ use check::Checks;
 pub use check::prepare_check_report;
 use fault::OnFault;
 pub(crate) use fault::kernel_fault;
+use graph::ReportedKernels;
+pub(crate) use graph::{GraphKernel, TimedKernels, note_graph_kernels};
 pub use injection::Injection;
 use kernel_names::KernelNames;
 use leaks::Leaks;
@@ -56,6 +59,7 @@ pub struct Observers {
     refusal: OnceLock<Error>,
     pub(crate) kernel_names: KernelNames,
     pub(crate) timeline: Timeline,
+    pub(crate) graph_kernels: ReportedKernels,
 }
 
 /// Null until the variables have been read, and `NONE` if they ask for nothing.

@@ -44,8 +44,12 @@ impl Summary {
         }
         drop(calls);
         if let (0, Some(kernel)) = (code, &call.kernel_name) {
-            self.kernels.lock().entry(Arc::clone(kernel)).or_default().count += 1;
+            self.note_launch(kernel);
         }
+    }
+
+    pub fn note_launch(&self, kernel: &Arc<str>) {
+        self.kernels.lock().entry(Arc::clone(kernel)).or_default().count += 1;
     }
 
     pub fn note_device_time(&self, span: &Span) {

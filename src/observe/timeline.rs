@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::{Work, clock};
-use crate::device::Marker;
+use super::graph::Lanes;
+use super::{GraphKernel, TimedKernels, Work, clock};
+use crate::device::{Marker, NodeTime};
 use crate::lifecycle::reentry::InCall;
 use crate::os::sync::Mutex;
 
@@ -45,10 +46,14 @@ struct Pending {
     stop: Arc<dyn Marker>,
     work: Work,
     kernel_name: Option<Arc<str>>,
+    /// Those of a graph.
+    inside: TimedKernels,
 }
 
 struct Track {
     number: u64,
+    /// The numbers of the tracks for a graph's kernels that overlap.
+    branches: Vec<u64>,
     pending: VecDeque<Pending>,
     /// When its latest span ended, or 0.
     busy_until: u64,
@@ -58,6 +63,8 @@ pub struct Span {
     pub device: usize,
     pub stream: u64,
     pub track: u64,
+    /// Which of the stream's tracks that is. Only a graph's kernels are on any but 0.
+    pub branch: usize,
     pub opens_track: bool,
     pub time: Range<u64>,
     pub work: Work,
@@ -93,7 +100,14 @@ impl Timeline {
     }
 
     /// Keeps the work between two markers until it can be [collected](Self::collect).
-    pub fn add(&self, started: Started, stop: TimedMarker, work: Work, kernel_name: Option<Arc<str>>) {
+    pub(crate) fn add(
+        &self,
+        started: Started,
+        stop: TimedMarker,
+        work: Work,
+        kernel_name: Option<Arc<str>>,
+        inside: TimedKernels,
+    ) {
         let State { tracks, tracks_opened, baselines, is_closed } = &mut *self.state.lock();
         if *is_closed && started.is_on_amd {
             self.skipped.fetch_add(1, Relaxed);
@@ -103,10 +117,10 @@ impl Timeline {
         baselines.entry(stop.device).or_insert_with(|| (Arc::clone(&started.marker), started.submitted));
         let track = tracks.entry((stop.device, stop.stream)).or_insert_with(|| {
             *tracks_opened += 1;
-            Track { number: *tracks_opened, pending: VecDeque::new(), busy_until: 0 }
+            Track { number: *tracks_opened, branches: Vec::new(), pending: VecDeque::new(), busy_until: 0 }
         });
-        track.pending.push_back(Pending { started, stop: stop.marker, work, kernel_name });
-        self.pending.fetch_add(1, Relaxed);
+        self.pending.fetch_add(1 + inside.len(), Relaxed);
+        track.pending.push_back(Pending { started, stop: stop.marker, work, kernel_name, inside });
     }
 
     #[inline]
@@ -117,26 +131,49 @@ impl Timeline {
     /// Gives `each` the work that has finished. It never waits, for a device or for another collector.
     pub fn collect(&self, mut each: impl FnMut(Span)) {
         let Some(mut state) = self.state.try_lock() else { return };
-        let State { tracks, baselines, .. } = &mut *state;
+        let State { tracks, tracks_opened, baselines, .. } = &mut *state;
         for (&(device, stream), track) in tracks.iter_mut() {
             while let Some(done) = track.pending.pop_front_if(|pending| pending.stop.has_passed()) {
-                self.pending.fetch_sub(1, Relaxed);
+                self.pending.fetch_sub(1 + done.inside.len(), Relaxed);
                 let Some(time) =
                     baselines.get_mut(&device).and_then(|baseline| done.time(baseline, track.busy_until))
                 else {
-                    self.skipped.fetch_add(1, Relaxed);
+                    self.skipped.fetch_add(1 + done.inside.len() as u64, Relaxed);
                     continue;
                 };
                 let opens_track = std::mem::replace(&mut track.busy_until, time.end) == 0;
+                let (kernels, mut lanes) = (done.kernels_within(&time), Lanes::default());
+                self.skipped.fetch_add((done.inside.len() - kernels.len()) as u64, Relaxed);
+                let (work, kernel_name) = (done.work, done.kernel_name);
                 each(Span {
                     device,
                     stream,
                     track: track.number,
+                    branch: 0,
                     opens_track,
                     time,
-                    work: done.work,
-                    kernel_name: done.kernel_name,
+                    work,
+                    kernel_name,
                 });
+                for (time, GraphKernel { name, work }) in kernels {
+                    let branch = lanes.place(&time);
+                    let opens_track = branch > track.branches.len();
+                    if opens_track {
+                        *tracks_opened += 1;
+                        track.branches.push(*tracks_opened);
+                    }
+                    let track = branch.checked_sub(1).map_or(track.number, |index| track.branches[index]);
+                    each(Span {
+                        device,
+                        stream,
+                        track,
+                        branch,
+                        opens_track,
+                        time,
+                        work,
+                        kernel_name: Some(name),
+                    });
+                }
             }
         }
         if tracks.len() > MAX_IDLE_TRACKS {
@@ -160,9 +197,6 @@ impl Pending {
     /// On the host's clock. The two clocks drift, so no span is let begin before it was submitted, or end
     /// in the future; each correction holds for later spans too.
     fn time(&self, baseline: &mut (Arc<dyn Marker>, u64), track_free: u64) -> Option<Range<u64>> {
-        let nanoseconds = |later: &dyn Marker, earlier: &dyn Marker| {
-            later.milliseconds_since(earlier).ok().map(|time| (f64::from(time) * 1e6) as i64)
-        };
         let marker = &self.started.marker;
         let length = nanoseconds(&*self.stop, &**marker)?.max(0) as u64;
         let reckoned = baseline.1.saturating_add_signed(nanoseconds(&**marker, &*baseline.0)?);
@@ -173,6 +207,25 @@ impl Pending {
         let start = start.max(track_free);
         Some(start..start + length)
     }
+
+    /// A graph's kernels in order of their starts, given the time of the whole.
+    fn kernels_within(&self, whole: &Range<u64>) -> Vec<(Range<u64>, GraphKernel)> {
+        let reached = |marker: &Arc<dyn Marker>| {
+            let since_start = nanoseconds(&**marker, &*self.started.marker)?.max(0) as u64;
+            Some(whole.end.min(whole.start + since_start))
+        };
+        let timed = |(kernel, NodeTime { start, stop, .. }): &(GraphKernel, NodeTime)| {
+            let start = reached(start)?;
+            Some((start..reached(stop)?.max(start), kernel.clone()))
+        };
+        let mut kernels: Vec<_> = self.inside.iter().filter_map(timed).collect();
+        kernels.sort_by_key(|(time, _)| time.start);
+        kernels
+    }
+}
+
+fn nanoseconds(later: &dyn Marker, earlier: &dyn Marker) -> Option<i64> {
+    later.milliseconds_since(earlier).ok().map(|time| (f64::from(time) * 1e6) as i64)
 }
 
 /// Exit handlers run in reverse, so this one comes before those of the vendor's runtime, which is up by now.

@@ -90,6 +90,7 @@ vendor_functions! {
         cuEventCreate(event: *mut Handle, flags: u32);
         cuEventDestroy_v2(event: Handle);
         cuEventRecord(event: Handle, stream: Handle);
+        cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32);
         cuEventQuery(event: Handle);
         cuEventSynchronize(event: Handle);
         cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
@@ -99,6 +100,7 @@ vendor_functions! {
             nodes: *mut *const Handle, count: *mut usize);
         cuStreamEndCapture(stream: Handle, graph: *mut Handle);
         cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64);
+        cuGraphExecEventRecordNodeSetEvent(executable: Handle, node: Handle, event: Handle);
         cuGraphLaunch(executable: Handle, stream: Handle);
         cuGraphExecDestroy(executable: Handle);
         cuGraphDestroy(graph: Handle);

@@ -99,21 +99,27 @@ impl Queue for Stream {
 }
 
 pub fn mark(stream: &TrackedStream, timed: bool) -> Result<Arc<dyn Marker>> {
-    let context = &stream.context;
-    let spare = context.spare_events[usize::from(timed)].lock().pop();
-    // SAFETY: the stream is held, and the event is new or spare.
-    context.ask(|driver| unsafe {
-        let handle = spare.map_or_else(|| driver.new_event(timed), Ok)?;
-        let event = Event { context: Arc::clone(context), handle, timed };
-        stream.count(driver.cuEventRecord(handle, stream.handle))?;
+    // SAFETY: the stream and the event are held.
+    stream.context.ask(|driver| unsafe {
+        let event = Event::unrecorded(&stream.context, driver, timed)?;
+        stream.count(driver.cuEventRecord(event.handle, stream.handle))?;
         Ok(Arc::new(event) as Arc<dyn Marker>)
     })
 }
 
-struct Event {
+pub struct Event {
     context: Arc<Context>,
-    handle: Handle,
+    pub handle: Handle,
     timed: bool,
+}
+
+impl Event {
+    /// A new event or a spare one. The context is current.
+    pub fn unrecorded(context: &Arc<Context>, driver: &Driver, timed: bool) -> Result<Self> {
+        let spare = context.spare_events[usize::from(timed)].lock().pop();
+        let handle = spare.map_or_else(|| driver.new_event(timed), Ok)?;
+        Ok(Self { context: Arc::clone(context), handle, timed })
+    }
 }
 
 impl Marker for Event {

@@ -126,7 +126,8 @@ impl Trace {
             } else {
                 format!("stream {:#x}", span.stream)
             };
-            let name = format!("device {}, {stream}", span.device);
+            let branch = if span.branch == 0 { String::new() } else { format!(", branch {}", span.branch) };
+            let name = format!("device {}, {stream}{branch}", span.device);
             let event = serde_json::json!({"name": "thread_name", "ph": "M", "pid": self.process, "tid": thread, "args": {"name": name}});
             self.writer.lock().0.append(span.time.end, |json| _ = json.raw(event.to_string()));
         }

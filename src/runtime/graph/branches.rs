@@ -3,8 +3,9 @@
 
 use std::sync::Arc;
 
+use super::timer::TimedNodes;
 use crate::backend::cpu::CheckedQueue;
-use crate::device::{Command, Marker, Queue};
+use crate::device::{Command, Marker, NodeTime, Queue};
 use crate::error::Result;
 use crate::runtime::{Operation, Runtime};
 
@@ -13,15 +14,16 @@ impl Runtime {
     pub(super) fn submit_by_branch<'a>(
         &self,
         nodes: impl Iterator<Item = (&'a (Operation, Vec<usize>), Option<Command>)>,
+        timed: &TimedNodes,
         device: usize,
         trunk: &CheckedQueue,
         branches: &mut Vec<Box<dyn Queue>>,
-    ) -> Result<()> {
+    ) -> Result<Vec<NodeTime>> {
         let start = trunk.mark(false)?;
         // For each node, the marker after it, and its branch until another node carries that on.
         let mut ends: Vec<(Arc<dyn Marker>, Option<usize>)> = Vec::new();
-        let mut used = 0;
-        for ((operation, dependencies), command) in nodes {
+        let (mut used, mut times) = (0, Vec::new());
+        for (node, ((operation, dependencies), command)) in nodes.enumerate() {
             let branch = dependencies.iter().find_map(|&earlier| ends[earlier].1.take()).unwrap_or(used);
             if branch == branches.len() {
                 branches.push(self.device(device).queue(0)?);
@@ -33,15 +35,17 @@ impl Runtime {
                 queue.wait(&start)?;
             }
             dependencies.iter().try_for_each(|&earlier| queue.wait(&ends[earlier].0))?;
-            match (operation, command, CheckedQueue::of(queue)) {
+            let submit = || match (operation, command, CheckedQueue::of(queue)) {
                 (Operation::Kernel(call), Some(launch), Some(queue)) => {
                     // SAFETY: a launch names no host memory.
-                    unsafe { queue.submit_from(launch, call.site.clone())? }
+                    unsafe { queue.submit_from(launch, call.site.clone()) }
                 }
-                (_, command, _) => self.submit_node(operation, command, queue)?,
-            }
+                (_, command, _) => self.submit_node(operation, command, queue),
+            };
+            times.extend(timed.time(node, queue, submit)?);
             ends.push((queue.mark(false)?, Some(branch)));
         }
-        ends.iter().filter(|(_, branch)| branch.is_some()).try_for_each(|(end, _)| trunk.wait(end))
+        ends.iter().filter(|(_, branch)| branch.is_some()).try_for_each(|(end, _)| trunk.wait(end))?;
+        Ok(times)
     }
 }

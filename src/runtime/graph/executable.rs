@@ -6,6 +6,7 @@
 use std::sync::{Arc, Weak};
 
 use super::plan::{Flat, Plan, UpdateFailure};
+use super::timer::TimedNodes;
 use crate::backend::cpu::CheckedQueue;
 use crate::device::{Command, CompiledGraph, GraphNode, Marker, Memory, Queue};
 use crate::error::{Result, Status};
@@ -52,6 +53,7 @@ struct Prepared {
     compiled: Option<Arc<dyn CompiledGraph>>,
     /// The memory that the copies and fills named when they were last checked.
     memory: Mutex<Vec<Weak<dyn Memory>>>,
+    timed: TimedNodes,
 }
 
 fn memory_of(commands: &[Option<Command>]) -> impl Iterator<Item = &Arc<dyn Memory>> {
@@ -96,16 +98,19 @@ impl Runtime {
 
         let commands = self.commands_for(&flat)?;
         let memory = Mutex::new(memory_of(&commands).map(Arc::downgrade).collect());
-        let nodes = commands.into_iter().zip(&flat).map(|(command, (_, dependencies))| {
-            // A graph does not keep the program's memory from being freed: each launch checks that it has not been.
-            GraphNode { command: command.map(Command::without_owners), dependencies: dependencies.clone() }
-        });
+        let timed = TimedNodes::of(&flat);
+        let nodes =
+            commands.into_iter().zip(&flat).enumerate().map(|(node, (command, (_, dependencies)))| {
+                // A graph does not keep the program's memory from being freed: each launch checks that it has not been.
+                let command = command.map(Command::without_owners);
+                GraphNode { command, dependencies: dependencies.clone(), is_timed: timed.contains(node) }
+            });
         let nodes: Vec<GraphNode> = nodes.collect();
         let has_events = operations()
             .any(|operation| matches!(operation, Operation::WaitForEvent(_) | Operation::RecordEvent(_)));
         let has_work = nodes.iter().any(|node| node.command.is_some());
         let compiled = if has_work && !has_events { self.device(device).compile(&nodes)? } else { None };
-        Ok(Arc::new(Prepared { flat, compiled, memory }))
+        Ok(Arc::new(Prepared { flat, compiled, memory, timed }))
     }
 
     /// Keeps another thread from freeing a compiled graph's memory between its check and its launch.
@@ -155,13 +160,16 @@ impl Runtime {
             let commands = self.commands_for(&prepared.flat)?;
             return self.submit(stream, WorkKind::Other, |queue| {
                 state.follow_latest_launch(queue)?;
-                let mut nodes = prepared.flat.iter().zip(commands);
-                match CheckedQueue::of(queue) {
-                    Some(trunk) => self.submit_by_branch(nodes, stream.device, trunk, &mut state.branches)?,
-                    None => nodes.try_for_each(|((operation, _), command)| {
-                        self.submit_node(operation, command, queue)
-                    })?,
-                }
+                let (nodes, timed) = (prepared.flat.iter().zip(commands), &prepared.timed);
+                let submit = |(node, ((operation, _), command)): (_, (&(_, _), _))| {
+                    timed.time(node, queue, || self.submit_node(operation, command, queue)).transpose()
+                };
+                timed.report(match CheckedQueue::of(queue) {
+                    Some(trunk) => {
+                        self.submit_by_branch(nodes, timed, stream.device, trunk, &mut state.branches)?
+                    }
+                    None => nodes.enumerate().filter_map(submit).collect::<Result<_>>()?,
+                });
                 state.latest_launch = Some(queue.mark(false)?);
                 Ok(())
             });
@@ -171,7 +179,7 @@ impl Runtime {
             state.follow_latest_launch(queue)?;
             // SAFETY: the allocations are held, freeing one waits for the device, and whoever added a node
             // vouched for its ordinary host memory.
-            unsafe { compiled.submit_to(queue)? };
+            prepared.timed.report(unsafe { compiled.submit_to(queue)? });
             if state.is_revised {
                 state.latest_launch = Some(queue.mark(false)?);
             } else {

@@ -6,6 +6,7 @@ mod edges;
 mod executable;
 mod plan;
 mod store;
+mod timer;
 
 pub(super) use executable::Executable;
 pub use plan::UpdateFailure;
