@@ -1,6 +1,7 @@
 //! What the shared library and the command line are built on. It changes without notice.
 
 use crate::backend;
+pub use crate::backend::Precompiler;
 pub use crate::backend::amd::Dim3;
 pub use crate::backend::amd::layout::{DevicePropR0000, DevicePropR0600};
 pub use crate::backend::candidates as candidate_backends;

@@ -2,6 +2,7 @@
 
 mod hip;
 mod plugin;
+mod precompile;
 mod private;
 #[cfg(test)]
 mod sweep;

@@ -2,11 +2,13 @@
 
 mod bench;
 mod child;
+mod code;
 mod doctor;
 mod environment;
 mod inspect;
 mod library;
 mod output;
+mod precompile;
 mod query;
 mod run;
 
@@ -28,6 +30,8 @@ enum Command {
     Run(run::Arguments),
     /// List the GPU code in an executable, a library, a bundle or a code object
     Inspect(inspect::Arguments),
+    /// Compile the kernels in some files for this machine's NVIDIA GPU, so that their first launches do not wait
+    Precompile(precompile::Arguments),
     /// Say which runtimes and devices can be used, why the others cannot, and what to do next
     Doctor(doctor::Arguments),
     /// Measure what loading, launching and moving data cost on this machine
@@ -46,6 +50,7 @@ fn main() -> ExitCode {
             run::run(&arguments).unwrap_or_else(|failure| report(&failure.error, failure.status))
         }
         Command::Inspect(arguments) => finish(inspect::inspect(&arguments)),
+        Command::Precompile(arguments) => finish(precompile::precompile(&arguments)),
         Command::Doctor(arguments) => doctor::doctor(&arguments).unwrap_or_else(|error| report(&error, 1)),
         Command::Bench(arguments) => finish(bench::bench(&arguments)),
         Command::Measure { part } => finish(bench::serve(&part)),

@@ -90,6 +90,9 @@ fn nvidia_reports_a_gpu_for_the_code_that_it_has() {
     assert_reports("--backend nvidia", "register gfx1100,gfx1030 ask", "gfx1030 32 64")
         .assert_stdout_has(&["Fake GeForce"]);
     assert_reports("--backend nvidia", "register gfx1201 ask", "gfx1201 32 64");
+    assert_reports("--backend nvidia", "ask", "gfx1100 32 64");
+    // The fake GPU has 96 KiB for a block.
+    assert_reports("--backend nvidia --arch gfx950", "ask", "gfx950:sramecc+:xnack- 64 96");
     assert_reports("--backend nvidia --arch gfx1100", "ask", "gfx1100 32 64")
         .assert_stdout_has(&["Fake GeForce"]);
 }

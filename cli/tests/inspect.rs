@@ -39,14 +39,12 @@ fn a_code_object_lists_its_kernels() {
 #[test]
 fn each_generation_is_disassembled_and_said_where_to_run() {
     let listing = |bytes: Vec<u8>| inspect(file_with(&bytes).path()).arg("--disassemble").succeed().stdout;
-    for target in Gpu::names(&|_| true) {
-        let runs = if target.starts_with("gfx103") {
-            "with or without an AMD GPU"
-        } else {
-            "on an AMD GPU or the CPU"
-        };
+    for target in Gpu::names() {
         let listing = listing(prebuilt(&format!("{target}.co")));
-        assert_in_order(&listing, &[runs, "code of lazyhip_add\n", "add_f32", "  s_endpgm\n"]);
+        assert_in_order(
+            &listing,
+            &["with or without an AMD GPU", "code of lazyhip_add\n", "add_f32", "  s_endpgm\n"],
+        );
         assert!(!listing.contains("only on") && !listing.contains("  ; "), "{listing}");
     }
     assert_in_order(&listing(prebuilt("gfx1010.co")), &["only on gfx1010", "not disassembled"]);
@@ -54,15 +52,16 @@ fn each_generation_is_disassembled_and_said_where_to_run() {
 }
 
 #[test]
-fn only_gfx103x_code_is_translated() {
+fn the_code_of_each_generation_is_translated() {
     let translate = |name| inspect(file_with(&prebuilt(name)).path()).arg("--ptx").run();
-    let module = translate("gfx1030.co");
-    assert_eq!(module.code(), Some(0));
-    assert!(module.stdout.starts_with(".version "));
-    assert_in_order(&module.stdout, &[".entry $_lazyhip_add(", "add.rn.f32", "ret;"]);
-    for other in ["gfx90a.co", "sm_60.ptx"].map(translate) {
+    for module in ["gfx1030.co", "gfx1201.co", "gfx90a.co"].map(translate) {
+        assert_eq!(module.code(), Some(0));
+        assert!(module.stdout.starts_with(".version "));
+        assert_in_order(&module.stdout, &[".entry $_lazyhip_add(", "add.rn.f32", "ret;"]);
+    }
+    for other in ["gfx1010.co", "sm_60.ptx"].map(translate) {
         assert_eq!((other.code(), &*other.stdout), (Some(1), ""));
-        assert_in_order(&other.stderr, &["no gfx103x code", "--offload-arch=gfx1030"]);
+        assert_in_order(&other.stderr, &["no code that can be translated", "--offload-arch=gfx1030"]);
     }
 }
 

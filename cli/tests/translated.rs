@@ -12,7 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let mut clang = Toolchain::Clang19.for_program(&["gfx1030"]);
+    let mut clang = Toolchain::Clang19.for_program(&["gfx1030", "gfx1201", "gfx942"]);
     clang.args(["-O1", "-std=c++17", "-I"]).arg(source("tests/support/c"));
     compile("translated", clang.arg(source("cli/tests/programs/translated.hip")).arg("-lamdhip64"))
 });
@@ -29,13 +29,19 @@ impl Machine {
         let mut command = Command::new(env!("CARGO_BIN_EXE_lazyhip"));
         command.env("LD_LIBRARY_PATH", Fake::cuda().unpack().unwrap().with_file_name(""));
         command.env("LAZYHIP_BACKEND", "nvidia").env("XDG_CACHE_HOME", self.0.path());
-        command.current_dir(&self.0).args(arguments);
+        command.env("LAZYHIP_COMPILE_THREADS", "1").current_dir(&self.0).args(arguments);
         command
     }
 
     fn run(&self, flags: &[&str], scenario: &str) -> Command {
         let mut command = self.lazyhip(&["run"]);
         command.args(flags).arg("--").arg(&*PROGRAM).arg(scenario);
+        command
+    }
+
+    fn precompile(&self, flags: &[&str]) -> Command {
+        let mut command = self.lazyhip(&["precompile"]);
+        command.args(flags).arg(&*PROGRAM);
         command
     }
 }
@@ -84,4 +90,82 @@ fn the_kernels_in_a_graph_are_traced_and_summed() {
             assert!(row[0] == launches && (backend == "cpu" || row[1..3] == [time, "ms"]), "{finished}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs clang 19 and HIP"]
+fn no_variant_is_compiled_only_to_be_thrown_away() {
+    Machine::new().run(&[], "nothing_is_compiled_twice").env("FAKE_REGISTERS", "100").succeed();
+}
+
+#[test]
+#[ignore = "needs clang 19 and HIP"]
+fn a_graphs_kernels_and_a_large_kernels_siblings_are_compiled_side_by_side() {
+    for scenario in ["parallel_graph", "siblings"] {
+        let variables = [("LAZYHIP_COMPILE_THREADS", "4"), ("FAKE_COMPILE_MS", "1000")];
+        Machine::new().run(&[], scenario).envs(variables).succeed().assert_prints_only("");
+    }
+}
+
+#[test]
+#[ignore = "needs clang 19 and HIP"]
+fn a_long_wait_says_what_it_is_for() {
+    let finished = Machine::new().run(&[], "graph").env("FAKE_COMPILE_MS", "1700").succeed();
+    finished.assert_stderr_has(&["waiting for NVIDIA's driver to compile kernel ", "`lazyhip precompile`"]);
+    assert_eq!(finished.stderr.lines().count(), 1, "{finished}");
+}
+
+#[test]
+#[ignore = "needs clang 19 and HIP"]
+fn precompiled_kernels_serve_at_once_and_give_way_to_better_ones() {
+    for scenario in ["stand_in_is_replaced", "graph_takes_no_stand_in"] {
+        let machine = Machine::new();
+        machine.precompile(&["--kernel", "tile"]).succeed().assert_stdout_has(&["compiled 1 kernel in"]);
+        let finished = machine.precompile(&["-j", "2"]).succeed();
+        finished.assert_stdout_has(&["compiled 7 kernels in", "found 1 in the cache"]);
+        finished.assert_stderr_has(&["[1/8] ", "[8/8] ", "cached  tiled\n"]);
+        machine.run(&[], scenario).succeed().assert_prints_only("");
+    }
+}
+
+#[test]
+#[ignore = "needs clang 19 and HIP"]
+fn precompile_takes_the_code_for_the_named_gpu() {
+    let machine = Machine::new();
+    machine.precompile(&["--arch", "gfx942"]).succeed();
+    machine.run(&["--arch", "gfx942"], "precompiled").succeed();
+    machine.precompile(&[]).succeed().assert_stdout_has(&["compiled 8 kernels"]);
+}
+
+#[test]
+#[ignore = "needs clang 19 and HIP"]
+fn precompile_says_why_it_cannot() {
+    let machine = Machine::new();
+    fs::write(machine.0.path().join("notes"), "text").unwrap();
+    let blocked = machine.0.path().join("notes").display().to_string();
+    for (flags, (variable, value), reason) in [
+        (&["--kernel", "absent"][..], ("", ""), "no kernel's name contains \"absent\""),
+        (&["notes"], ("", ""), "\"notes\": not an ELF file"),
+        (&["--arch", "gfx1"], ("", ""), "expected one of gfx906"),
+        (&[], ("FAKE_DEVICES", ""), "for an NVIDIA GPU"),
+        (&[], ("FAKE_DEVICES", "sm_61"), "needs sm_70"),
+        (&[], ("LAZYHIP_CACHE_MB", "0"), "LAZYHIP_CACHE_MB is 0"),
+        (&[], ("XDG_CACHE_HOME", &blocked), "cannot take the kernels"),
+    ] {
+        let finished =
+            machine.precompile(flags).envs((!variable.is_empty()).then_some((variable, value))).run();
+        assert_eq!((finished.code(), &*finished.stdout), (Some(1), ""), "{finished}");
+        finished.assert_stderr_has(&[reason]);
+    }
+}
+
+#[test]
+#[ignore = "needs clang 19 and HIP"]
+fn launches_keep_to_the_limits_of_the_reported_gpu() {
+    let machine = Machine::new();
+    machine.run(&["--arch", "gfx942"], "occupancy").succeed();
+    machine.run(&[], "tall_grid").succeed().assert_prints_only("hipSuccess\n");
+    let refused = machine.run(&["--arch", "gfx1201"], "tall_grid").succeed();
+    refused.assert_stdout_has(&["hipErrorInvalidValue"]);
+    refused.assert_stderr_has(&["kernel one: gfx12 code numbers at most 65536 blocks"]);
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use lazyhip_object::bundle::{self, Entry, EntryKind, ImageKind};
+use lazyhip_object::bundle::{self, EntryKind, ImageKind};
 use lazyhip_object::code_object::{Argument, CodeObject, KernelInfo, KernelKind, SymbolKind};
 use lazyhip_object::format::{FormatError, limit};
 use lazyhip_object::target::Target;
 
-use crate::device::{Device, Kernel, KernelTraits, Launch, ManagedVariable, Module};
+use crate::device::{Kernel, KernelTraits, Launch, ManagedVariable, Module};
 use crate::error::{Error, Result, Status};
 use crate::log;
 
@@ -27,10 +27,9 @@ impl From<FormatError> for Error {
     }
 }
 
-/// Loads all that `image` holds for `device`, which reports the GPU `reported`. `nvptx`, where the device has one, is
+/// Loads all that `image` holds for a device that reports the GPU `reported`. `nvptx`, where the device has one, is
 /// preferred to `amd`.
 pub fn load(
-    device: &dyn Device,
     image: &[u8],
     reported: &Target,
     amd: AmdLoader,
@@ -46,7 +45,11 @@ pub fn load(
         ImageKind::CodeObject => {
             let object = CodeObject::copy_of(image)?;
             let target = object.target();
-            return if device.runs(&target) { load_amd(object) } else { Err(no_code(&[target.to_string()])) };
+            return if target.generation().is_some() {
+                load_amd(object)
+            } else {
+                Err(no_code(&[target.to_string()]))
+            };
         }
         _ => return nvptx.ok_or_else(|| no_code(&["NVIDIA GPUs".to_owned()]))?(image),
     }
@@ -54,10 +57,9 @@ pub fn load(
     let (mut parts, mut found) = (Vec::new(), BTreeSet::new());
     for bundle in bundle::bundles_within(image, limit::IMAGE_BYTES) {
         let bundle = bundle?;
-        let runs = |entry: &Entry| matches!(&entry.kind, EntryKind::Amd(target) if device.runs(target));
         if let Some((load, entry)) = nvptx.zip(bundle.nvptx_code()) {
             parts.push(load(entry.bytes)?);
-        } else if let Some(entry) = bundle.executable_code(reported).filter(runs) {
+        } else if let Some(entry) = bundle.executable_code(reported) {
             parts.push(load_amd(CodeObject::copy_of(entry.bytes)?)?);
         } else {
             let foreign = bundle.entries().filter(|entry| entry.kind != EntryKind::Host);
@@ -75,13 +77,11 @@ pub fn load(
 
 /// `found` names the targets that the module does have code for.
 fn no_code(found: &[String], reported: &Target) -> Error {
-    let runs_on_cpu = |id: &String| id.parse().is_ok_and(|target: Target| target.generation().is_some());
-    let other_cure = if found.iter().any(runs_on_cpu) { ", or run it with LAZYHIP_BACKEND=cpu" } else { "" };
     let has_spirv = found.iter().any(|id| id.contains("spirv"));
     let why = if has_spirv { "only AMD's runtime compiles SPIR-V, so " } else { "" };
     let found = if found.is_empty() { "no target".to_owned() } else { found.join(", ") };
     let message = format!(
-        "no code for this device in a module built for {found}: {why}build it with --offload-arch={}{other_cure}",
+        "no code for this device in a module built for {found}: {why}build it with --offload-arch={}",
         reported.processor
     );
     log::notice(format_args!("{message}"));

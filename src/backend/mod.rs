@@ -8,11 +8,13 @@ pub mod cpu;
 mod image;
 mod instance;
 pub mod nvidia;
+mod precompile;
 mod start;
 
 use std::fmt;
 
 pub(crate) use instance::Instance;
+pub use precompile::Precompiler;
 pub(crate) use start::Lazy;
 
 use crate::error::{Result, Status};

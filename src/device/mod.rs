@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 pub use command::{Command, Extent, Fill, HostCall, Launch, Rows, Transfer};
 pub use lazyhip_isa::launch::MAX_BLOCK_THREADS;
+use lazyhip_object::code_object::{self, CodeObject};
 pub use lazyhip_object::gpu::Gpu;
 pub use lazyhip_object::target::Target;
 
@@ -62,12 +63,8 @@ impl MemoryKind {
 pub trait Device: Send + Sync {
     /// Its properties while it reports gfx1030.
     fn properties(&self) -> &Properties;
-    /// Its properties while it reports a GPU whose code it [runs](Self::runs).
-    fn properties_as(&self, gpu: &Gpu) -> Properties {
-        Properties { target: gpu.target, ..self.properties().clone() }
-    }
-    /// Whether its backend runs code for this target.
-    fn runs(&self, target: &Target) -> bool;
+    /// Its properties while it reports another GPU.
+    fn properties_as(&self, gpu: &Gpu) -> Properties;
     /// Why it cannot run AMD's machine code, if it cannot. It may still run PTX.
     fn obstacle_to_amd_code(&self) -> Result<Option<String>> {
         Ok(None)
@@ -86,6 +83,10 @@ pub trait Device: Send + Sync {
     unsafe fn register(&self, range: Range<u64>) -> Result<Arc<dyn Memory>>;
     /// Loads a bundle, a code object, or anything else that the device takes. Code for `reported` is preferred.
     fn load(&self, image: &[u8], reported: &Target) -> Result<Arc<dyn Module>>;
+    /// Compiles a kernel into a cache for later processes, if the device keeps one. Returns whether it had to.
+    fn precompile(&self, _object: &CodeObject, _kernel: &code_object::Kernel) -> Result<bool> {
+        Ok(false)
+    }
     /// A queue that is ordered with no other. Priorities run from -1 (urgent) to 1.
     fn queue(&self, priority: i32) -> Result<Box<dyn Queue>>;
     /// Waits for all that has been submitted, to live queues and to dropped ones.

@@ -24,7 +24,7 @@ pub struct ObservedCall<'a> {
 impl Observers {
     #[inline]
     pub fn call<'a>(&'a self, name: &'static str, arguments: &'a [Argument]) -> ObservedCall<'a> {
-        let call = Call { name, arguments, effect: Effect::None, kernel_name: None };
+        let call = Call { name, arguments, effect: Effect::None, kernel_name: None, is_captured: false };
         ObservedCall { observers: self, call, began: 0, on_device: None, destroyed: None }
     }
 }
@@ -53,6 +53,9 @@ impl ObservedCall<'_> {
                 let kernel = if let Work::Kernel { kernel, .. } = work { Some(kernel) } else { None };
                 self.call.kernel_name = kernel.map(|kernel| observers.kernel_names.get(kernel));
                 self.on_device = self.stamp_start(stream, kernel);
+                self.call.is_captured = self.on_device.is_none()
+                    && kernel.is_some()
+                    && matches!(super::route(self.call.name), Ok(Route::Own(runtime)) if runtime.is_capturing(stream));
             }
             _ => {}
         }

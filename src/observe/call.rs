@@ -111,6 +111,8 @@ pub(crate) struct Call<'a> {
     pub arguments: &'a [Argument],
     pub effect: Effect,
     pub kernel_name: Option<Arc<str>>,
+    /// Whether its work only becomes a node of a graph, whose launches will report it.
+    pub is_captured: bool,
 }
 
 impl Value {

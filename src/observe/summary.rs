@@ -43,7 +43,7 @@ impl Summary {
             totals.bytes = totals.bytes.saturating_add(bytes);
         }
         drop(calls);
-        if let (0, Some(kernel)) = (code, &call.kernel_name) {
+        if let (0, Some(kernel), false) = (code, &call.kernel_name, call.is_captured) {
             self.note_launch(kernel);
         }
     }

@@ -1,5 +1,6 @@
 //! The border with libc and the dynamic loader, in forms that leave the library free to unload.
 
+pub mod helpers;
 pub mod library;
 pub mod loader;
 pub mod memory;

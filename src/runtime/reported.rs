@@ -37,19 +37,19 @@ impl Runtime {
     /// `loading` is the image that needs the answer. It counts if the program has registered no binary.
     pub(super) fn reported_at(&self, device: usize, loading: Option<&[u8]>) -> &Properties {
         let settle = || {
-            let gpu = self.reported.named.unwrap_or_else(|| self.default_gpu(loading));
+            let gpu = self.reported.named.unwrap_or_else(|| Self::default_gpu(loading));
             log::debug(format_args!("the devices report {}", gpu.target));
             Box::new(self.devices.iter().map(|state| state.device.properties_as(&gpu)).collect())
         };
         &self.reported.properties.get_or_init(settle)[device]
     }
 
-    fn default_gpu(&self, loading: Option<&[u8]>) -> Gpu {
+    fn default_gpu(loading: Option<&[u8]>) -> Gpu {
         let mut binaries = registered_targets();
         if binaries.is_empty() {
             binaries.extend(loading.and_then(|image| bundle::targets(|len| image.get(..len)).ok()));
         }
-        Gpu::for_binaries(&binaries, &|target| self.device(0).runs(target))
+        Gpu::for_binaries(&binaries)
     }
 }
 

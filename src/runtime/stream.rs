@@ -119,6 +119,10 @@ impl Runtime {
         Some((stream.device, self.submit(&stream, WorkKind::Marker, mark).ok()?))
     }
 
+    pub(crate) fn is_capturing(&self, handle: Handle) -> bool {
+        matches!(self.capture_info(handle), Ok(Some(_)))
+    }
+
     pub fn query_stream(&self, handle: Handle) -> Result<()> {
         let stream = self.stream(handle)?;
         self.refuse_wait_in_capture(&stream)?;

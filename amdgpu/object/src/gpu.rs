@@ -56,9 +56,9 @@ impl Gpu {
         radeon(0x1036, "AMD Radeon Graphics"),
     ];
 
-    /// The processors of those that `is_wanted` accepts, in the order of their versions.
-    pub fn names(is_wanted: &dyn Fn(&Target) -> bool) -> Vec<String> {
-        let mut targets: Vec<_> = Self::ALL.iter().map(|gpu| gpu.target).filter(is_wanted).collect();
+    /// Their processors, in the order of their versions.
+    pub fn names() -> Vec<String> {
+        let mut targets: Vec<_> = Self::ALL.iter().map(|gpu| gpu.target).collect();
         targets.sort_by_key(Target::version);
         targets.iter().map(|target| target.processor.to_string()).collect()
     }
@@ -74,13 +74,14 @@ impl Gpu {
         code.runs_on(&target).then_some(Self { target, ..self })
     }
 
-    /// The GPU to report to a program whose binaries have code for these targets, of those that `can_run` accepts:
+    /// The GPU to report to a program whose binaries have code for these targets:
     /// the one that the most binaries were built for, and the first in [`Gpu::ALL`] on a tie.
-    pub fn for_binaries(binaries: &[Vec<Target>], can_run: &dyn Fn(&Target) -> bool) -> Self {
-        if binaries.is_empty() && can_run(&Self::GFX1100.target) {
+    pub fn for_binaries(binaries: &[Vec<Target>]) -> Self {
+        if binaries.is_empty() {
             // Such a program compiles as it runs, and Triton for one has dropped gfx1030.
             return Self::GFX1100;
         }
+        let can_run = |code: &Target| code.generation().is_some();
         let codes = || binaries.iter().flatten().filter(|code| can_run(code));
         let variants =
             |&gpu: &Self| [gpu].into_iter().chain(codes().filter_map(move |code| gpu.suiting(code)));
@@ -92,7 +93,7 @@ impl Gpu {
                 binaries.iter().filter(|codes| codes.iter().any(fits)).count()
             })
         };
-        let candidates = Self::ALL.iter().filter(|gpu| can_run(&gpu.target)).flat_map(variants);
+        let candidates = Self::ALL.iter().flat_map(variants);
         candidates.min_by_key(|gpu| Reverse(score(gpu))).unwrap_or(Self::GFX1030)
     }
 }
@@ -171,7 +172,7 @@ impl FromStr for Gpu {
 impl fmt::Display for UnknownGpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Name => write!(f, "one of {}", Gpu::names(&|_| true).join(", ")),
+            Self::Name => write!(f, "one of {}", Gpu::names().join(", ")),
             Self::Features(Gpu { target, .. }) if target.xnack.is_none() => {
                 write!(f, "{target}, which has no features to set")
             }
@@ -202,9 +203,9 @@ mod tests {
         }
     }
 
-    fn default_for(binaries: &[&str], can_run: &dyn Fn(&Target) -> bool) -> String {
+    fn default_for(binaries: &[&str]) -> String {
         let targets = |ids: &&str| ids.split_whitespace().map(|id| id.parse().unwrap()).collect();
-        Gpu::for_binaries(&binaries.iter().map(targets).collect::<Vec<_>>(), can_run).target.to_string()
+        Gpu::for_binaries(&binaries.iter().map(targets).collect::<Vec<_>>()).target.to_string()
     }
 
     #[test]
@@ -222,14 +223,7 @@ mod tests {
             // They share no target, but two of them share a wave size.
             (&["gfx1030", "gfx90a", "gfx950"], "gfx90a:sramecc+:xnack-"),
         ] {
-            assert_eq!(default_for(binaries, &|code| code.version()[0] > 8), reported, "{binaries:?}");
-        }
-    }
-
-    #[test]
-    fn the_default_is_one_that_the_device_runs() {
-        for binaries in [&[][..], &["gfx942"], &["gfx1030 gfx942", "gfx942"]] {
-            assert_eq!(default_for(binaries, &|code| code.version()[0] == 10), "gfx1030");
+            assert_eq!(default_for(binaries), reported, "{binaries:?}");
         }
     }
 

@@ -33,7 +33,6 @@ pub use shared_memory::{Bounds, shared_allocation};
 use lazyhip_isa::WaveSize;
 use lazyhip_isa::launch::{self, InitialState, Unrunnable};
 use lazyhip_object::code_object::{CodeObject, Hidden, Kernel};
-use lazyhip_object::target::Target;
 use memory_model::MemoryModel;
 
 const WAVE_SIZES: &[WaveSize] = &[WaveSize::Wave32, WaveSize::Wave64];
@@ -130,11 +129,6 @@ impl fmt::Display for Untranslatable {
 }
 
 impl std::error::Error for Untranslatable {}
-
-/// Whether code for this target is translated at all.
-pub fn translates(target: &Target) -> bool {
-    target.generation().is_some()
-}
 
 pub fn translate(
     object: &CodeObject,

@@ -123,7 +123,7 @@ fn examine(arguments: &Arguments) -> anyhow::Result<Report> {
         amd: Amd { runtimes: runtimes::survey(limit)?, access: access::examine("/".as_ref()) },
         nvidia: probe::run(Subject::Backend(Backend::Nvidia), limit)?,
         cpu: probe::run(Subject::Backend(Backend::Cpu), limit)?,
-        targets: Targets { nvidia: Gpu::names(&lazyhip_ptx::translates), cpu: Gpu::names(&|_| true) },
+        targets: Targets { nvidia: Gpu::names(), cpu: Gpu::names() },
         choices: Vec::new(),
         programs,
         findings: Vec::new(),

@@ -5,16 +5,17 @@ mod disassembly;
 mod translation;
 
 use std::fmt::Display;
-use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use lazyhip::internal::observe::{counted, printable};
 use lazyhip_object::bundle::{self, Bundle, EntryKind, ImageKind};
 use lazyhip_object::code_object::{CodeObject, demangle};
+use lazyhip_object::gpu::Gpu;
 use lazyhip_object::target::Target;
-use memmap2::Mmap;
+
+use crate::code::{device_code, read};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,35 +26,31 @@ pub struct Arguments {
     #[arg(long)]
     disassemble: bool,
 
-    /// Print only the PTX that the gfx103x code is translated to on NVIDIA, as one module
+    /// Print only the PTX that the code is translated to on NVIDIA, as one module
     #[arg(long, conflicts_with = "disassemble")]
     ptx: bool,
+
+    /// With --ptx, take the code that would run while this GPU is reported [default: one that the file has code for]
+    #[arg(long, requires = "ptx", value_name = "TARGET", value_parser = parse_gpu)]
+    arch: Option<Gpu>,
+}
+
+fn parse_gpu(id: &str) -> Result<Gpu, String> {
+    id.parse().map_err(|expected| format!("expected {expected}"))
 }
 
 pub fn inspect(arguments: &Arguments) -> anyhow::Result<()> {
     let mut report = Report { out: BufWriter::new(io::stdout().lock()), arguments, unreadable: 0 };
     let outcome = read(&arguments.file).and_then(|bytes| {
         let code = device_code(&bytes)?;
-        if arguments.ptx { translation::print(&mut report.out, code) } else { report.file(code) }
+        if arguments.ptx {
+            translation::print(&mut report.out, code, arguments.arch)
+        } else {
+            report.file(code)
+        }
     });
     report.out.flush()?;
     outcome.with_context(|| format!("{:?}", arguments.file))
-}
-
-fn read(path: &Path) -> anyhow::Result<Mmap> {
-    // A device or a pipe might never end.
-    ensure!(fs::metadata(path)?.is_file(), "not a regular file");
-    // SAFETY: as with any tool that maps its input, the file is not to be rewritten meanwhile.
-    Ok(unsafe { Mmap::map(&File::open(path)?) }?)
-}
-
-/// The file itself or, in a program or library, the section that holds its bundles.
-fn device_code(bytes: &[u8]) -> anyhow::Result<&[u8]> {
-    if ImageKind::of(bytes).is_some() {
-        return Ok(bytes);
-    }
-    ensure!(bytes.starts_with(&object::elf::ELFMAG), "not an ELF file, an offload bundle or a code object");
-    bundle::fatbin_section(bytes)?.context("no HIP code: there is no .hip_fatbin section")
 }
 
 struct Report<'a, W> {
@@ -126,6 +123,6 @@ impl<W: Write> Report<'_, W> {
 }
 
 /// A symbol as its author wrote it.
-fn readable(name: &str) -> String {
+pub fn readable(name: &str) -> String {
     printable(&demangle(name)).into_owned()
 }

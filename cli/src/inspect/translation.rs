@@ -1,34 +1,26 @@
-//! `--ptx`: the translation of every gfx103x kernel, as it is made for the usual launch.
+//! `--ptx`: the translation of every kernel, as it is made for the usual launch.
 
 use std::io::Write;
 
 use anyhow::ensure;
 use lazyhip::internal::observe::counted;
-use lazyhip_object::bundle::{self, ImageKind};
-use lazyhip_object::code_object::CodeObject;
+use lazyhip_object::gpu::Gpu;
 use lazyhip_object::target::Target;
 use lazyhip_ptx::{self as ptx, Options};
 
 use super::readable;
+use crate::code;
 
-pub fn print(out: &mut impl Write, code: &[u8]) -> anyhow::Result<()> {
-    let mut objects = Vec::new();
-    match ImageKind::of(code) {
-        Some(ImageKind::CodeObject) => objects.push(CodeObject::parse(code.to_vec())?),
-        Some(ImageKind::Bundle) | None => {
-            for bundle in bundle::bundles(code) {
-                objects.extend(
-                    bundle?
-                        .executable_code(&Target::DEFAULT)
-                        .map(|entry| CodeObject::parse(entry.bytes.to_vec()))
-                        .transpose()?,
-                );
-            }
-        }
-        Some(_) => {}
-    }
-    objects.retain(|object| ptx::translates(&object.target()));
-    ensure!(!objects.is_empty(), "no gfx103x code to translate: add --offload-arch={}", Target::DEFAULT);
+pub fn print(out: &mut impl Write, image: &[u8], named: Option<Gpu>) -> anyhow::Result<()> {
+    let (mut targets, mut objects) = (Vec::new(), Vec::new());
+    code::note_targets(image, &mut targets)?;
+    let gpu = named.unwrap_or_else(|| Gpu::for_binaries(&targets));
+    code::for_each_executable(image, &gpu.target, |_, object, _| objects.push(object))?;
+    ensure!(
+        !objects.is_empty(),
+        "no code that can be translated: add a target such as --offload-arch={}",
+        Target::DEFAULT
+    );
 
     let kernels =
         objects.iter().flat_map(|object| object.kernels().iter().map(move |kernel| (object, kernel)));

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <hip/hip_runtime.h>
 
+#include <unistd.h>
+
 #include <cstring>
 #include <map>
 #include <set>
@@ -17,6 +19,26 @@ static unsigned *words;
 
 extern "C" __global__ void one(unsigned *out) { out[threadIdx.x] = 1; }
 extern "C" __global__ void two(unsigned *out) { out[threadIdx.x] = 2; }
+
+extern "C" __global__ void aligned(uint4 *out) { out[threadIdx.x] = {1, 2, 3, 4}; }
+
+// Only a launch's bounds prove that its accesses lie within the tile.
+extern "C" __global__ void tiled(unsigned *out) {
+    __shared__ unsigned tile[128];
+    tile[threadIdx.x] = out[threadIdx.x];
+    __syncthreads();
+    out[threadIdx.x] = tile[threadIdx.x ^ 1];
+}
+
+// Of so many KiB of code, most of which translates to nothing.
+#define LARGE(name, kibibytes, lines)                                                                  \
+    extern "C" __global__ void name(unsigned *out) {                                                   \
+        asm volatile(".rept " #kibibytes " * 256\ns_nop 0\n.endr");                                    \
+        _Pragma("unroll") for (unsigned line = 0; line < lines; line++) out[line * threadIdx.x] = line; \
+    }
+LARGE(large, 40, 64)
+LARGE(sibling, 12, 4)
+LARGE(larger, 48, 4)
 
 // Where the hidden pointer to the grid's description lies, counted in pointers from the hidden arguments' start.
 constexpr int GRID_POINTER = 11;
@@ -89,10 +111,75 @@ static void grid_descriptions() {
     EQUAL(addresses.size(), 5u);
 }
 
+static unsigned compiled() { return ask_driver<unsigned>("fake_linked"); }
+static bool latest_has(const char *text) { return strstr(ask_driver<const char *>("fake_latest_ptx"), text); }
+static bool latest_checks_bounds() { return latest_has("%dynamic_smem_size"); }
+
+static void nothing_is_compiled_twice() {
+    aligned<<<1, 32>>>((uint4 *)(words + 1));
+    EQUAL(compiled(), 1u);
+    aligned<<<1, 32>>>((uint4 *)words);
+    EQUAL(compiled(), 2u);
+    large<<<1, 1024>>>(words);
+    CHECK(latest_has(".maxnreg 64"));
+    EQUAL(compiled(), 3u);
+}
+
+static void siblings() {
+    large<<<1, 1024>>>(words);
+    EQUAL(compiled(), 2u);
+    EQUAL(ask_driver<unsigned>("fake_most_linked_at_once"), 2u);
+    sibling<<<1, 64>>>(words);
+    EQUAL(compiled(), 2u);
+}
+
+static void parallel_graph() {
+    graph();
+    EQUAL(compiled(), 2u);
+    EQUAL(ask_driver<unsigned>("fake_most_linked_at_once"), 2u);
+}
+
+static void precompiled() {
+    one<<<1, 64>>>(words);
+    large<<<1, 1024>>>(words);
+    larger<<<1, 64>>>(words);
+    for (int launch = 0; launch < 10; launch++) tiled<<<1, 128>>>(words);
+    CHECK(latest_checks_bounds());
+    EQUAL(compiled(), 0u);
+}
+
+static void stand_in_is_replaced() {
+    for (precompiled(); latest_checks_bounds(); usleep(1000)) tiled<<<1, 128>>>(words);
+    EQUAL(compiled(), 1u);
+    tiled<<<1, 256>>>(words);
+    CHECK(latest_checks_bounds());
+}
+
+static void graph_takes_no_stand_in() {
+    precompiled();
+    OK(hipGraphLaunch(captured([](hipStream_t stream) { tiled<<<1, 128, 0, stream>>>(words); }), nullptr));
+    CHECK(!latest_checks_bounds());
+}
+
+static void occupancy() {
+    int blocks;
+    OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, one, 256, 0));
+    EQUAL(blocks, 2048 / 256);
+}
+
+static void tall_grid() {
+    one<<<dim3(1, 65536), 32>>>(words);
+    OK(hipGetLastError());
+    one<<<dim3(1, 65537), 32>>>(words);
+    puts(hipGetErrorName(hipGetLastError()));
+}
+
 int main(int count, char **names) {
     const std::map<std::string, void (*)()> scenarios = {
-        {"graph", graph},
-        {"grid_descriptions", grid_descriptions},
+#define SCENARIO(name) {#name, name}
+        SCENARIO(graph),       SCENARIO(graph_takes_no_stand_in),   SCENARIO(grid_descriptions), SCENARIO(occupancy),
+        SCENARIO(precompiled), SCENARIO(nothing_is_compiled_twice), SCENARIO(parallel_graph),    SCENARIO(siblings),
+        SCENARIO(tall_grid),   SCENARIO(stand_in_is_replaced),
     };
     OK(hipMalloc(&words, 1 << 16));
     for (int index = 1; index < count; index++) scenarios.at(names[index])();

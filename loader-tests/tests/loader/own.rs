@@ -40,7 +40,7 @@ fn the_embedded_kernels_run_as_each_gpu() {
     let run = |target: &str, scenario| {
         loader().args(["--arch", target, "--scenario", scenario]).env("LAZYHIP_BACKEND", "cpu").succeed()
     };
-    for target in Gpu::names(&|_| true) {
+    for target in Gpu::names() {
         run(&target, "close").assert_output_has(&["1 passed"]);
     }
     run(" GFX90A:xnack+", "main").assert_output_has(&["as AMD Instinct MI210 (gfx90a:sramecc+:xnack+, "]);

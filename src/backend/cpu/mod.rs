@@ -124,10 +124,6 @@ impl Device for Cpu {
         }
     }
 
-    fn runs(&self, target: &Target) -> bool {
-        target.generation().is_some()
-    }
-
     fn free_memory(&self) -> Result<u64> {
         Ok(self.heap.free())
     }
@@ -148,7 +144,7 @@ impl Device for Cpu {
     }
 
     fn load(&self, image: &[u8], reported: &Target) -> Result<Arc<dyn Module>> {
-        image::load(self, image, reported, &|object| module::load(object, &self.heap), None)
+        image::load(image, reported, &|object| module::load(object, &self.heap), None)
     }
 
     fn queue(&self, _priority: i32) -> Result<Box<dyn Queue>> {

@@ -105,6 +105,10 @@ impl Activity {
         Ok(stream)
     }
 
+    pub fn is_idle(&self) -> bool {
+        !self.streams.lock().iter().any(|stream| stream.has_had_work() && stream.is_busy())
+    }
+
     pub fn busy_streams(&self) -> Vec<Arc<TrackedStream>> {
         self.streams.lock().iter().filter(|stream| stream.is_busy()).cloned().collect()
     }
@@ -138,9 +142,7 @@ impl Activity {
     pub fn sweep(&self) {
         // Taken before the streams are asked: whatever is retired meanwhile may belong to later work.
         let mut retired = self.retired.take();
-        if !retired.is_empty()
-            && self.streams.lock().iter().any(|stream| stream.has_had_work() && stream.is_busy())
-        {
+        if !retired.is_empty() && !self.is_idle() {
             self.retired.lock().append(&mut retired);
         }
     }

@@ -22,8 +22,13 @@ fn translated(launch: &Launch) -> Option<&translated::Kernel> {
     (&*launch.kernel as &dyn Any).downcast_ref()
 }
 
+pub fn translated_launch(command: &Command) -> Option<(&translated::Kernel, &Launch)> {
+    let Command::Launch(launch) = command else { return None };
+    Some((translated(launch)?, launch))
+}
+
 pub fn can_be_captured(command: &Command) -> bool {
-    !matches!(command, Command::Launch(launch) if translated(launch).is_some_and(translated::Kernel::is_synchronous))
+    translated_launch(command).is_none_or(|(kernel, _)| !kernel.is_synchronous())
 }
 
 /// # Safety

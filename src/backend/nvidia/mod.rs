@@ -19,23 +19,26 @@ use std::sync::Arc;
 use activity::Activity;
 use context::Context;
 use driver::Driver;
+use lazyhip_object::code_object::{self, CodeObject};
 use once_cell::race::OnceBox;
 use translated::Platform;
 pub use translated::check_variables;
 
 use super::image;
 use crate::device::{
-    CompiledGraph, Device, GraphNode, Memory, MemoryKind, Module, Properties, Queue, Target,
+    self, CompiledGraph, Device, GraphNode, Memory, MemoryKind, Module, Properties, Queue, Target,
 };
 use crate::error::{Result, Status};
 use crate::lifecycle::ExitGuard;
 use crate::os::text_in;
-use crate::{config, log, observe};
+use crate::{log, observe};
 
 struct Gpu {
     driver: Arc<Driver>,
     device: i32,
     properties: Properties,
+    /// The most that a block can have. Programs size their tiles by what an AMD GPU offers, so they are told no more.
+    max_shared_bytes: u32,
     /// A context takes a tenth of a second and hundreds of megabytes, so only a GPU that is used gets one.
     activity: OnceBox<Arc<Activity>>,
     platform: OnceBox<Arc<Platform>>,
@@ -47,14 +50,6 @@ const MIN_DRIVER_VERSION: i32 = 11_070;
 
 /// Starts the driver and lists its GPUs, of which there is at least one.
 pub(super) fn devices() -> Result<Vec<Arc<dyn Device>>> {
-    if let Some(named) = config::named_gpu()?.filter(|named| !lazyhip_ptx::translates(&named.target)) {
-        let reason =
-            format!("LAZYHIP_ARCH names {}, and only gfx103x code is translated", named.target.processor);
-        if super::candidates()? == [super::Backend::Nvidia] {
-            log::notice(format_args!("{reason}"));
-        }
-        return Err(Status::NoDevice.because(reason));
-    }
     let driver = Arc::new(observe::span("start-up", "nvidia: start the driver", Driver::start)?);
     ExitGuard::NvidiaDriver.call(|| Ok(list(&driver)?.into_iter().map(|gpu| Arc::new(gpu) as _).collect()))
 }
@@ -68,16 +63,25 @@ fn list(driver: &Arc<Driver>) -> Result<Vec<Gpu>> {
         let mut device = 0;
         // SAFETY: the only pointer is to a local.
         unsafe { driver.cuDeviceGet(&mut device, ordinal)? };
-        let properties = describe(driver, device)?;
+        let own = describe(driver, device)?;
         Ok(Gpu {
             driver: Arc::clone(driver),
             device,
-            properties,
+            properties: as_target(&own, Target::DEFAULT, own.shared_bytes_per_block),
+            max_shared_bytes: own.shared_bytes_per_block,
             activity: OnceBox::new(),
             platform: OnceBox::new(),
         })
     };
     (0..count).map(open).collect()
+}
+
+fn as_target(properties: &Properties, target: Target, max_shared_bytes: u32) -> Properties {
+    Properties {
+        target,
+        shared_bytes_per_block: max_shared_bytes.min(target.shared_bytes()),
+        ..properties.clone()
+    }
 }
 
 /// The numbers are those of `CUdevice_attribute`.
@@ -102,8 +106,7 @@ fn describe(driver: &Driver, device: i32) -> Result<Properties> {
         multiprocessors: attribute(16)?,
         threads_per_multiprocessor: attribute(39)?,
         blocks_per_multiprocessor: attribute(106)?,
-        // Programs size their tiles by what gfx1030 offers, so a GPU that has more does not say so.
-        shared_bytes_per_block: attribute(97)?.min(Target::DEFAULT.shared_bytes()),
+        shared_bytes_per_block: attribute(97)?,
         shared_bytes_per_multiprocessor: attribute(81)?,
         clock_khz: attribute(13)?,
         memory_clock_khz: attribute(36)?,
@@ -150,7 +153,7 @@ impl Gpu {
                 log::notice(format_args!("{obstacle}"));
                 return Err(Status::NoBinaryForGpu.because(obstacle));
             }
-            Ok(Box::new(Arc::new(Platform::new(self.activity()?, &self.properties)?)))
+            Ok(Box::new(Arc::new(Platform::new(self.activity()?, &self.properties, self.max_shared_bytes)?)))
         })
     }
 }
@@ -160,8 +163,8 @@ impl Device for Gpu {
         &self.properties
     }
 
-    fn runs(&self, target: &Target) -> bool {
-        lazyhip_ptx::translates(target)
+    fn properties_as(&self, gpu: &device::Gpu) -> Properties {
+        as_target(&self.properties, gpu.target, self.max_shared_bytes)
     }
 
     fn obstacle_to_amd_code(&self) -> Result<Option<String>> {
@@ -186,12 +189,15 @@ impl Device for Gpu {
         // A program that always unloads while its kernel runs would otherwise keep every module.
         activity.sweep();
         image::load(
-            self,
             image,
             reported,
             &|object| translated::load(self.platform()?, object),
             Some(&|code| module::load(activity, code, self.properties.shared_bytes_per_block)),
         )
+    }
+
+    fn precompile(&self, object: &CodeObject, kernel: &code_object::Kernel) -> Result<bool> {
+        self.platform()?.precompile(object, kernel)
     }
 
     fn queue(&self, priority: i32) -> Result<Box<dyn Queue>> {
@@ -205,6 +211,10 @@ impl Device for Gpu {
     fn compile(&self, nodes: &[GraphNode]) -> Result<Option<Arc<dyn CompiledGraph>>> {
         if !nodes.iter().filter_map(|node| node.command.as_ref()).all(enqueue::can_be_captured) {
             return Ok(None);
+        }
+        if let Some(platform) = self.platform.get() {
+            platform
+                .prepare(nodes.iter().filter_map(|node| enqueue::translated_launch(node.command.as_ref()?)));
         }
         Ok(Some(Arc::new(graph::Graph::compile(self.activity()?, nodes)?)))
     }

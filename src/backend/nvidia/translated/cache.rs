@@ -7,15 +7,18 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
-use crate::error::Result;
+use crate::error::{Result, Status};
 use crate::{config, log, os};
 
 const LIMIT_VARIABLE: &str = "LAZYHIP_CACHE_MB";
 const DEFAULT_MEGABYTES: u64 = 512;
+/// Eviction reads the whole folder, so a process does it again only once it has written this share of the limit.
+const WRITES_PER_LIMIT: u64 = 64;
 const EXTENSION: &str = "kernel";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +40,8 @@ impl Key {
 pub struct Cache {
     folder: PathBuf,
     limit: u64,
+    /// The bytes that this process has put in.
+    written: AtomicU64,
 }
 
 impl Cache {
@@ -45,7 +50,7 @@ impl Cache {
         let limit = config::mebibytes(LIMIT_VARIABLE, DEFAULT_MEGABYTES)?;
         let absolute = |name| config::variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let root = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-        let cache = |root: PathBuf| Self { folder: root.join("lazyhip/nvidia"), limit };
+        let cache = |root: PathBuf| Self { folder: root.join("lazyhip/nvidia"), limit, written: 0.into() };
         Ok(root.filter(|_| limit > 0).map(cache))
     }
 
@@ -86,9 +91,24 @@ impl Cache {
     }
 
     pub fn put(&self, key: &Key, binary: &[u8]) {
-        if let Err(error) = self.write(key, binary).and_then(|()| self.trim()) {
+        if let Err(error) = self.write(key, binary) {
             log::debug(format_args!("nvidia: the cache in {:?} is of no use: {error}", self.folder));
         }
+    }
+
+    /// As [`put`](Self::put), for an entry that is of no use unless it lasts.
+    pub fn add(&self, key: &Key, binary: &[u8]) -> Result<()> {
+        let refuse = |reason: &dyn std::fmt::Display| {
+            Status::Configuration
+                .because(format!("the cache in {:?} cannot take the kernels: {reason}", self.folder))
+        };
+        if self.written.load(Relaxed).saturating_add(binary.len() as u64) > self.limit {
+            return Err(refuse(&format_args!(
+                "they need more than {} MiB; raise {LIMIT_VARIABLE}",
+                self.limit >> 20
+            )));
+        }
+        self.write(key, binary).map_err(|error| refuse(&error))
     }
 
     fn write(&self, key: &Key, binary: &[u8]) -> io::Result<()> {
@@ -101,7 +121,14 @@ impl Cache {
         let temporary = self.path(key, &format!("-{}-{:x}", std::process::id(), os::thread::current()));
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(&temporary)?;
         let placed = file.write_all(&entry).and_then(|()| fs::rename(&temporary, self.path(key, "")));
-        placed.inspect_err(|_| _ = fs::remove_file(&temporary))
+        placed.inspect_err(|_| _ = fs::remove_file(&temporary))?;
+        let (before, step) =
+            (self.written.fetch_add(entry.len() as u64, Relaxed), self.limit.div_ceil(WRITES_PER_LIMIT));
+        if before == 0 || before / step != (before + entry.len() as u64) / step {
+            self.trim()
+        } else {
+            Ok(())
+        }
     }
 
     /// Evicts the least recently used entries, and eventually the temporary files of killed processes.
@@ -141,7 +168,7 @@ mod tests {
     fn cache(limit: u64) -> (tempfile::TempDir, Cache) {
         let home = tempfile::tempdir().unwrap();
         let folder = home.path().join("new/folder");
-        (home, Cache { folder, limit })
+        (home, Cache { folder, limit, written: 0.into() })
     }
 
     #[test]

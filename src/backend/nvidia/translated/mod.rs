@@ -7,19 +7,23 @@ mod control_pages;
 mod heap;
 mod kernel;
 mod plan;
+mod precompile;
 mod preload;
 mod print_buffer;
 mod services;
+mod source;
 mod spinning;
+mod stand_in;
 mod variant;
+mod variants;
+mod wait_notice;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use control_pages::ControlPages;
 pub use kernel::Kernel;
-use lazyhip_isa::{Isa, WaveSize};
 use lazyhip_object::code_object::{self, CodeObject};
 use once_cell::race::OnceBox;
 
@@ -27,7 +31,7 @@ use super::activity::Activity;
 use super::driver::{Driver, Handle};
 use super::memory;
 use crate::backend::image::not_found;
-use crate::device::{self, Memory, MemoryKind, Properties};
+use crate::device::{self, Launch, Memory, MemoryKind, Properties};
 use crate::error::Result;
 use crate::os::memory::Mapping;
 use crate::os::sync::Mutex;
@@ -35,8 +39,11 @@ use compiler::Compiler;
 use preload::Preloader;
 use print_buffer::PrintBuffers;
 use services::Services;
+use source::Source;
 use spinning::SpinningKernels;
+use stand_in::StandIns;
 use variant::Variant;
+use variants::IfMissing;
 
 /// Code objects are linked to be loaded on a page boundary.
 const IMAGE_ALIGNMENT: u64 = 4096;
@@ -45,6 +52,7 @@ const WARP_THREADS: u32 = 32;
 
 pub fn check_variables() -> Result<()> {
     Preloader::new()?;
+    compiler::named_threads()?;
     cache::Cache::of_user().map(drop)
 }
 
@@ -57,23 +65,42 @@ pub struct Platform {
     print_buffers: PrintBuffers,
     preloader: Preloader,
     spinning: SpinningKernels,
+    stand_ins: StandIns,
     resident_waves: u32,
-    shared_bytes_per_block: u32,
+    threads_per_multiprocessor: u32,
 }
 
 impl Platform {
-    pub fn new(activity: &Arc<Activity>, properties: &Properties) -> Result<Self> {
+    pub fn new(activity: &Arc<Activity>, properties: &Properties, max_shared_bytes: u32) -> Result<Self> {
         Ok(Self {
             activity: Arc::clone(activity),
-            compiler: Compiler::new(activity, properties)?,
+            compiler: Compiler::new(activity, properties, max_shared_bytes)?,
             control_pages: ControlPages::new(&activity.context)?,
             services: OnceBox::new(),
             print_buffers: PrintBuffers::default(),
             preloader: Preloader::new()?,
             spinning: SpinningKernels::new(activity),
+            stand_ins: StandIns::new(),
             resident_waves: properties.multiprocessors * properties.threads_per_multiprocessor / WARP_THREADS,
-            shared_bytes_per_block: properties.shared_bytes_per_block,
+            threads_per_multiprocessor: properties.threads_per_multiprocessor,
         })
+    }
+
+    /// Returns whether it had to be compiled.
+    pub fn precompile(&self, object: &CodeObject, kernel: &code_object::Kernel) -> Result<bool> {
+        precompile::precompile(Source { compiler: &self.compiler, object, kernel })
+    }
+
+    /// Loads the variants that suit a graph's launches best, several kernels at a time. A graph keeps the variants
+    /// that it captures, so it is not to make do with stand-ins. What fails here fails again in the capture.
+    pub fn prepare<'a>(&self, launches: impl Iterator<Item = (&'a Kernel, &'a Launch)>) {
+        let mut missing: Vec<_> =
+            launches.filter(|(kernel, launch)| !kernel.prepare(launch, IfMissing::Fail)).collect();
+        missing.sort_by_key(|&(kernel, _)| std::ptr::from_ref(kernel));
+        let by_kernel: Vec<_> = missing.chunk_by(|one, next| std::ptr::eq(one.0, next.0)).collect();
+        self.compiler.for_each(&by_kernel, |launches| {
+            launches.iter().all(|(kernel, launch)| kernel.prepare(launch, IfMissing::LoadUnlessBlocked));
+        });
     }
 
     /// Starts the device services when a kernel first has a hidden argument that needs them.
@@ -95,11 +122,21 @@ struct Image {
     address: u64,
     /// The preloaded generic variants, by their kernel's index in the code object.
     generic_variants: Mutex<BTreeMap<usize, Arc<Variant>>>,
+    /// The entries of the kernels that have been translated, which need no precompiling.
+    translated: Mutex<BTreeSet<u64>>,
 }
 
 impl Image {
-    fn wave_size(&self, kernel: &code_object::Kernel) -> WaveSize {
-        Isa::of_kernel(&self.object, kernel).map_or(WaveSize::Wave32, |isa| isa.wave_size)
+    fn source(&self, index: usize) -> Source<'_> {
+        Source {
+            compiler: &self.platform.compiler,
+            object: &self.object,
+            kernel: &self.object.kernels()[index],
+        }
+    }
+
+    fn sources(&self) -> impl Iterator<Item = Source<'_>> {
+        (0..self.object.kernels().len()).map(|index| self.source(index))
     }
 }
 
@@ -134,6 +171,7 @@ pub fn load(platform: &Arc<Platform>, object: CodeObject) -> Result<Arc<dyn devi
         memory,
         address,
         generic_variants: Mutex::default(),
+        translated: Mutex::default(),
     });
     platform.preloader.register(&image);
     Ok(Arc::new(Module { image, kernels: Mutex::default() }))

@@ -54,8 +54,7 @@ impl Plan {
             return false;
         }
         self.parameters[..launch.arguments.len()].copy_from_slice(&launch.arguments);
-        ptx::common_alignment(&self.parameters, &self.variant.pointers)
-            == self.variant.options.pointer_alignment
+        self.variant.has_alignment_of(&self.parameters)
     }
 
     pub fn stack_limit(&self) -> u32 {
@@ -108,7 +107,9 @@ mod tests {
         let (options, compiled) = (ptx::Options::default(), Arc::clone(&kernel));
         let variant = Arc::new(Variant {
             options,
+            is_unbounded: true,
             compiled,
+            ptx_bytes: 0,
             pointers: vec![0],
             may_spin: false,
             has_dynamic_stack: true,

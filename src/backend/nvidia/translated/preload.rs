@@ -5,11 +5,11 @@
 
 use std::sync::{Arc, Weak};
 
-use lazyhip_object::code_object::Kernel;
-use lazyhip_ptx::{Geometry, GridMapping, Options};
+use lazyhip_ptx::{GridMapping, Options};
 
 use super::Image;
-use super::variant::{self, Uncompiled};
+use super::source::Source;
+use super::variant::Uncompiled;
 use crate::backend::nvidia::activity::push_sweeping;
 use crate::config;
 use crate::error::Result;
@@ -48,40 +48,35 @@ impl Preloader {
         let images: Vec<_> = self.pending_images.take().iter().filter_map(Weak::upgrade).collect();
         let mut kernels: Vec<_> = images
             .iter()
-            .flat_map(|image| image.object.kernels().iter().enumerate().map(move |kernel| (image, kernel)))
+            .flat_map(|image| image.sources().enumerate().map(move |kernel| (image, kernel)))
             .collect();
-        kernels.sort_by_cached_key(|(image, (_, kernel))| {
-            (!Arc::ptr_eq(image, spinner), image.object.function_at(kernel.entry).map(|symbol| symbol.size))
+        kernels
+            .sort_by_cached_key(|(image, (_, source))| (!Arc::ptr_eq(image, spinner), source.code_bytes()));
+        // A kernel that cannot run is refused if it is ever launched.
+        let translated = kernels.into_iter().filter_map(|(image, (index, source))| {
+            Some((image, index, Uncompiled::new(source, options(source, stack_bytes)).ok()?))
         });
         let mut bytes = 0;
-        for (image, (index, kernel)) in kernels {
-            // A kernel that cannot run is refused if it is ever launched.
-            let Ok(uncompiled) = Uncompiled::new(image, kernel, options(image, kernel, stack_bytes)) else {
-                continue;
-            };
+        let within_limit = translated.take_while(|(.., uncompiled)| {
             bytes += uncompiled.size() as u64;
-            if bytes > self.limit_bytes {
-                return;
+            bytes <= self.limit_bytes
+        });
+        platform.compiler.for_each(&within_limit.collect::<Vec<_>>(), |(image, index, uncompiled)| {
+            let before_load = || platform.spinning.refuse_if_running();
+            if let Ok(variant) = uncompiled.finish(uncompiled.cached(), Uncompiled::compile_now, &before_load)
+            {
+                image.generic_variants.lock().insert(*index, Arc::new(variant));
             }
-            if let Ok(variant) = uncompiled.finish(&|| platform.spinning.refuse_if_running()) {
-                image.generic_variants.lock().insert(index, Arc::new(variant));
-            }
-        }
+        });
     }
 }
 
-fn options(image: &Image, kernel: &Kernel, stack_bytes: u32) -> Options {
-    let threads = Geometry::threads(kernel.info.max_flat_workgroup_size, image.wave_size(kernel));
-    let (max_registers, architecture) =
-        (Some(variant::registers_for(threads)), image.platform.compiler.architecture);
-    let mapping = GridMapping { flat_blocks: true, folded_grid: true };
+fn options(source: Source, stack_bytes: u32) -> Options {
+    let usual = source.options(GridMapping { flat_blocks: true, folded_grid: true }, 0, stack_bytes);
     Options {
-        architecture,
-        mapping,
         pointer_alignment: 1,
-        max_registers,
-        stack_bytes,
+        max_registers: source.tightest_register_limit(),
         zero_cell: false,
-        bounds: None,
+        ..usual
     }
 }

@@ -1,30 +1,22 @@
 //! One translation of a kernel, from machine code to a function that the driver has loaded.
 
-use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Instant;
 
-use lazyhip_object::code_object::{Kernel, demangle};
+use lazyhip_object::code_object::demangle;
 use lazyhip_ptx::{self as ptx, Options, Translation};
 
-use super::Image;
-use crate::device;
+use super::source::Source;
 use crate::error::{Error, Result, Status};
-use crate::log;
-
-/// The registers that one block can have, on every GPU since Volta.
-const REGISTERS_PER_BLOCK: u32 = 64 << 10;
-const MAX_REGISTERS: u32 = 255;
-
-/// The most registers that each thread can have in a block of this many.
-pub fn registers_for(threads: u32) -> u32 {
-    (REGISTERS_PER_BLOCK / threads.clamp(1, device::MAX_BLOCK_THREADS).next_power_of_two()).min(MAX_REGISTERS)
-}
+use crate::{device, log, observe};
 
 pub struct Variant {
     /// Its bounds are only those that the translation relies on.
     pub options: Options,
+    /// Whether the translator was told of no bounds.
+    pub is_unbounded: bool,
     pub compiled: Arc<dyn device::Kernel>,
+    pub ptx_bytes: usize,
     /// See [`Translation::pointers`].
     pub pointers: Vec<u32>,
     /// See [`Translation::may_spin`].
@@ -38,59 +30,87 @@ impl Variant {
         !self.has_dynamic_stack || self.options.stack_bytes >= bytes
     }
 
-    /// Whether it was translated with these options, or differs only by having more stack or wider bounds.
-    pub fn serves(&self, options: Options) -> bool {
-        let Options { stack_bytes, bounds, .. } = self.options;
-        self.has_stack_of(options.stack_bytes)
-            && bounds.is_none_or(|own| options.bounds.is_some_and(|asked| own.cover(asked)))
-            && self.options == Options { stack_bytes, bounds, ..options }
+    pub fn has_alignment_of(&self, parameters: &[u8]) -> bool {
+        ptx::common_alignment(parameters, &self.pointers) == self.options.pointer_alignment
+    }
+
+    pub fn registers(&self) -> u32 {
+        self.compiled.traits().registers
+    }
+
+    pub fn takes(&self, threads: u32) -> bool {
+        threads <= self.compiled.traits().max_threads
     }
 }
 
 /// A variant that has been translated to PTX but not yet compiled.
 pub struct Uncompiled<'a> {
-    image: &'a Image,
-    kernel: &'a Kernel,
+    pub source: Source<'a>,
     options: Options,
-    translation: Translation,
+    /// Its text is a whole module.
+    pub translation: Translation,
 }
 
 impl<'a> Uncompiled<'a> {
-    pub fn new(image: &'a Image, kernel: &'a Kernel, options: Options) -> Result<Self> {
-        let translation = ptx::translate(&image.object, kernel, &options);
-        let translation = translation.map_err(|reason| refuse(kernel, Status::LaunchFailure, &reason))?;
-        Ok(Self { image, kernel, options, translation })
+    pub fn new(source: Source<'a>, options: Options) -> Result<Self> {
+        let translate = || {
+            let translation = ptx::translate(source.object, source.kernel, &options);
+            translation.map_err(|reason| source.refuse(Status::LaunchFailure, &reason))
+        };
+        let mut translation = observe::span("module", "nvidia: translate a kernel", translate)?;
+        translation.text.insert_str(0, &ptx::preamble([source.kernel], &options));
+        Ok(Self { source, options, translation })
     }
 
     pub fn size(&self) -> usize {
         self.translation.text.len()
     }
 
-    /// Compiles and loads it. `before_load` is called between the two, because compiling can take seconds.
-    pub fn finish(self, before_load: &dyn Fn() -> Result<()>) -> Result<Variant> {
-        let (start, size) = (Instant::now(), self.size());
-        let Self { image, kernel, options, translation } = self;
-        let text = ptx::preamble([kernel], &options) + &translation.text;
-        let compiled = match image.platform.compiler.kernel(&text, &translation.name, before_load) {
-            Err(error) if error.status() != Status::NotReady => Err(refuse(kernel, error.status(), &error)),
-            outcome => outcome,
-        }?;
+    pub fn cached(&self) -> Option<Vec<u8>> {
+        self.source.compiler.cached(&self.translation.text)
+    }
+
+    pub fn compile(&self) -> Result<Vec<u8>> {
+        let compile = || self.source.compiler.compile(&self.translation.text);
+        observe::span("module", "nvidia: compile a kernel", compile).map_err(|error| self.refuse(&error))
+    }
+
+    /// Compiles it for a launch that is waiting, and caches the result.
+    pub fn compile_now(&self) -> Result<Vec<u8>> {
+        let (Source { compiler, kernel, .. }, text) = (self.source, &self.translation.text);
+        let start = Instant::now();
+        let binary = compiler.wait_notice.during(&kernel.info.name, text, || self.compile())?;
         log::debug(format_args!(
-            "nvidia: {}: {size} bytes of PTX, loaded in {:.0?}, for {options:?}",
+            "nvidia: {}: compiled in {:.0?}",
             demangle(&kernel.info.name),
             start.elapsed()
         ));
-        let Translation { pointers, may_spin, has_dynamic_stack, bounds, .. } = translation;
-        Ok(Variant {
-            options: Options { bounds, ..options },
-            compiled,
-            pointers,
-            may_spin,
-            has_dynamic_stack,
-        })
+        compiler.cache().iter().for_each(|cache| cache.put(&compiler.key(text), &binary));
+        Ok(binary)
     }
-}
 
-fn refuse(kernel: &Kernel, status: Status, reason: &dyn Display) -> Error {
-    status.because(format!("kernel {} cannot run on this GPU: {reason}", demangle(&kernel.info.name)))
+    /// Loads `cached`, or else what `compile` gives. `before_load` can delay or refuse each load.
+    pub fn finish(
+        &self,
+        cached: Option<Vec<u8>>,
+        compile: impl FnOnce(&Self) -> Result<Vec<u8>>,
+        before_load: &dyn Fn() -> Result<()>,
+    ) -> Result<Variant> {
+        let Translation { ref name, ref pointers, may_spin, has_dynamic_stack, bounds, .. } =
+            self.translation;
+        let load = |binary: Vec<u8>| before_load().map(|()| self.source.compiler.load(&binary, name));
+        let compiled = match cached.map(load).transpose()? {
+            Some(Ok(compiled)) => compiled,
+            _ => load(compile(self)?)?.map_err(|error| self.refuse(&error))?,
+        };
+        let (options, ptx_bytes) = (Options { bounds, ..self.options }, self.size());
+        let kernel = demangle(&self.source.kernel.info.name);
+        log::debug(format_args!("nvidia: {kernel}: {ptx_bytes} bytes of PTX, loaded for {options:?}"));
+        let (is_unbounded, pointers) = (self.options.bounds.is_none(), pointers.clone());
+        Ok(Variant { options, is_unbounded, compiled, ptx_bytes, pointers, may_spin, has_dynamic_stack })
+    }
+
+    fn refuse(&self, error: &Error) -> Error {
+        self.source.refuse(error.status(), error)
+    }
 }
