@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::address_space::Region;
 use super::allocation::grow;
+use super::check::BatchCheck;
 use super::context::{Context, Failed};
 use super::fault::{Cause, Failure, Fault, STACK_POINTER};
 use super::grid::{Grid, coordinates};
@@ -43,6 +44,7 @@ pub struct Batch {
     /// The x, y and z of each of those.
     indices: [[u32; 3]; SUBWAVES],
     layout: Box<Layout>,
+    check: Option<Box<BatchCheck>>,
 }
 
 /// Batches left by earlier blocks and launches. Making one takes as long as running hundreds of short blocks.
@@ -63,6 +65,7 @@ impl Spares {
     pub fn keep(&mut self, mut batch: Batch, workers: usize) {
         if self.bytes < workers * SPARE_BYTES {
             batch.groups.iter_mut().for_each(|group| group.release_private());
+            batch.check.iter_mut().for_each(|check| check.release());
             self.bytes += batch.bytes();
             self.batches.push(batch);
         }
@@ -102,7 +105,10 @@ impl Batch {
         for (index, number) in self.indices.iter_mut().zip(self.blocks.clone()) {
             *index = grid.block_index(number);
         }
-        let fitted = if is_alike { Some(()) } else { self.fit(grid) };
+        let mut fitted = if is_alike { Some(()) } else { self.fit(grid) };
+        if grid.check.is_some() {
+            fitted = fitted.and(self.check.get_or_insert_default().start(grid, self.blocks.clone(), follows));
+        }
         let first = match fitted.ok_or(Cause::OutOfMemory).and_then(|()| context.entry()) {
             Ok(first) => first,
             Err(cause) => {
@@ -128,7 +134,8 @@ impl Batch {
         let blocks = self.block_count();
         self.groups_used = (blocks * grid.subwaves_per_block).div_ceil(SUBWAVES);
         while self.groups.len() < self.groups_used {
-            self.groups.push(WaveGroup::new()?);
+            let index = self.groups.len();
+            self.groups.push_mut(WaveGroup::new()?).index = index;
         }
         let bytes = u64::from(grid.shared_bytes);
         let rows = (bytes as usize).div_ceil(size_of::<Row>());
@@ -149,8 +156,29 @@ impl Batch {
         Some(())
     }
 
+    /// Goes on with a batch that was parked.
+    pub fn resume(&mut self, context: &mut Context) -> Outcome {
+        self.check.iter_mut().for_each(|check| check.resume());
+        self.run(context)
+    }
+
+    #[inline]
+    fn run(&mut self, context: &mut Context) -> Outcome {
+        if self.check.is_none() {
+            return self.rotate(context);
+        }
+        context.check = self.check.take();
+        let outcome = self.rotate(context);
+        self.check = context.check.take();
+        if let (Some(check), Outcome::Ended | Outcome::Failed(_)) = (&mut self.check, &outcome) {
+            check.end(context.grid);
+        }
+        outcome
+    }
+
     /// Runs the wave groups in rotation until the blocks end, only wait, or have used up the time slice.
-    pub fn run(&mut self, context: &mut Context) -> Outcome {
+    #[inline(never)]
+    fn rotate(&mut self, context: &mut Context) -> Outcome {
         let (mut idle, interpret) = (true, context.grid.program.level.interpreter());
         context.read_coherently = false;
         loop {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::check::Instrumenter;
 use super::fault::Cause;
 use super::fuse::{Plan, plan};
 use super::lane_liveness::LaneLiveness;
@@ -47,22 +48,36 @@ pub struct Unlinked {
     pub starts: BTreeMap<u64, usize>,
 }
 
-pub struct Compiler {
-    level: SimdLevel,
+pub struct Compiler<'a> {
+    /// The baseline trusts no analysis of vector registers, and so is a reference for the other levels. Probes need
+    /// each operation as it is, and in its place.
+    optimises: bool,
+    probes: Option<Instrumenter<'a>>,
     wave_size: WaveSize,
     vector_registers: u16,
     selector: Selector,
 }
 
-impl Compiler {
-    pub fn new(level: SimdLevel, initial: &InitialState, base: u64) -> Self {
+impl<'a> Compiler<'a> {
+    pub fn new(
+        level: SimdLevel,
+        initial: &InitialState,
+        base: u64,
+        probes: Option<Instrumenter<'a>>,
+    ) -> Self {
         let (wave_size, vector_registers) = (initial.isa.wave_size, initial.vector_registers);
-        Self { level, wave_size, vector_registers, selector: Selector::new(level, wave_size, base) }
+        let optimises = level != SimdLevel::Baseline && probes.is_none();
+        Self {
+            optimises,
+            probes,
+            wave_size,
+            vector_registers,
+            selector: Selector::new(level, wave_size, base),
+        }
     }
 
     pub fn routine(mut self, mut routine: Routine) -> Unlinked {
-        // The baseline trusts no analysis of vector registers, and so is a reference for the other levels.
-        if self.level != SimdLevel::Baseline {
+        if self.optimises {
             for block in routine.blocks.values_mut() {
                 // An operation on a register that the kernel lacks has to fail it, even if nothing reads the result.
                 if block.ops.iter().all(|(_, op)| self.has_registers_for(op)) {
@@ -75,9 +90,10 @@ impl Compiler {
         let (live, live_lanes) = (routine.live_scalars(), LaneLiveness::of(&routine));
         for (&start, block) in &routine.blocks {
             unlinked.starts.insert(start, unlinked.blocks.len());
-            let plans = match self.level {
-                SimdLevel::Baseline => vec![Plan::PLAIN; block.ops.len()],
-                _ => plan(&block.ops, live[&start], live_lanes[&start], self.wave_size),
+            let plans = if self.optimises {
+                plan(&block.ops, live[&start], live_lanes[&start], self.wave_size)
+            } else {
+                vec![Plan::PLAIN; block.ops.len()]
             };
             self.block(start, block, &plans, live_lanes[&start].digest(), &mut unlinked.blocks);
         }
@@ -109,12 +125,21 @@ impl Compiler {
             (address, live_vectors) = (terminator_offset + 1, live_before(index + 1));
         };
         let runnable = block.ops.iter().take_while(|(_, op)| self.has_registers_for(op)).count();
-        let positions = match self.level {
-            SimdLevel::Baseline => (0..runnable).collect(),
-            _ => order(&block.ops[..runnable], plans, self.wave_size),
+        let positions = if self.optimises {
+            order(&block.ops[..runnable], plans, self.wave_size)
+        } else {
+            (0..runnable).collect()
         };
+        self.probes.iter_mut().for_each(|probes| probes.begin_block(start, block));
         for index in positions {
             let (offset, op) = block.ops[index];
+            let first_step = self.selector.steps().len();
+            if !op.waits() {
+                self.selector.add(op, offset, plans[index]);
+            }
+            self.probes
+                .iter_mut()
+                .for_each(|probes| probes.watch(offset, op, self.selector.steps(), first_step));
             let first_wait =
                 |ops: &mut dyn Iterator<Item = &(u64, Op)>| ops.map(|&(_, op)| op).find(Op::waits);
             match op {
@@ -133,9 +158,11 @@ impl Compiler {
                     end(self, &|next| Terminator::GridBarrier { others, next }, index)
                 }
                 Op::Sleep { .. } => end(self, &Terminator::Sleep, index),
-                _ => self.selector.add(op, offset, plans[index]),
+                _ => continue,
             }
+            self.probes.iter().for_each(|probes| probes.resume(offset, op, self.selector.steps()));
         }
+        self.probes.iter_mut().for_each(|probes| probes.end_block(block, self.selector.steps()));
         let terminator = match block.exit {
             _ if runnable < block.ops.len() => {
                 Terminator::Fail(Cause::Registers { allotted: self.vector_registers })

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::address_space::{Region, SpaceGuard};
+use super::check::BatchCheck;
 use super::fault::{Cause, Failure};
 use super::grid::Grid;
 use super::matrix::Workspace;
@@ -37,6 +38,8 @@ pub struct Context<'a> {
     /// Whether a wave has changed memory that others can see, ended, or computed for long.
     pub progressed: bool,
     pub failure: Option<Failure>,
+    /// That of the batch that is running, in a checked launch.
+    pub check: Option<Box<BatchCheck>>,
     steps_since_look: i32,
     deadline: Option<Instant>,
     out_of_time: bool,
@@ -58,6 +61,7 @@ impl<'a> Context<'a> {
             read_coherently: false,
             progressed: false,
             failure: None,
+            check: None,
             steps_since_look: 0,
             deadline: None,
             out_of_time: false,
@@ -96,6 +100,7 @@ impl<'a> Context<'a> {
         self.prefetcher.complete_stores();
         self.guard = None;
         self.regions.fill(Region::default());
+        self.check.iter_mut().for_each(|check| check.resume());
         services.serve(space);
         self.guard = Some(space.guard());
         true

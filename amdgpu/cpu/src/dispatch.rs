@@ -116,7 +116,7 @@ impl Dispatch {
         let keep = |batch| lock(spares).keep(batch, self.workers as usize);
         let result = loop {
             let (outcome, batch, unstarted) = match work {
-                Work::Resume(mut batch) => (batch.run(&mut context), batch, 0..0),
+                Work::Resume(mut batch) => (batch.resume(&mut context), batch, 0..0),
                 Work::Start(mut blocks) => {
                     let mut batch = spare.take().unwrap_or_else(|| lock(spares).take());
                     (self.run_blocks(&mut batch, &mut blocks, &mut context), batch, blocks)
@@ -146,7 +146,7 @@ impl Dispatch {
     /// What the checks have found, if the address space has them. It is complete once the launch has finished, even
     /// with a fault. It takes time in proportion to the memory that was touched.
     pub fn report(&self) -> Option<LaunchReport> {
-        self.grid.space().checker().map(|_| LaunchReport::default())
+        self.grid.check.as_ref().map(|check| check.report(&self.grid))
     }
 
     /// Runs batch after batch from `blocks`, until one does not end or time is up.

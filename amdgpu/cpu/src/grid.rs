@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
+use super::check::LaunchCheck;
 use super::fault::{Fault, FaultKind};
 use super::launch_memory::{LaunchMemory, RawLaunch};
 use super::program::Program;
@@ -38,6 +39,7 @@ pub struct Grid {
     /// The bytes that the finished time slices have written with sequential stores.
     pub streamed_bytes: AtomicU64,
     pub memory: LaunchMemory,
+    pub check: Option<Box<LaunchCheck>>,
     barrier: Mutex<Barrier>,
 }
 
@@ -96,6 +98,7 @@ impl Grid {
             stopped: AtomicBool::new(false),
             streamed_bytes: AtomicU64::new(0),
             memory,
+            check: space.checker().map(|_| Box::default()),
             barrier: Mutex::default(),
             kernel,
             program,

@@ -10,6 +10,7 @@
 //! | `program`, `step` | their code, in *steps*: each is a pointer to a handler function, with its operands |
 //! | `compile`, `simplify`, `lane_liveness`, `fuse`, `order`, `select` | how steps are made, at a function's first call |
 //! | `arithmetic`, `memory`, `cross_lane`, `matrix`, `special` | the handlers |
+//! | [`check`] | finds a kernel's mistakes, if its address space asks for that |
 //!
 //! A wave group is eight *subwaves* of 32 lanes. It pays for one indirect call per operation, not eight, and its
 //! subwaves' scalars fill one SIMD vector. A wave of 32 lanes is one subwave. A wave of 64 is two, the first with an
@@ -17,7 +18,7 @@
 //! mask, so the same handlers serve both sizes.
 //!
 //! Machine code is untrusted. Register numbers are checked when it is compiled, and every address when
-//! it is used. Accesses to memory that the kernel may touch are not checked further, so data races go unnoticed.
+//! it is used. Only [`check`] looks further at accesses to memory that the kernel may touch.
 
 mod address_space;
 mod allocation;

@@ -50,7 +50,8 @@ impl Module {
         let index = self.object.kernel_index(name)?;
         let definition = &self.object.kernels()[index];
         let program = runnable_isa(&self.object, definition, WAVE_SIZES).map(|isa| {
-            let make = || Arc::new(Program::new(isa, definition, self.base()));
+            let make =
+                || Arc::new(Program::new(isa, definition, self.base(), self.space.checker().is_some()));
             Arc::clone(lock(&self.programs).entry(index).or_insert_with(make))
         });
         Some(Arc::new(Kernel { module: Arc::clone(self), program, index }))

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::allocation::check_memory;
+use super::check::Instrumenter;
 use super::compile::Compiler;
 use super::fault::Cause;
 use super::simd::SimdLevel;
@@ -83,6 +84,7 @@ pub struct Program {
     pub entry: u64,
     is_inert: AtomicBool,
     pub level: SimdLevel,
+    is_checked: bool,
     compiled: RwLock<Compiled>,
 }
 
@@ -101,7 +103,7 @@ unsafe impl Sync for Compiled {}
 
 impl Program {
     /// `base` is the address of the loaded image.
-    pub fn new(isa: Isa, kernel: &Kernel, base: u64) -> Self {
+    pub fn new(isa: Isa, kernel: &Kernel, base: u64, is_checked: bool) -> Self {
         let initial = InitialState::of(isa, &kernel.descriptor);
         let scalars = (0..).zip(initial.scalars.iter().copied());
         let block_scalars = scalars
@@ -117,6 +119,7 @@ impl Program {
             base,
             is_inert: AtomicBool::new(false),
             level: SimdLevel::chosen(),
+            is_checked,
             compiled: RwLock::default(),
         }
     }
@@ -149,7 +152,8 @@ impl Program {
             |operations| check_memory(operations * BYTES_PER_OPERATION).ok_or(Cause::OutOfMemory);
         let routine = Routine::try_discover(code, entry, self.initial.mode, check_memory)?;
         let is_inert = entry == self.entry && routine.is_inert();
-        let unlinked = Compiler::new(self.level, &self.initial, self.base).routine(routine);
+        let probes = self.is_checked.then(|| Instrumenter::new(code, &routine));
+        let unlinked = Compiler::new(self.level, &self.initial, self.base, probes).routine(routine);
         if is_inert
             && !unlinked.blocks.iter().any(|pending| matches!(pending.terminator, Terminator::Fail(_)))
         {

@@ -35,6 +35,11 @@ impl Selector {
         std::mem::take(&mut self.steps)
     }
 
+    /// Those steps, for probes to be put among them.
+    pub fn steps(&mut self) -> &mut Vec<Step> {
+        &mut self.steps
+    }
+
     /// Adds the steps of an operation that does not wait, and whose registers the wave group is known to have.
     pub fn add(&mut self, op: Op, offset: u64, plan: Plan) {
         let first = self.steps.len();

@@ -1,6 +1,6 @@
 //! Device `printf` and `malloc` for one address space.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use super::dispatch::worker_count;
@@ -27,6 +27,8 @@ pub struct Services {
     /// The heap's state, then the hostcall buffer.
     memory: Pages,
     heap: Mutex<Heap>,
+    /// Those of the heap's allocations. Unlike the heap, it is never locked while kernels are waited for.
+    starts: Mutex<BTreeSet<u64>>,
 }
 
 #[derive(Default)]
@@ -52,7 +54,7 @@ impl Services {
                 let buffer = memory.start().add(HEAP_STATE_BYTES);
                 Hostcall::new(buffer, memory.address() + HEAP_STATE_BYTES as u64, packets)
             };
-            Self { hostcall, memory, heap: Mutex::default() }
+            Self { hostcall, memory, heap: Mutex::default(), starts: Mutex::default() }
         }))
     }
 
@@ -64,14 +66,20 @@ impl Services {
         self.memory.address() + HEAP_STATE_BYTES as u64
     }
 
+    /// Whether the allocation that starts here is the hostcall buffer, or part of the heap.
+    pub fn owns(&self, start: u64) -> bool {
+        start == self.memory.address() || lock(&self.starts).contains(&start)
+    }
+
     /// Must not be called under a read lock on `space`, since freeing waits for those.
     pub fn serve(&self, space: &AddressSpace) {
-        self.hostcall.serve(&mut HeapOf { heap: &mut lock(&self.heap), space });
+        self.hostcall.serve(&mut HeapOf { heap: &mut lock(&self.heap), starts: &self.starts, space });
     }
 }
 
 struct HeapOf<'a> {
     heap: &'a mut Heap,
+    starts: &'a Mutex<BTreeSet<u64>>,
     space: &'a AddressSpace,
 }
 
@@ -86,6 +94,7 @@ impl Host for HeapOf<'_> {
         // SAFETY: the pages are kept until `free` has removed them, or the address space is gone.
         unsafe { self.space.insert_padded(address, bytes, charged) };
         self.heap.allocations.insert(address, (pages, bytes));
+        lock(self.starts).insert(address);
         self.heap.bytes = total;
         Some(address)
     }
@@ -93,6 +102,7 @@ impl Host for HeapOf<'_> {
     fn free(&mut self, address: u64) {
         if let Some((_pages, bytes)) = self.heap.allocations.remove(&address) {
             self.space.remove(address, bytes);
+            lock(self.starts).remove(&address);
             self.heap.bytes -= bytes.next_multiple_of(PAGE_BYTES as u64);
         }
     }

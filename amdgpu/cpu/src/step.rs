@@ -1,6 +1,7 @@
 //! A step is an operation as it is run: a pointer to its handler, with its operands.
 
 use super::arithmetic::{Handlers, RowFunction};
+use super::check::Probe;
 use super::context::{Context, Failed};
 use super::matrix;
 use super::memory::Site;
@@ -40,6 +41,7 @@ pub struct Step {
     pub sources: [Operand; SOURCE_WORDS],
     pub site: Site,
     pub detail: Option<Box<Detail>>,
+    pub probe: Option<Box<Probe>>,
 }
 
 impl Step {
@@ -63,6 +65,7 @@ impl Step {
             written: 0,
             site: Site::default(),
             detail: None,
+            probe: None,
         }
     }
 

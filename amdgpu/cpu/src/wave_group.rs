@@ -64,6 +64,8 @@ pub struct WaveGroup {
     private: Vec<[Row; SUBWAVES]>,
     /// Each subwave's shared memory.
     pub shared: [Region; SUBWAVES],
+    /// Its position in its batch.
+    pub index: usize,
     /// Whether the subwaves are all of one workgroup.
     pub is_one_block: bool,
     /// Whether none of their workgroups has subwaves in another wave group.

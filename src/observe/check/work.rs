@@ -109,7 +109,7 @@ impl Submitted {
     }
 
     /// For a kernel that has ended.
-    pub fn ran(self, LaunchReport { findings, footprint: extents }: LaunchReport) {
+    pub fn ran(self, LaunchReport { findings, footprint: extents, .. }: LaunchReport) {
         let checks = &self.checks;
         checks.reports.count_launch();
         findings.iter().for_each(|finding| checks.report_finding(&self.work, finding));

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use lazyhip_cpu::check::Checker;
 use lazyhip_cpu::{
     AddressSpace, Dispatch, Fault, Kernel, Launch, Module, SimdLevel, SliceOutcome, set_simd_level,
 };
@@ -37,6 +38,10 @@ impl Device {
 
     pub fn best() -> Self {
         Self::new(SimdLevel::available())
+    }
+
+    pub fn checked() -> Self {
+        Self { space: AddressSpace::checked(Checker::new()), ..Self::best() }
     }
 
     pub fn buffer(&self, words: impl IntoIterator<Item = u32>) -> Buffer {
@@ -97,6 +102,13 @@ impl Buffer {
         self.words.expose_provenance() as u64
     }
 
+    /// On a checked device, from now on.
+    pub fn count_as_unwritten(&self) {
+        if let Some(checker) = self.space.checker() {
+            checker.allocated(self.address(), 4 * self.words.len() as u64).unwrap();
+        }
+    }
+
     /// No kernel may be running.
     pub fn words(&self) -> Vec<u32> {
         // SAFETY: the buffer owns them.
@@ -113,6 +125,7 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         self.space.remove(self.address(), 4 * self.words.len() as u64);
+        self.space.checker().into_iter().for_each(|checker| checker.freed(self.address()));
         // SAFETY: they came from a box, and no kernel can reach them now.
         drop(unsafe { Box::from_raw(self.words) });
     }

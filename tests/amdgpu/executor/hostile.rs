@@ -53,7 +53,8 @@ fn random_code_stays_inside_its_memory() {
     for round in 0..12_000 {
         let level = levels().cycle().nth(round % 6).unwrap();
         let wave_size = *random.choice(WAVE_SIZES).unwrap();
-        let device = Device { space: AddressSpace::new(random.bool()), level, wave_size };
+        let space = if round % 5 == 0 { Device::checked().space } else { AddressSpace::new(random.bool()) };
+        let device = Device { space, level, wave_size };
         let mut memory = vec![UNTOUCHED; 3 * GUARD];
         let start = memory[GUARD..].as_mut_ptr().expose_provenance() as u64;
         // Pointers and offsets around both ends of the allocation, the same in each lane or rising.
@@ -73,6 +74,7 @@ fn random_code_stays_inside_its_memory() {
             pairs[..4].iter().flat_map(move |(base, step)| split(base + thread % 32 * step))
         }));
         let scalars = device.buffer(pairs[4..].iter().flat_map(|&(value, _)| split(value)));
+        [&vectors, &scalars][round / 5 % 2].count_as_unwritten();
         let mut code = bytes_of(LOAD_REGISTERS);
         for _ in 0..random.u8(1..4) {
             let instruction = loop {

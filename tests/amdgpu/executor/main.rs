@@ -1,5 +1,6 @@
 //! The decoder, the operations and the CPU executor, judged from outside.
 
+mod check;
 mod control;
 mod decoder;
 mod device;

@@ -1,4 +1,4 @@
-//! Compact registers, their bounds, fused operations and unmasked writes change no result. The baseline level
+//! Compact registers, their bounds, fused operations, unmasked writes and checks change no result. The baseline level
 //! takes none of these shortcuts, and so judges the others on seeded random programs.
 
 use lazyhip_cpu::{Launch, SimdLevel, WAVE_SIZES};
@@ -41,25 +41,27 @@ fn compare_random_programs(wave_size: WaveSize) {
         let [width, height] = block_of(seed);
         let blocks = if width * height <= 128 { 8 } else { 2 };
         let mut scalars: Vec<u32> = (0..16 + 2 * REPORTED).map(|_| edgy_word(&mut program.random)).collect();
-        let outcome = |level: SimdLevel, scalars: &[u32]| {
-            let device = Device { wave_size, ..Device::new(level) };
+        let outcome = |device: Device, scalars: &[u32]| {
+            let device = Device { wave_size, ..device };
             let (output, scalars) =
                 (device.zeros(OUTPUT_WORDS * MAX_THREADS), device.buffer(scalars.iter().copied()));
             let input =
                 device.buffer((0..1100).map(|index: u32| index.wrapping_mul(0x9e37_79b9) >> (index % 32)));
+            input.count_as_unwritten();
             let arguments = launch(1, 1, &[output.address(), input.address(), scalars.address()]);
             let shape =
                 Launch { work_items: [blocks * width, height, 1], block: [width, height, 1], ..arguments };
             run(&device.kernel_of(code), shape).unwrap_or_else(|fault| panic!("{fault}\n{}", program.text));
             output.words()
         };
-        let first = outcome(SimdLevel::Baseline, &scalars);
+        let first = outcome(Device::new(SimdLevel::Baseline), &scalars);
         for n in 0..REPORTED {
             let values =
                 || first.chunks(2 * REPORTED).take((width * height) as usize).map(|report| report[n]);
             (scalars[16 + 2 * n], scalars[17 + 2 * n]) = (values().min().unwrap(), values().max().unwrap());
         }
-        let outcomes: Vec<_> = levels().map(|level| outcome(level, &scalars)).collect();
+        let devices = levels().map(Device::new).chain((seed % 4 == 0).then(Device::checked));
+        let outcomes: Vec<_> = devices.map(|device| outcome(device, &scalars)).collect();
         assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]), "seed {seed}\n{}", program.text);
     }
 }

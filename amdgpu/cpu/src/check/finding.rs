@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::grid::coordinates;
 use lazyhip_isa::ops::Register;
 
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,46 @@ pub struct LaunchReport {
     /// In the order of their addresses, and disjoint. Where a byte was touched in several ways, the one that comes
     /// first in [`Touch`] stands for all.
     pub footprint: Vec<Extent>,
+    pub witnesses: Arc<Witnesses>,
+}
+
+/// The threads that made a footprint. They are kept apart, since one extent is usually the work of many.
+#[derive(Debug, Default)]
+pub struct Witnesses {
+    /// In the order of their addresses.
+    pub(super) stretches: Vec<Stretch>,
+    pub(super) blocks: [u32; 3],
+    pub(super) block_size: [u32; 3],
+}
+
+/// From `start` on, each thread of a block touched the next `size` bytes, but the first had `skipped` of its own before.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stretch {
+    pub start: u64,
+    pub block: u32,
+    pub thread: u16,
+    pub size: u8,
+    pub skipped: u8,
+}
+
+impl Stretch {
+    /// The thread at an address, and how far into its access that is.
+    pub fn at(&self, address: u64) -> (u64, u64) {
+        let (into, size) = (address - self.start + u64::from(self.skipped), u64::from(self.size));
+        (u64::from(self.thread) + into / size, into % size)
+    }
+}
+
+impl Witnesses {
+    /// The block and the thread that touched a byte of the footprint, at its extent's place.
+    pub fn at(&self, address: u64) -> Option<([u32; 3], [u32; 3])> {
+        let stretch =
+            self.stretches[..self.stretches.partition_point(|stretch| stretch.start <= address)].last()?;
+        Some((
+            coordinates(stretch.block.into(), self.blocks),
+            coordinates(stretch.at(address).0, self.block_size),
+        ))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,7 +69,7 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Problem {
     /// Some byte of the access that starts here lies in no live allocation, or outside the block's shared memory.
-    /// Such a byte reads as zero and is not written. There is no other event.
+    /// From the first such byte on, it reads zero and writes nothing. There is no other event.
     OutOfBounds(Location),
     /// The event read memory that nothing had written, and the other one depended on the value.
     Unwritten(Location),

@@ -1,7 +1,43 @@
-//! Finds a kernel's mistakes while it runs.
+//! Finds a kernel's mistakes while it runs. `docs/checker.md` describes the algorithms.
+//!
+//! A kernel of a [checked](crate::AddressSpace::checked) address space is compiled with *probes* between its steps.
+//! Other kernels have none, and pay nothing.
+//!
+//! | Part | Modules |
+//! |---|---|
+//! | What is reported | `finding`, `footprint` |
+//! | What is kept for a device, a launch and a batch | `written`, `launch`, `batch` |
+//! | Placing and running probes | `instrument`, `idioms`, `probe`, `calls` |
+//! | Where an access goes, and whether it may | `runs`, `access` |
+//! | Races | `clock`, `history`, `page_table`, `races` |
+//! | Values that come from unwritten memory | `taint`, `bit_rules`, `propagate`, `transfer` |
+//! | Skipped barriers and missing waits | `barriers`, `waits` |
 
+mod access;
+mod barriers;
+mod batch;
+mod bit_rules;
+mod calls;
+mod clock;
 mod finding;
+mod footprint;
+mod history;
+mod idioms;
+mod instrument;
+mod launch;
+mod page_table;
+mod probe;
+mod propagate;
+mod races;
+mod runs;
+mod taint;
+mod transfer;
+mod waits;
 mod written;
 
-pub use finding::{Action, Event, Extent, Finding, LaunchReport, Location, Place, Problem, Touch};
+pub(crate) use batch::BatchCheck;
+pub use finding::{Action, Event, Extent, Finding, LaunchReport, Location, Place, Problem, Touch, Witnesses};
+pub(crate) use instrument::Instrumenter;
+pub(crate) use launch::LaunchCheck;
+pub(crate) use probe::Probe;
 pub use written::Checker;

@@ -104,16 +104,30 @@ impl WrittenBits {
         Some(Self { bytes, storage })
     }
 
+    pub fn clear(&mut self) {
+        self.words().iter().for_each(|word| word.store(0, Relaxed));
+    }
+
     #[inline]
     fn word(&self, address: u64) -> &AtomicU64 {
-        let words = match &self.storage {
+        &self.words()[(address / 64 - self.bytes.start / 64) as usize]
+    }
+
+    #[inline]
+    fn words(&self) -> &[AtomicU64] {
+        match &self.storage {
             Storage::Small(words) => words,
             // SAFETY: the pages began as zeros, are that long, and are used in no other way.
             Storage::Large(pages, words) => unsafe {
                 std::slice::from_raw_parts(pages.start().as_ptr().cast::<AtomicU64>(), *words)
             },
-        };
-        &words[(address / 64 - self.bytes.start / 64) as usize]
+        }
+    }
+
+    /// Whether all of a range of its own bytes has been written.
+    #[inline]
+    pub fn has_all(&self, bytes: Range<u64>) -> bool {
+        pieces(bytes).all(|(at, count)| !self.word(at).load(Relaxed) >> (at % 64) & low_bits(count) == 0)
     }
 
     /// A bit for each of up to 64 bytes, which is set if the byte is this allocation's and has not been written.

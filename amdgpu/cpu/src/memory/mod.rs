@@ -18,6 +18,7 @@ use super::simd::SimdLevel;
 use super::step::{Step, StepResult};
 use crate::context::Context;
 use crate::wave_group::{EXTRA_SCALAR, WaveGroup};
+pub use lane::{read, write};
 use lazyhip_isa::ops::{Address, AtomicFunction, Op, Type, Value, Width};
 use load::{Load, LoadCoherent};
 pub use prefetch::Prefetcher;
@@ -140,6 +141,6 @@ pub fn release(_: &mut WaveGroup, _: &Step, context: &mut Context) -> StepResult
 }
 
 #[inline(always)]
-fn host(address: u64) -> *mut u8 {
+pub fn host(address: u64) -> *mut u8 {
     std::ptr::with_exposed_provenance_mut(address as usize)
 }

@@ -4,6 +4,7 @@
 //! [`decode`] gives an [`Instruction`] that is alike for all generations, and `Display` prints it in LLVM's syntax.
 //! Field names follow AMD's RDNA 2 manual.
 
+mod counters;
 mod formats;
 mod gfx10_3;
 mod gfx11;
@@ -16,6 +17,7 @@ mod print_operand;
 mod row;
 mod words;
 
+pub use counters::{Counted, Queue};
 pub use name::Name;
 
 use std::fmt;

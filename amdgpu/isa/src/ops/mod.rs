@@ -80,6 +80,11 @@ impl Register {
         })
     }
 
+    /// The register that has this [`slot`](Self::slot).
+    pub fn in_slot(slot: usize) -> Self {
+        (slot as u16).checked_sub(SCALAR_REGISTERS).map_or(Self::Scalar(slot as u16), Self::Vector)
+    }
+
     /// The register `words` further on.
     pub const fn plus(self, words: u16) -> Self {
         match self {
