@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::release::Point;
 use super::{Writer, put, untyped};
 use crate::Fault;
 use crate::ir::{Exit, Kind, Op};
@@ -26,6 +27,7 @@ impl Writer<'_> {
         let block = &self.graph.blocks[number];
         let _ = writeln!(self.text, "$B{number}:");
         block.nodes.iter().for_each(|&id| self.node(id));
+        self.gather_loads(Point::End(number));
         self.form_subgroup(number);
         let following = (number + 1..self.graph.blocks.len()).find(|&next| self.bypass(next).is_none());
         let last = match block.exit {

@@ -105,9 +105,9 @@ impl Writer<'_> {
             (self.guard(predicate), access.width.bytes(), u32::from(access.alignment));
         let whole = if bytes.is_power_of_two() { bytes } else { 4 };
         if proved < bytes.min(4) || access.may_be_cut {
-            // Nearly all generic accesses are in unoptimised code, which has thousands to a kernel. There
-            // compile time matters most, and ptxas's time grows with the number of branches.
-            if access.space == Space::Generic && bytes <= 4 {
+            // ptxas cannot overlap loads across a branch. Nearly all generic accesses are in unoptimised code, which has
+            // thousands to a kernel. There compile time matters most, and that grows with the number of branches.
+            if (is_load || access.space == Space::Generic) && bytes <= 4 {
                 return self.without_branches(&transfer, predicate, address);
             }
             return self.with_slow_path(&transfer, predicate, address, whole);

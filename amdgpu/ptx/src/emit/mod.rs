@@ -274,7 +274,6 @@ impl Writer<'_> {
             (Op::FailIf(fault, offset), [predicate]) => self.fail(&format!("@{predicate} "), fault, offset),
             _ => self.arithmetic(node, &to, &args),
         }
-        self.record_load(id);
     }
 
     /// Every thread stores the zeros, so that no barrier is needed.

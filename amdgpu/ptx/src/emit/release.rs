@@ -6,53 +6,87 @@
 //! values are ORed into the register `%loaded`, which is masked with a parameter that is always zero, and
 //! tested before the store. ptxas cannot remove the test, since it does not know the parameter.
 
+use rustc_hash::FxHashMap;
+
 use super::{Writer, put};
 use crate::ir::{Graph, Id, Kind, Op};
 use lazyhip_isa::ops::Fence;
 
-/// For each node: whether its value is ORed into `%loaded` (loads and atomics), and whether it must wait for
-/// that register (stores, atomics and barriers).
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Point {
+    Before(Id),
+    /// Of this basic block.
+    End(usize),
+}
+
 pub(super) struct LoadDependencies {
-    gathers: Vec<bool>,
+    /// The loads and atomics whose values are ORed into `%loaded` at each point. That is no sooner than the wave waits
+    /// for them, so that what AMD's code fetches ahead is still fetched ahead.
+    gathers: FxHashMap<Point, Vec<Id>>,
+    /// For each node, whether it must wait for that register.
     waits: Vec<bool>,
+}
+
+fn gather_points(graph: &Graph) -> FxHashMap<Point, Vec<Id>> {
+    let (users, mut gathers) = (graph.users(), FxHashMap::default());
+    for (number, block) in graph.blocks.iter().enumerate() {
+        // Each with the last operation that may overtake it.
+        let mut in_flight: Vec<(Id, u32)> = Vec::new();
+        for &id in &block.nodes {
+            let node = &graph[id];
+            if node.op.has_effect() && node.op != Op::WarpSync {
+                let arrived: Vec<_> =
+                    in_flight.extract_if(.., |(_, last)| *last < node.origin).map(|(load, _)| load).collect();
+                gathers.extend((!arrived.is_empty()).then_some((Point::Before(id), arrived)));
+            }
+            match node.op {
+                Op::Load(access) if access.space.may_be_global() => {
+                    in_flight.push((id, node.origin + u32::from(access.in_flight)))
+                }
+                Op::Atomic(_, _, space) if space.may_be_global() && !users[id.index()].is_empty() => {
+                    in_flight.push((id, node.origin))
+                }
+                op if orders_loads(op) => in_flight.clear(),
+                _ => {}
+            }
+        }
+        gathers.extend(
+            (!in_flight.is_empty())
+                .then(|| (Point::End(number), in_flight.iter().map(|&(load, _)| load).collect())),
+        );
+    }
+    gathers
+}
+
+fn orders_loads(op: Op) -> bool {
+    matches!(op, Op::Fence(Fence::Release | Fence::WriteBack | Fence::AcquireDevice))
 }
 
 impl LoadDependencies {
     pub fn plan(graph: &Graph) -> Self {
-        let (users, count) = (graph.users(), graph.nodes.len());
-        let gives_value = |id: Id| match graph[id].op {
-            Op::Load(access) => access.space.may_be_global(),
-            Op::Atomic(_, _, space) => space.may_be_global() && !users[id.index()].is_empty(),
-            _ => false,
-        };
+        let mut gathers = gather_points(graph);
         // After a barrier another wave may publish on this one's behalf.
         let publishes = graph.iter().any(|(_, node)| node.op.may_publish());
         let must_wait = |op: Op| op.may_publish() || (publishes && op == Op::Barrier);
         let walk = |block: usize, mut outstanding: u8, waits: &mut dyn FnMut(Id)| {
             for &id in &graph.blocks[block].nodes {
+                outstanding |= u8::from(gathers.contains_key(&Point::Before(id)));
                 if outstanding != 0 && must_wait(graph[id].op) {
                     waits(id);
                 }
-                if must_wait(graph[id].op)
-                    || matches!(
-                        graph[id].op,
-                        Op::Fence(Fence::Release | Fence::WriteBack | Fence::AcquireDevice)
-                    )
-                {
+                if must_wait(graph[id].op) || orders_loads(graph[id].op) {
                     outstanding = 0;
                 }
-                outstanding |= u8::from(gives_value(id));
             }
-            outstanding
+            outstanding | u8::from(gathers.contains_key(&Point::End(block)))
         };
-        let mut waits = vec![false; count];
+        let mut waits = vec![false; graph.nodes.len()];
         let at_start = graph.flow_forward(|block, outstanding| walk(block, outstanding, &mut |_| {}));
         for (block, outstanding) in at_start.into_iter().enumerate() {
             walk(block, outstanding, &mut |id| waits[id.index()] = true);
         }
-        let mut gathers = vec![false; count];
-        if waits.contains(&true) {
-            graph.iter().for_each(|(id, _)| gathers[id.index()] = gives_value(id));
+        if !waits.contains(&true) {
+            gathers.clear();
         }
         Self { gathers, waits }
     }
@@ -70,11 +104,16 @@ impl Writer<'_> {
         }
     }
 
-    /// Called after node `id` is emitted.
-    pub(super) fn record_load(&mut self, id: Id) {
-        if !self.load_dependencies.gathers[id.index()] {
-            return;
-        }
+    pub(super) fn gather_loads(&mut self, point: Point) {
+        self.load_dependencies
+            .gathers
+            .remove(&point)
+            .into_iter()
+            .flatten()
+            .for_each(|load| self.gather(load));
+    }
+
+    fn gather(&mut self, id: Id) {
         let words = match self.graph[id].op {
             // One instruction brings all its words at once.
             Op::Load(access) if u32::from(access.alignment) < access.width.bytes() || access.may_be_cut => {
@@ -95,6 +134,7 @@ impl Writer<'_> {
     /// Called before node `id` is emitted. The exit is never taken, but no side effect can be moved ahead of
     /// it.
     pub(super) fn await_loads(&mut self, id: Id) {
+        self.gather_loads(Point::Before(id));
         if self.load_dependencies.waits[id.index()] {
             let (zero, never, offset) =
                 (self.temporary(Kind::Word), self.temporary(Kind::Predicate), self.layout.zero());

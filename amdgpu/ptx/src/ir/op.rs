@@ -63,12 +63,14 @@ pub struct Access {
     pub skewed: bool,
     /// Whether it has one more argument, the number of bytes that are in range. Only the words within those are moved.
     pub may_be_cut: bool,
+    /// For a load: how many of the operations that follow it in its basic block come before the wave waits for it.
+    pub in_flight: u16,
 }
 
 impl Access {
     /// One of which nothing is known yet.
     pub fn new(space: Space, width: Width, ordering: Ordering) -> Self {
-        Self { space, width, ordering, alignment: 1, skewed: false, may_be_cut: false }
+        Self { space, width, ordering, alignment: 1, skewed: false, may_be_cut: false, in_flight: 0 }
     }
 
     /// No access wider than two words is atomic.

@@ -54,7 +54,8 @@ impl Lifter {
         for part in self.parts(address, width, dst.is_vector(), true) {
             let address = if dst.is_vector() { part.address } else { self.with(Op::And, part.address, !3) };
             let args: Vec<_> = [part.guard, address].into_iter().chain(part.available).collect();
-            let load = self.op(Op::Load(part.access(ordering)), &args);
+            let access = Access { in_flight: self.in_flight, ..part.access(ordering) };
+            let load = self.op(Op::Load(access), &args);
             for (index, word) in (0..part.width.words() as u8).zip(&mut words[part.first_word.into()..]) {
                 let loaded = self.op(Op::Word(index), &[load]);
                 *word = self.or(*word, loaded);

@@ -46,6 +46,8 @@ struct Lifter {
     new_masks: Vec<(Register, Id)>,
     /// The offset in the image of the instruction being lifted.
     offset: u64,
+    /// See [`Access::in_flight`](ir::Access::in_flight).
+    in_flight: u16,
     private: PrivateMemory,
 }
 
@@ -75,7 +77,17 @@ pub fn lift(
     let slots = usize::from(SCALAR_REGISTERS + isa.wave_size.mask_words() * VECTOR_REGISTERS);
     let registers = vec![builder.op(Op::Undefined(Kind::Word), &[]); slots];
     let (architecture, new_masks) = (options.architecture, Vec::new());
-    let mut lifter = Lifter { builder, isa, architecture, registers, half: 0, new_masks, offset: 0, private };
+    let mut lifter = Lifter {
+        builder,
+        isa,
+        architecture,
+        registers,
+        half: 0,
+        new_masks,
+        offset: 0,
+        in_flight: 0,
+        private,
+    };
     lifter.start(start, layout, options.mapping);
 
     let (mut at_end, mut phis) = (Vec::<Vec<Id>>::new(), Vec::new());
@@ -92,7 +104,10 @@ pub fn lift(
                 phis.push((phi, slot));
             }
         }
-        for (offset, op) in &block.ops {
+        for (index, (offset, op)) in block.ops.iter().enumerate() {
+            let before_wait = |wait| block.ops[index + 1..].partition_point(|(later, _)| later < wait);
+            lifter.in_flight =
+                program.waits.get(offset).map_or(0, before_wait).try_into().unwrap_or(u16::MAX);
             lifter.offset = *offset;
             lifter.origin += 1;
             lifter.lift(op);

@@ -8,6 +8,7 @@ mod addresses;
 mod block;
 mod loops;
 mod routine;
+mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -40,6 +41,7 @@ pub struct Program {
     pub blocks: Vec<LinkedBlock>,
     /// Whether it is recursive or calls through a pointer, so that no compiler could bound its stack.
     pub has_unbounded_stack: bool,
+    pub waits: waits::Waits,
 }
 
 /// One copy of a routine.
@@ -100,7 +102,16 @@ pub fn link(object: &CodeObject, kernel: &Kernel, start: &InitialState) -> Resul
     linker.connect_returns()?;
     linker.check_size()?;
     let has_unbounded_stack = linker.calls_by_pointer || linker.is_recursive();
-    Ok(Program { blocks: loops::with_single_entries(block::arrange(linker.blocks))?, has_unbounded_stack })
+    let mut waits = waits::Waits::new();
+    for (&entry, routine) in &linker.routines {
+        Code::around(start.isa, object, entry)
+            .inspect(|&code| waits::add_those_of(&routine.0, code, &mut waits));
+    }
+    Ok(Program {
+        blocks: loops::with_single_entries(block::arrange(linker.blocks))?,
+        has_unbounded_stack,
+        waits,
+    })
 }
 
 impl Linker<'_> {

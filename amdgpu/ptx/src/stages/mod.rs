@@ -6,6 +6,7 @@ mod block_order;
 mod bytes;
 mod diverge;
 mod division;
+mod early_loads;
 mod expand;
 mod fences;
 mod full_workgroups;
@@ -74,6 +75,7 @@ pub fn run(
         confined
     });
     stage("bytes", &mut bytes::gather);
+    stage("early_loads", &mut early_loads::hoist);
     if model.shares_cache {
         stage("block_order", &mut block_order::enforce);
     }

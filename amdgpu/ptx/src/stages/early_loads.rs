@@ -1,0 +1,73 @@
+//! Starts plain loads from global memory ahead of the stores to shared memory that come before them.
+//!
+//! Short of registers, AMD's compiler copies a tile a word or two at a time, and waits for each. The barriers that keep a
+//! warp in order would stop ptxas from overlapping those waits. A plain load may always move ahead of a release, and
+//! of any access that cannot be to the same place.
+
+use rustc_hash::FxHashSet;
+
+use super::hazards::{self, READ};
+use crate::ir::{Access, Graph, Id, Op, Ordering, Space};
+
+/// The most words that are loaded ahead at once, since each takes a register.
+const MAX_WORDS: u16 = 32;
+
+pub fn hoist(graph: &Graph) -> Graph {
+    let (hazards, users, positions) = (hazards::classify(graph), graph.users(), graph.positions());
+    let can_be_passed = |id: Id| match graph[id].op {
+        Op::Store(access) => matches!(access.space, Space::Shared | Space::Private),
+        Op::Load(_) => hazards[id.index()] & !READ == 0,
+        op => op.is_pure(),
+    };
+    let mut hoisted = graph.clone();
+    for (number, block) in hoisted.blocks.iter_mut().enumerate() {
+        let mut order = Vec::with_capacity(block.nodes.len());
+        for run in block.nodes.split_inclusive(|&id| !can_be_passed(id)) {
+            // A load whose value is needed only after the run was already started early.
+            let end = positions[run[run.len() - 1].index()];
+            let is_needed_soon = |load: Id| {
+                let mut readers = users[load.index()].iter().flat_map(|word| &users[word.index()]);
+                readers.any(|&reader| {
+                    graph[reader].block == number
+                        && (positions[load.index()]..=end).contains(&positions[reader.index()])
+                })
+            };
+            // The nodes that the next load can go ahead of. There are none before the first.
+            let (mut passed, mut words) = (Vec::new(), MAX_WORDS);
+            for &id in run {
+                match graph[id].op {
+                    Op::Load(Access { space: Space::Global, ordering: Ordering::Plain, width, .. })
+                        if is_needed_soon(id) =>
+                    {
+                        words += width.words();
+                        if let Some(sources) =
+                            sources_among(graph, id, &passed).filter(|_| words <= MAX_WORDS)
+                        {
+                            order.extend(passed.extract_if(.., |node| sources.contains(node)));
+                        } else {
+                            order.append(&mut passed);
+                            words = width.words();
+                        }
+                        order.push(id);
+                    }
+                    _ => passed.push(id),
+                }
+            }
+            order.append(&mut passed);
+        }
+        block.nodes = order;
+    }
+    hoisted
+}
+
+/// Those of `nodes` that a load depends on, if they are only arithmetic and can move with it.
+fn sources_among(graph: &Graph, load: Id, nodes: &[Id]) -> Option<FxHashSet<Id>> {
+    let mut sources: FxHashSet<_> = graph[load].args.iter().copied().collect();
+    for &id in nodes.iter().rev() {
+        if sources.contains(&id) {
+            (graph[id].op.is_pure() && !matches!(graph[id].op, Op::Word(_))).then_some(())?;
+            sources.extend(&graph[id].args);
+        }
+    }
+    Some(sources)
+}
