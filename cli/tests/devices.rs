@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use lazyhip_loader::fakes::Fake;
-use lazyhip_test_support::{Finished, Run, c_compiler, compile, source, stub_runtime};
+use lazyhip_test_support::{AssertOutput, Finished, Run, c_compiler, compile, source, stub_runtime};
 use serde_json::Value;
 
 const NO_DEVICE: &str = "error 100";
@@ -122,4 +122,12 @@ fn a_program_that_brings_ptx_keeps_an_old_gpu() {
     assert_eq!(seen("FAKE_DEVICES=sm_60,sm_86 KERNELS=sm_60.ptx"), "0, 1");
     assert_eq!(seen("FAKE_DEVICES=sm_60"), CPU);
     assert_eq!(seen("FAKE_DEVICES=sm_60 LAZYHIP_BACKEND=nvidia"), "0");
+}
+
+#[test]
+fn a_reset_frees_only_its_own_devices_memory() {
+    let program =
+        compile("resets", c_compiler().arg(source("cli/tests/programs/resets.c")).arg(stub_runtime()));
+    let finished = lazyhip("").args(["run", "--leaks"]).arg(program).run();
+    finished.assert_code(3).assert_stderr_has(&["1 leak in", "1 allocation of 100 bytes"]);
 }

@@ -42,7 +42,9 @@ impl Request {
         let files = if name.parent() == Some("".as_ref()) {
             let loaded = loader::loaded_objects().into_iter().map(|object| object.path);
             let mut files: Vec<_> = loaded.filter(|path| path.ends_with(name)).collect();
-            files.extend(search::files_named(name.as_os_str(), by.map(|object| object.base)));
+            files.extend(
+                search::LoaderCache::default().files_named(name.as_os_str(), by.map(|object| object.base)),
+            );
             files
         } else {
             Vec::from_iter(whole_path(name, by))

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Abi;
 use super::request::{Request, is_alias};
 use super::runtime_file::RuntimeFile;
+use crate::os::search::LoaderCache;
 use crate::os::{self, loader};
 use crate::{config, log};
 
@@ -36,7 +37,10 @@ pub(super) fn version_in_name(path: &Path) -> Option<(u32, Option<u32>)> {
 /// The version of the runtime that the search ends at, for one major version or for any.
 pub fn installed_version(major: Option<u32>) -> Option<Abi> {
     let is_real = |file: &RuntimeFile| matches!(file, RuntimeFile::Vendors(_));
-    let found = || places(major).filter_map(|place| Some(RuntimeFile::at(&file_at(&place)?))).find(is_real);
+    let cache = &LoaderCache::default();
+    let found = || {
+        places(major, cache).filter_map(|place| Some(RuntimeFile::at(&file_at(&place, cache)?))).find(is_real)
+    };
     let version = named().map(|file| RuntimeFile::at(&file)).or_else(found)?.version();
     version.filter(|version| major.is_none_or(|major| major == version.major))
 }
@@ -44,7 +48,7 @@ pub fn installed_version(major: Option<u32>) -> Option<Abi> {
 /// Each place to try, in order, for one major version or for any. A place is a file, or a name for [`file_at`].
 pub fn candidates(major: Option<u32>) -> Vec<PathBuf> {
     let mut all = Vec::new();
-    for place in places(major) {
+    for place in places(major, &LoaderCache::default()) {
         if !all.contains(&place) {
             all.push(place);
         }
@@ -53,16 +57,16 @@ pub fn candidates(major: Option<u32>) -> Vec<PathBuf> {
 }
 
 /// The file at a place. A name without a slash is looked up as the dynamic loader would for the program.
-pub fn file_at(place: &Path) -> Option<PathBuf> {
+pub fn file_at(place: &Path, cache: &LoaderCache) -> Option<PathBuf> {
     if place.parent() != Some("".as_ref()) {
         return Some(place.to_owned());
     }
-    let files = os::search::files_named(place.as_os_str(), None);
+    let files = cache.files_named(place.as_os_str(), None);
     files.into_iter().find(|file| RuntimeFile::at(file) != RuntimeFile::ForAnotherMachine)
 }
 
 /// Most searches end early, so the later places are not looked at until they are reached.
-fn places(major: Option<u32>) -> impl Iterator<Item = PathBuf> {
+fn places(major: Option<u32>, cache: &LoaderCache) -> impl Iterator<Item = PathBuf> {
     let loaded = loader::loaded_objects().into_iter().filter(|it| !is_alias(it)).map(|object| object.path);
     let requested = std::iter::once_with(|| Request::first()?.file).flatten();
 
@@ -76,11 +80,11 @@ fn places(major: Option<u32>) -> impl Iterator<Item = PathBuf> {
 
     let first = loaded.filter(|path| is_runtime_name(path)).chain(requested).chain(versioned);
     let all = first.chain(files.filter(|file| file.exists())).chain([BARE_NAME.into()]);
-    all.filter(move |place| major.is_none_or(|major| major_at(place).is_none_or(|its| its == major)))
+    all.filter(move |place| major.is_none_or(|major| major_at(place, cache).is_none_or(|its| its == major)))
 }
 
-fn major_at(place: &Path) -> Option<u32> {
-    let by_file = || Some(RuntimeFile::at(&file_at(place)?).version()?.major);
+fn major_at(place: &Path, cache: &LoaderCache) -> Option<u32> {
+    let by_file = || Some(RuntimeFile::at(&file_at(place, cache)?).version()?.major);
     version_in_name(place).map(|(major, _)| major).or_else(by_file)
 }
 

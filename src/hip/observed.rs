@@ -3,9 +3,9 @@
 use super::Route;
 use crate::handle::Handle;
 use crate::observe::check::set_current_call;
-use crate::observe::leaks::{Leak, Leaks};
+use crate::observe::leaks::Leak;
 use crate::observe::timeline::Started;
-use crate::observe::{Argument, Call, Effect, KernelId, Observers, Value, Work, clock};
+use crate::observe::{Argument, Call, Effect, KernelId, Observers, Resource, Value, Work, clock};
 use crate::os::thread::Uncancellable;
 
 /// A call, from [`begin`](Self::begin) to [`end`](Self::end). No lock is held in between.
@@ -112,10 +112,14 @@ impl ObservedCall<'_> {
         match self.call.effect {
             _ if failed => leaks.zip(self.destroyed.take()).for_each(|(leaks, leak)| leaks.restore(leak)),
             Effect::Creates { resource, detail } if created != 0 => {
-                leaks.for_each(|leaks| leaks.add(resource, created, detail, self.call.name));
+                // Registration is no time to call AMD's runtime, and no reset touches a fat binary.
+                let device = || if resource == Resource::FatBinary { 0 } else { current_device() };
+                leaks.for_each(|leaks| leaks.add(resource, created, detail, self.call.name, device()));
             }
             Effect::Destroys(resource, handle) => observers.kernel_names.forget(resource, handle),
-            Effect::ResetsDevice => leaks.for_each(Leaks::note_reset),
+            Effect::ResetsDevice(device) => {
+                leaks.for_each(|leaks| leaks.note_reset(device.unwrap_or_else(current_device)))
+            }
             Effect::NamesFunction { module, name } => {
                 observers.kernel_names.note_function(created, module, name)
             }
@@ -130,4 +134,16 @@ impl ObservedCall<'_> {
             _ => {}
         }
     }
+}
+
+/// Only for after a call that has succeeded, since asking AMD's runtime overwrites its last error.
+fn current_device() -> i32 {
+    let mut device = 0;
+    match super::current() {
+        Some(Route::Own(runtime)) => device = runtime.current_device() as i32,
+        // SAFETY: the only pointer is to a local.
+        Some(Route::Amd(vendor)) => _ = unsafe { vendor.0.api.hipGetDevice(&mut device) },
+        None => {}
+    }
+    device
 }

@@ -29,7 +29,11 @@ pub fn name_to_open(name: &CStr, flags: c_int, caller: usize) -> Option<&'static
     let caller = loader::object_holding(caller);
     let request = Request::new(path, caller.as_ref());
     let is_lazyhip = |name: &Path| {
-        let file = if folder.is_empty() { search::file_at(name) } else { whole_path(name, caller.as_ref()) };
+        let file = if folder.is_empty() {
+            search::file_at(name, &Default::default())
+        } else {
+            whole_path(name, caller.as_ref())
+        };
         file.is_some_and(|file| RuntimeFile::at(&file) == RuntimeFile::Lazyhip)
     };
     let has_alias = || loader::loaded_objects().iter().any(|it| folder.is_empty() && it.path.ends_with(path));

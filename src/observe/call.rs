@@ -64,7 +64,8 @@ pub enum Effect {
         detail: u64,
     },
     Destroys(Resource, u64),
-    ResetsDevice,
+    /// The current one, unless it is named.
+    ResetsDevice(Option<i32>),
     /// Hands out a function for a name in a module, or for a host's key.
     NamesFunction {
         module: u64,

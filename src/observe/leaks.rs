@@ -13,6 +13,8 @@ use crate::os::sync::Mutex;
 pub struct Leak {
     key: (Resource, u64),
     bytes: u64,
+    /// The device that was current when it was created.
+    device: i32,
     call: &'static str,
     /// Named when the object is created: by the end, the library may have been closed.
     creator: Arc<str>,
@@ -44,7 +46,7 @@ impl Creators {
 }
 
 impl Leaks {
-    pub fn add(&self, resource: Resource, handle: u64, detail: u64, call: &'static str) {
+    pub fn add(&self, resource: Resource, handle: u64, detail: u64, call: &'static str, device: i32) {
         if resource == Resource::FatBinary {
             // A wrapper on the heap belongs to whoever registers it.
             let file = loader::object_holding(detail as usize)
@@ -59,7 +61,7 @@ impl Leaks {
             self.creators.lock().names.insert(stack.nearest(), Arc::clone(&creator));
             creator
         });
-        self.restore(Leak { key: (resource, handle), bytes: detail, call, creator });
+        self.restore(Leak { key: (resource, handle), bytes: detail, device, call, creator });
     }
 
     pub fn remove(&self, resource: Resource, handle: u64) -> Option<Leak> {
@@ -77,9 +79,10 @@ impl Leaks {
         self.live.lock().insert(leak.key, leak);
     }
 
-    pub fn note_reset(&self) {
-        self.live.lock().retain(|(resource, _), _| {
-            !matches!(resource, Resource::Allocation | Resource::Stream | Resource::Event)
+    pub fn note_reset(&self, device: i32) {
+        self.live.lock().retain(|(resource, _), leak| {
+            leak.device != device
+                || !matches!(resource, Resource::Allocation | Resource::Stream | Resource::Event)
         });
     }
 

@@ -4,6 +4,7 @@
 //! `LD_LIBRARY_PATH=/opt/lib:$LD_LIBRARY_PATH` leaves one by accident. lazyhip asks for libraries that most
 //! machines lack, so a file of such a name in a folder that others can write to would always be found.
 
+use std::cell::OnceCell;
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -16,13 +17,22 @@ pub fn files_for(name: &OsStr) -> Option<Vec<PathBuf>> {
     if name.as_bytes().contains(&b'/') {
         return None;
     }
-    folders(None).iter().any(|folder| folder.is_relative()).then(|| files_named(name, None))
+    folders(None)
+        .iter()
+        .any(|folder| folder.is_relative())
+        .then(|| LoaderCache::default().files_named(name, None))
 }
 
-/// Each file that a search for `name` could find, in order. It is for the object at `base`, or else for the program.
-pub fn files_named(name: &OsStr, base: Option<usize>) -> Vec<PathBuf> {
-    let cache = std::fs::read("/etc/ld.so.cache").unwrap_or_default();
-    in_order(name, &folders(base), &cache).filter(|file| file.exists()).collect()
+/// The loader's cache, which is read once for all the names of a search, and only if one needs it.
+#[derive(Default)]
+pub struct LoaderCache(OnceCell<Vec<u8>>);
+
+impl LoaderCache {
+    /// Each file that a search for `name` could find, in order. It is for the object at `base`, or else for the program.
+    pub fn files_named(&self, name: &OsStr, base: Option<usize>) -> Vec<PathBuf> {
+        let cache = self.0.get_or_init(|| std::fs::read("/etc/ld.so.cache").unwrap_or_default());
+        in_order(name, &folders(base), cache).filter(|file| file.exists()).collect()
+    }
 }
 
 /// The loader asks its cache just before the system's own folders, which end its list and are not marked there.

@@ -53,8 +53,8 @@ fn check_unallocated(
     let range = rows.address..rows.address + span;
     // Held throughout, or the probe could take pages that a device has just mapped for the host's.
     let claims = Claims::settled_in(&range);
-    let is_mapped = probe::allows(&range, runs(rows, extent), access);
-    if is_mapped && !(claims.overlap(&range) && runs(rows, extent).any(|run| claims.overlap(&run))) {
+    let is_claimed = claims.overlap(&range) && runs(rows, extent).any(|run| claims.overlap(&run));
+    if !is_claimed && probe::allows(&range, runs(rows, extent), access) {
         return Ok(None);
     }
     // A kernel can hand out the address of a variable that was never looked up, or of what its `malloc` gave.

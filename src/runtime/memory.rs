@@ -226,8 +226,8 @@ impl Runtime {
     /// The range stays mapped until it is unregistered.
     pub unsafe fn register_host_memory(&self, start: u64, len: u64, flags: u32) -> Result<()> {
         self.refuse_during_capture()?;
-        let end = start.checked_add(len).filter(|_| len > 0 && !is_unreadable(start, len));
-        let end = end.ok_or_else(|| Status::InvalidValue.because("the range is empty or not mapped"))?;
+        let end = start.checked_add(len).filter(|_| len > 0);
+        let end = end.ok_or_else(|| Status::InvalidValue.because("the range is empty or too long"))?;
         if let Some(earlier) = self.allocations.overlapping(start..end) {
             let status = if earlier.kind == AllocationKind::Registered {
                 Status::HostMemoryAlreadyRegistered
@@ -238,6 +238,8 @@ impl Runtime {
         }
         let is_claimed = Claims::settled_in(&(start..end)).overlap(&(start..end));
         Status::InvalidValue.unless(!is_claimed, "the range is not the host's own memory")?;
+        // Last, because the checks would take a probe of device memory for the host's use of it.
+        Status::InvalidValue.unless(!is_unreadable(start, len), "the range is not mapped")?;
         let device = self.current_device();
         // SAFETY: passed on to the caller.
         let memory = unsafe { self.device(device).register(start..end)? };

@@ -8,6 +8,7 @@ use crate::abi::search::{candidates, file_at, named};
 use crate::error::{Result, Status};
 use crate::os::library::{Library, Resident};
 use crate::os::loader;
+use crate::os::search::LoaderCache;
 
 /// Every copy of lazyhip exports this, under whatever file name it stands in.
 const LAZYHIP_MARK: &CStr = c"lazyhip_abi_version";
@@ -25,9 +26,9 @@ pub fn open(major: Option<u32>) -> Result<(Resident, PathBuf)> {
         return open_one(&path, true).map_err(|refusal| Status::NoDevice.because(refuse(refusal)));
     }
 
-    let mut reasons = Vec::new();
+    let (mut reasons, cache) = (Vec::new(), LoaderCache::default());
     for path in candidates(major) {
-        match open_one(&path, false) {
+        match file_at(&path, &cache).ok_or(Refusal::NotFound).and_then(|file| open_file(file, false)) {
             Ok(opened) => return Ok(opened),
             Err(refusal) => reasons.push(refusal.about(&path)),
         }
@@ -57,7 +58,10 @@ impl Refusal {
 
 /// Opens the file at a place, and gives its path. A file that the user named may be another copy of lazyhip.
 pub fn open_one(place: &Path, is_named: bool) -> Result<(Resident, PathBuf), Refusal> {
-    let file = file_at(place).ok_or(Refusal::NotFound)?;
+    open_file(file_at(place, &LoaderCache::default()).ok_or(Refusal::NotFound)?, is_named)
+}
+
+fn open_file(file: PathBuf, is_named: bool) -> Result<(Resident, PathBuf), Refusal> {
     if !is_named && RuntimeFile::at(&file) == RuntimeFile::Lazyhip {
         return Err(Refusal::IsLazyhip);
     }

@@ -239,7 +239,9 @@ pub fn stream_race<'a>(Race { address, accesses }: &'a Race, record: Option<&'a 
 }
 
 pub fn refusal<'a>(work: &'a Work, touch: Touch, bytes: Range<u64>, record: &'a Record) -> Mistake<'a> {
-    let kind = if record.is_freed { Kind::UseAfterFree } else { Kind::OutOfBounds };
+    // Where the range fits, another thread has begun to free it.
+    let kind =
+        if record.is_freed || bytes.end <= record.bytes.end { Kind::UseAfterFree } else { Kind::OutOfBounds };
     let describe = move || {
         let access = format!("{}-byte {}", bytes.end - bytes.start, noun(touch));
         let summary = format!("{access} at {}; the call is refused", within(bytes.start, Some(record)));

@@ -22,6 +22,7 @@ typedef void *handle;
 DECLARE(int hipInit(unsigned flags))
 DECLARE(int hipGetDeviceCount(int *count))
 DECLARE(int hipGetDevice(int *device))
+DECLARE(int hipSetDevice(int device))
 DECLARE(int hipGetDevicePropertiesR0600(void *properties, int device))
 DECLARE(int hipDeviceGetAttribute(int *value, int attribute, int device))
 DECLARE(int hipDeviceSynchronize(void))

@@ -102,7 +102,7 @@ roles! {
         => Action::creating(Resource::FatBinary, wrapper, NewHandle::Returned);
     Creates(resource: Resource, out: Out<Handle>): Kind::Other => Action::creating(resource, 0, NewHandle::Stored(out));
     Destroys(resource: Resource, handle: Handle): Kind::Release => Action::of(Effect::Destroys(resource, handle));
-    ResetsDevice(): Kind::Release => Action::of(Effect::ResetsDevice);
+    ResetsDevice(device: Option<i32>): Kind::Release => Action::of(Effect::ResetsDevice(device));
 
     TakesLastError(): Kind::LastError { clears: true } => Action::NONE;
     PeeksAtLastError(): Kind::LastError { clears: false } => Action::NONE;

@@ -55,7 +55,7 @@ hip_functions! { rt;
 
         "4.2" hipDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) => context.set(rt.context_of(device)?);
         "4.2" hipDevicePrimaryCtxRelease(device: i32) => rt.index(device).map(drop);
-        "4.2" hipDevicePrimaryCtxReset(device: i32) [ResetsDevice()] => rt.reset_device(device);
+        "4.2" hipDevicePrimaryCtxReset(device: i32) [ResetsDevice(Some(device))] => rt.reset_device(device);
         "4.2" hipDevicePrimaryCtxSetFlags(device: i32, flags: u32) => set_flags(rt, rt.index(device)?, flags);
         "4.2" hipDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, active: Out<i32>) => {
             flags.offer(rt.settings(rt.index(device)?).flags);

@@ -48,7 +48,7 @@ hip_functions! { rt;
         "4.2" hipChooseDeviceR0000(device: Out<i32>, wishes: Pointer) => choose(device, wishes);
         "6.0" hipChooseDeviceR0600(device: Out<i32>, wishes: Pointer) => choose(device, wishes);
         "4.2" hipDeviceSynchronize() => rt.synchronize_device();
-        "4.2" hipDeviceReset() [ResetsDevice()] => rt.reset_device(rt.current_device() as i32);
+        "4.2" hipDeviceReset() [ResetsDevice(None)] => rt.reset_device(rt.current_device() as i32);
 
         "4.2" hipGetDeviceProperties(out: Out<DevicePropR0000>, device: i32)
             => out.set_with(|| rt.reported(device).map(properties::first_layout));
