@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::path::Path;
 use std::{fs, io};
 
-use lazyhip_kernel_tests::{Job, jobs_for_nvidia};
+use lazyhip_kernel_tests::{Depth, Job, jobs_for_nvidia, machines};
 use lazyhip_object::bundle::fatbin_section;
 
 /// Each of these spoils the device, and so needs a process to itself.
@@ -18,18 +18,19 @@ pub fn into(folder: &Path) -> io::Result<()> {
     for job in jobs_for_nvidia().iter().filter(|job| job.is_packed) {
         lines.extend(add(job, folder)?);
     }
-    lines.sort_by_key(|&(code_bytes, _)| Reverse(code_bytes));
+    lines.sort_by_key(|&(work, _)| Reverse(work));
     fs::write(folder.join("jobs"), String::from_iter(lines.into_iter().map(|(_, line)| line + "\n")))
 }
 
-/// Copies a job's files. Gives its lines, each with about how many bytes of device code it runs.
+/// Copies a job's files. Gives its lines, each with a rough measure of its work for the compiler.
 fn add(job: &Job, folder: &Path) -> io::Result<Vec<(u64, String)>> {
     let (name, built) = (&job.name, job.build());
+    let work = |code_bytes: u64| code_bytes * u64::from(job.build.machine.lanes());
     let Some(module) = built.module else {
         fs::copy(&built.program, folder.join(name))?;
         let program = fs::read(built.program)?;
         let code_bytes = fatbin_section(&program).ok().flatten().map_or(0, <[u8]>::len);
-        let mut lines = vec![(code_bytes as u64, format!("{name} ./{name}"))];
+        let mut lines = vec![(work(code_bytes as u64), format!("{name} ./{name}"))];
         if name.starts_with("features.") {
             lines.extend(FAULTS.map(|fault| (0, format!("{name}.{fault} ./{name} {fault}"))));
         }
@@ -41,10 +42,20 @@ fn add(job: &Job, folder: &Path) -> io::Result<Vec<(u64, String)>> {
     fs::copy(built.program, folder.join(&judge))?;
     let code_bytes = fs::copy(module, folder.join(format!("{name}.co")))?;
     let command = format!("./{judge} {name}.co");
-    if family.starts_with("random_") && !job.build.is_optimised() {
-        // Each of these kernels takes the compiler seconds, so they are shared out by their last digit.
-        let share = |digit| (code_bytes / 10, format!("{name}.{digit} {command} {digit}(a,"));
-        return Ok((0..10).map(share).collect());
+    if family.starts_with("random_") {
+        // Each of these kernels takes the compiler seconds, so they are shared out by their last digit. A tenth of
+        // them is about as much work as other code of half their size.
+        let share = |digit| (work(code_bytes / 2), format!("{name}.{digit} {command} {digit}(a,"));
+        return Ok((0..tenths_of_generated_kernels(job)).map(share).collect());
     }
-    Ok(vec![(code_bytes, format!("{name} {command}"))])
+    Ok(vec![(work(code_bytes), format!("{name} {command}"))])
+}
+
+/// They become tens of megabytes of PTX for each build, and all of them would double the suite's time.
+fn tenths_of_generated_kernels(job: &Job) -> u32 {
+    match machines().into_iter().find(|&(machine, _)| machine == job.build.machine) {
+        Some((_, Depth::Sample | Depth::Partial)) => 2,
+        Some((_, Depth::Usual)) if !job.build.is_optimised() => 5,
+        _ => 10,
+    }
 }
