@@ -52,6 +52,17 @@ fn an_unsupported_instruction_is_named() {
 
 #[test]
 #[ignore = "needs llvm-19 and lld-19"]
+fn a_large_function_is_translated_once() {
+    let object = kernel(
+        "s_call_b64 s[30:31], large\n s_call_b64 s[30:31], large\n s_call_b64 s[30:31], large
+        global_store_dword v0, v0, s[0:1]\n s_endpgm
+        large:\n .rept 2500\n v_fma_f32 v0, v0, v0, v0\n .endr\n s_setpc_b64 s[30:31]",
+    );
+    assert_eq!(translate(&object).unwrap().text.matches("fma.rn").count(), 2500);
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
 fn a_kernel_of_too_many_blocks_is_refused() {
     let object = kernel(".rept 50001\n s_cbranch_scc1 0\n .endr");
     let outcome = translate(&object);

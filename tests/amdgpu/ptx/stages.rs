@@ -54,6 +54,33 @@ snapshots! {
         buffer_atomic_swap v1, v0, s[4:7], 0 offen glc
         ds_write_b32 v0, v1"
 
+    spills only_a_lane_that_is_known_on_every_path_is_forwarded "
+        v_writelane_b32 v1, s2, 3
+        v_writelane_b32 v2, s2, 3
+        s_cmp_eq_u32 s3, 0
+        s_cbranch_scc1 join
+        v_writelane_b32 v1, s3, 3
+        v_writelane_b32 v1, s2, 4
+        v_mov_b32 v2, v0
+        join: v_readlane_b32 s4, v1, 3
+        v_readlane_b32 s5, v2, 3
+        v_add_nc_u32 v1, s4, s5
+        global_store_dword v0, v1, s[0:1]"
+
+    liveness only_the_register_that_is_read_after_a_loop_is_kept_in_idle_lanes "
+        v_mov_b32 v1, 1
+        v_mov_b32 v2, 2
+        s_mov_b32 s4, 0
+        again: v_add_nc_u32 v1, v1, v0
+        v_add_nc_u32 v2, v2, v1
+        ds_write_b32 v0, v1
+        v_cmp_le_u32 vcc_lo, s2, v1
+        s_or_b32 s4, vcc_lo, s4
+        s_andn2_b32 exec_lo, exec_lo, s4
+        s_cbranch_execnz again
+        s_or_b32 exec_lo, exec_lo, s4
+        global_store_dword v0, v2, s[0:1]"
+
     masks exec_is_seen_to_be_restored "
         v_cmp_gt_u32 vcc_lo, s2, v0
         s_and_saveexec_b32 s4, vcc_lo

@@ -31,6 +31,11 @@ impl Builder {
         Self { graph, dominators, at: 0, origin: 0, facts, numbered, numbered_long }
     }
 
+    pub(super) fn reserve(&mut self, nodes: usize) {
+        self.graph.nodes.reserve(nodes);
+        self.numbered.reserve(nodes);
+    }
+
     /// Blocks are entered in their order, though one can go back to add to an earlier one.
     pub fn enter(&mut self, block: usize) {
         self.at = block;

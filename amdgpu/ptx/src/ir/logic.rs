@@ -62,12 +62,6 @@ impl Cone {
         }
     }
 
-    /// The predicates that are set wherever this one is, itself among them.
-    pub fn implied_by(&self, predicate: Id) -> impl Iterator<Item = Id> {
-        let rows = self.table(predicate);
-        self.0.iter().filter(move |&&(_, table)| rows & !table == 0).map(|&(id, _)| id)
-    }
-
     /// The rows that agree with what is `known`.
     pub fn possible(&self, known: impl Fn(Id) -> Option<bool>) -> u64 {
         let rows = |&(id, table): &(Id, u64)| known(id).map(|value| if value { table } else { !table });

@@ -7,6 +7,7 @@
 //! Unless a basic block is marked [`BasicBlock::divergent`], its threads run it in lockstep: either the whole
 //! warp, or the [subgroup](Graph::starts_a_subgroup) that has taken a branch.
 
+mod bdd;
 mod builder;
 mod exit;
 mod facts;
@@ -21,6 +22,7 @@ mod rewrite;
 
 use std::ops::Index;
 
+pub use bdd::{Diagrams, Formula};
 pub use builder::Builder;
 pub use exit::Exit;
 pub use graph::{Dominators, positions, reverse_postorder};

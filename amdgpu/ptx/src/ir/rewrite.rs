@@ -20,6 +20,8 @@ pub struct Rewriter<'a> {
     /// Loop phis whose arguments are filled in last. Each has the operation that makes an argument, and the
     /// old phis whose arguments that operation takes.
     loop_phis: Vec<(Id, Op, Vec<Id>)>,
+    /// Spares each node an allocation.
+    arguments: Vec<Id>,
 }
 
 impl Deref for Rewriter<'_> {
@@ -37,20 +39,21 @@ impl DerefMut for Rewriter<'_> {
 }
 
 /// Offers each node that is in use to `replace`, and copies those that it declines. Then simplifies.
-pub fn rewrite(old: &Graph, replace: impl FnMut(&mut Rewriter, Id, &Node) -> Option<Id>) -> Graph {
-    let (mut graph, _) = copy(old, replace);
+pub fn rewrite(old: &Graph, mut replace: impl FnMut(&mut Rewriter, Id, &Node) -> Option<Id>) -> Graph {
+    let (mut graph, mut is_settled) = copy(old, Some(&mut replace));
     for _ in 0..MAX_ROUNDS {
-        let (next, changed) = copy(&graph, |_, _, _| None);
-        let shrank = next.nodes.len() < graph.nodes.len();
-        graph = next;
-        if !shrank && !changed {
+        if is_settled {
             break;
         }
+        (graph, is_settled) = copy(&graph, None);
     }
     graph
 }
 
-fn copy(old: &Graph, mut replace: impl FnMut(&mut Rewriter, Id, &Node) -> Option<Id>) -> (Graph, bool) {
+type Replace<'a> = &'a mut dyn FnMut(&mut Rewriter, Id, &Node) -> Option<Id>;
+
+/// Also returns whether another copy is of no use. Copies are most of the translator's time.
+fn copy(old: &Graph, mut replace: Option<Replace>) -> (Graph, bool) {
     let originals = originals(old);
     let roots = old.iter().filter(|(_, node)| node.op.has_effect()).map(|(id, _)| id);
     let roots = roots.chain(old.blocks.iter().filter_map(|block| block.exit.condition()));
@@ -62,35 +65,55 @@ fn copy(old: &Graph, mut replace: impl FnMut(&mut Rewriter, Id, &Node) -> Option
         predecessors: block.predecessors.clone(),
         ..*block
     };
-    let builder = Builder::new(old.blocks.iter().map(emptied).collect());
-    let mut new =
-        Rewriter { old, builder, copies: vec![None; old.nodes.len()], originals, loop_phis: Vec::new() };
+    let mut builder = Builder::new(old.blocks.iter().map(emptied).collect());
+    builder.reserve(used.iter().filter(|&&is_used| is_used).count());
+    // Whether nothing has happened but that unused nodes were left out.
+    let mut is_verbatim = originals.iter().zip(0..).all(|(&original, id)| original == Id(id));
+    let mut new = Rewriter {
+        old,
+        builder,
+        copies: vec![None; old.nodes.len()],
+        originals,
+        loop_phis: Vec::new(),
+        arguments: Vec::new(),
+    };
     for (number, block) in old.blocks.iter().enumerate() {
         new.enter(number);
         for &id in block.nodes.iter().filter(|id| used[id.index()]) {
             let node = &old[id];
             new.origin = node.origin;
-            let copy = replace(&mut new, id, node).unwrap_or_else(|| match node.op {
+            let next = Id(new.graph.nodes.len() as u32);
+            let replacement = replace.as_mut().and_then(|replace| replace(&mut new, id, node));
+            let copy = replacement.unwrap_or_else(|| match node.op {
                 Op::Phi { .. } => new.phi(node.op, Op::Copy, &[id]),
                 op => new.apply(op, &node.args),
             });
+            is_verbatim = is_verbatim && replacement.is_none() && copy == next && new.is_as_it_was(id, copy);
             new.rebind(id, copy);
         }
         if let Some(condition) = block.exit.condition() {
             let predicate = new.get(condition);
             new.branch_on(predicate);
+            is_verbatim &= new.graph.blocks[number].exit.condition() == Some(predicate);
         }
     }
     let removed_phis = new.finish_phis();
     let mut graph = new.builder.graph;
     let pruned = graph.prune();
-    (graph, removed_phis || pruned)
+    let has_stalled = replace.is_none() && graph.nodes.len() >= old.nodes.len();
+    (graph, (is_verbatim || has_stalled) && !removed_phis && !pruned)
 }
 
 impl Rewriter<'_> {
     /// The copy of an old node that has already been visited.
     pub fn get(&self, old: Id) -> Id {
         self.copies[self.originals[old.index()].index()].expect("a definition before its use")
+    }
+
+    /// Whether `copy` is the same operation as `old`, on the copies of its arguments in any order.
+    fn is_as_it_was(&self, old: Id, copy: Id) -> bool {
+        let ((op, args), (own_op, own_args)) = (self.old.view(old), self.graph.view(copy));
+        op == own_op && (own_args.is_empty() || args.iter().all(|&arg| own_args.contains(&self.get(arg))))
     }
 
     /// Makes `new` stand for `old` from here on.
@@ -100,8 +123,12 @@ impl Rewriter<'_> {
 
     /// An operation on the copies of old nodes.
     pub fn apply(&mut self, op: Op, old_args: &[Id]) -> Id {
-        let args: Vec<_> = old_args.iter().map(|&arg| self.get(arg)).collect();
-        self.op(op, &args)
+        let mut args = std::mem::take(&mut self.arguments);
+        args.clear();
+        args.extend(old_args.iter().map(|&arg| self.get(arg)));
+        let id = self.op(op, &args);
+        self.arguments = args;
+        id
     }
 
     /// A new `phi`, whose argument on each edge is `make` of those of the old phis `from`.

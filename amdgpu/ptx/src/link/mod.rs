@@ -174,7 +174,9 @@ impl Linker<'_> {
         let mut callers = std::iter::successors(Some(caller), |&instance| self.instances[instance].caller);
         let recurs = callers.any(|instance| self.instances[instance].entry == entry);
         let cost = if self.routines.contains_key(&entry) { self.operations(entry) + 1 } else { 0 };
-        let is_copy = may_copy && !recurs && self.copied + cost <= COPY_BUDGET;
+        // If there can be no second copy, the first is the one to share.
+        let is_small = self.operations(entry) < COPY_BUDGET;
+        let is_copy = may_copy && !recurs && is_small && self.copied + cost <= COPY_BUDGET;
         self.copied += if is_copy { cost } else { 0 };
         let instance = self.instantiate(entry, Some(caller));
         if !is_copy {

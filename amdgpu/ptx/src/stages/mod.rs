@@ -14,10 +14,11 @@ mod hazards;
 mod hints;
 mod known_bits;
 mod layouts;
+mod liveness;
 mod masks;
 mod pairs;
-mod selections;
 mod shared_bounds;
+mod spills;
 mod votes;
 mod warp_order;
 
@@ -44,6 +45,10 @@ pub fn run(
     watch: &mut dyn FnMut(&str, &dyn Display),
 ) -> (Graph, Assumptions) {
     let has_matrices = layouts::has_matrices(&graph);
+    if let Some(forwarded) = spills::forward_reloads(&graph) {
+        graph = forwarded;
+        watch("spills", &graph);
+    }
     let mut stage = |name: &str, change: &mut dyn FnMut(&Graph) -> Graph| {
         graph = change(&graph);
         watch(name, &graph);
@@ -56,7 +61,7 @@ pub fn run(
         stage("layouts", &mut layouts::resolve);
     }
     stage("diverge", &mut diverge::use_thread_branches);
-    stage("selections", &mut selections::drop_unread);
+    stage("liveness", &mut liveness::drop_dead_lanes);
     stage("hints", &mut hints::remove_hints);
     stage("pairs", &mut pairs::fuse);
     if !options.mapping.flat_blocks {

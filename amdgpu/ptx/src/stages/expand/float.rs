@@ -160,14 +160,18 @@ impl Floats<'_> {
             exponent = self.op(Op::Sub, &[exponent, step]);
             step
         });
-        steps.into_iter().rev().fold(value, |value, step| {
-            if self.graph.constant(step) == Some(0) {
-                return value;
-            }
-            let biased = self.with(Op::Add, step, bias as u64);
-            let factor = self.with_exponent(biased);
-            self.call(Mul, &[value, factor])
-        })
+        steps.into_iter().rev().fold(value, |value, step| self.scaled(value, step))
+    }
+
+    /// `value` times a power of two that is a normal number.
+    fn scaled(&mut self, value: Id, exponent: Id) -> Id {
+        if self.graph.constant(exponent) == Some(0) {
+            return value;
+        }
+        let bias = self.bias as u64;
+        let biased = self.with(Op::Add, exponent, bias);
+        let factor = self.with_exponent(biased);
+        self.call(Mul, &[value, factor])
     }
 
     fn frexp(&mut self, value: Id) -> [Id; 2] {
@@ -218,13 +222,17 @@ impl Floats<'_> {
     fn trig_preop(&mut self, value: Id, segment: Id) -> Id {
         let right = Op::ShiftRight { signed: false };
         let (exponent, segment, zero) = (self.exponent(value), self.with(Op::And, segment, 31), self.word(0));
+        // A math library has three of these, with constant segments, in each sine and cosine that it inlines.
+        let most_by_segment = 53 * self.graph.constant(segment).unwrap_or(31);
+        let may_pass_table = (most_by_segment + 2047 - 1077) / 64 >= TWO_OVER_PI.len() as u64;
+        let may_be_denormal = 53 + most_by_segment + 1967 - 1077 > 1022;
         let beyond = self.with(Op::Sub, exponent, 1077);
         let terms = [self.with(Op::Mul, segment, 53), self.compute(Max, I32, &[beyond, zero])];
         let skipped = self.op(Op::Add, &terms);
         let (index, last) = (self.with(right, skipped, 6), self.word(TWO_OVER_PI.len() as u32));
         let [first, second] = [0, 1].map(|further| {
             let index = self.with(Op::Add, index, further);
-            let index = self.compute(Min, U32, &[index, last]);
+            let index = if may_pass_table { self.compute(Min, U32, &[index, last]) } else { index };
             self.op(Op::TwoOverPi, &[index])
         });
         let within = self.with(Op::And, skipped, 63);
@@ -235,6 +243,14 @@ impl Floats<'_> {
         let is_huge = self.compare_with(Condition::GREATER_OR_EQUAL, U32, exponent, 1968);
         let (digits, scale) = (self.call(Convert(U64), &[digits]), self.pick(is_huge, 128 - 53, -53));
         let scale = self.op(Op::Sub, &[scale, skipped]);
-        self.ldexp(digits, scale)
+        if !may_be_denormal {
+            return self.scaled(digits, scale);
+        }
+        // The digits are a whole number, so the first step is exact.
+        let least = self.word(-1022);
+        let first = self.compute(Max, I32, &[scale, least]);
+        let rest = self.op(Op::Sub, &[scale, first]);
+        let (value, second) = (self.scaled(digits, first), self.compute(Max, I32, &[rest, least]));
+        self.scaled(value, second)
     }
 }
