@@ -131,3 +131,13 @@ fn a_reset_frees_only_its_own_devices_memory() {
     let finished = lazyhip("").args(["run", "--leaks"]).arg(program).run();
     finished.assert_code(3).assert_stderr_has(&["1 leak in", "1 allocation of 100 bytes"]);
 }
+
+#[test]
+fn a_time_limit_is_said_to_be_ignored_on_a_gpu() {
+    program("LAZYHIP_KERNEL_TIMEOUT=5").assert_stderr_has(&["LAZYHIP_KERNEL_TIMEOUT is ignored on nvidia"]);
+}
+
+#[test]
+fn a_check_passes_over_the_gpu() {
+    assert_eq!(seen("LAZYHIP_CHECK=1"), CPU);
+}

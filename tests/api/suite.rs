@@ -31,6 +31,37 @@ fn on_cpu() {
     assert_every_case_passes(&mut standing_in(built("bin/suite"), "cpu"));
 }
 
+/// The beginnings of the names of the cases that make a mistake on purpose, or expect a pool to lend a block again.
+const UNFIT_FOR_CHECK: &[&str] = &[
+    "allocation/a_copy_is_refused_from_the_moment",
+    "allocation/a_freed_block_goes_to_another_stream",
+    "allocation/a_reset_under_other_threads",
+    "blocking/a_variable_makes_launches_wait",
+    "copy/a_box_is_copied",
+    "copy/bad_copies",
+    "errors/a_wild_address",
+    "faults/",
+    "graph_node/bad_parameters",
+    "handle/an_instance_is_refused",
+    "heap/",
+    "laziness/a_fault",
+    "module/each_load_has_its_own_managed",
+];
+
+#[test]
+#[ignore = "needs .ci/packages.d/hip.sh"]
+fn on_cpu_under_check_with_no_false_alarm() {
+    let mut suite = standing_in(built("bin/suite"), "cpu");
+    let all = standing_in(built("bin/suite"), "cpu").arg("--list").succeed().stdout;
+    let fit = all.lines().filter(|name| !UNFIT_FOR_CHECK.iter().any(|unfit| name.starts_with(unfit)));
+    let finished = suite.env("LAZYHIP_CHECK", "1").args(fit).run_within(TIME_LIMIT).unwrap();
+    assert!(finished.code() == Some(0) && !finished.stderr.contains("ERROR"), "{finished}");
+
+    let mut with_mistakes = standing_in(built("bin/suite"), "cpu");
+    let finished = with_mistakes.env("LAZYHIP_CHECK", "1").arg("copy/bad_copies").run();
+    assert!(finished.code() == Some(1) && finished.stderr.contains("ERROR: out-of-bounds"), "{finished}");
+}
+
 fn assert_agrees_with(runtime: RealRuntime, release: &str) {
     let suite = built("bin/suite");
     assert_every_case_passes(runtime.behind_lazyhip(&suite).env("LAZYHIP_ABI", release).env(JUDGE, "1"));

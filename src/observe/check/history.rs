@@ -2,14 +2,18 @@
 //!
 //! Only the latest of each kind matters: whatever races with an earlier one races with that too.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use lazyhip_cpu::check::{Place, Touch};
+use lazyhip_cpu::check::{Place, Touch, Witnesses};
 
 use super::work::Work;
 
 pub const TOUCHES: [Touch; 4] = [Touch::Write, Touch::Atomic, Touch::Read, Touch::AtomicRead];
+
+/// How many of a queue's latest launches can still name the thread that touched a byte. That takes far more memory.
+const MAX_WITNESSED: usize = 16;
 
 #[derive(Clone)]
 pub struct Span {
@@ -25,11 +29,18 @@ pub type Footprint = [Vec<Span>; 4];
 /// Layers of footprints, the oldest first. A layer is merged into the one below when it has grown to half its size, so
 /// memory follows the bytes that have been touched and not the number of launches.
 #[derive(Default)]
-pub struct History([Vec<Vec<Span>>; 4]);
+pub struct History {
+    layers: [Vec<Vec<Span>>; 4],
+    witnesses: VecDeque<Arc<Witnesses>>,
+}
 
 impl History {
-    pub fn add(&mut self, footprint: Footprint) {
-        for (layers, mut spans) in self.0.iter_mut().zip(footprint).filter(|(_, spans)| !spans.is_empty()) {
+    pub fn add(&mut self, work: &Work, footprint: Footprint) {
+        self.witnesses.extend(work.witnesses());
+        self.witnesses.drain(..self.witnesses.len().saturating_sub(MAX_WITNESSED));
+        for (layers, mut spans) in
+            self.layers.iter_mut().zip(footprint).filter(|(_, spans)| !spans.is_empty())
+        {
             while let Some(older) = layers.pop_if(|older| older.len() <= 2 * spans.len()) {
                 spans = overlay(spans, older);
             }
@@ -39,7 +50,7 @@ impl History {
 
     /// Each span of this kind that overlaps one of `spans`, after that one.
     pub fn overlaps<'a>(&'a self, touch: Touch, spans: &'a [Span]) -> impl Iterator<Item = [&'a Span; 2]> {
-        self.0[touch as usize].iter().flat_map(move |layer| {
+        self.layers[touch as usize].iter().flat_map(move |layer| {
             let is_smaller = layer.len() < spans.len();
             let (few, many) = if is_smaller { (&layer[..], spans) } else { (spans, &layer[..]) };
             few.iter().flat_map(move |one| {
@@ -82,21 +93,21 @@ mod tests {
             (state >> 33) % below
         };
         for ticket in 1..500 {
-            let work = Arc::new(Work::new(ticket, Task::Fill, "".into(), None));
+            let work = Arc::new(Work::new(ticket, Task::Fill, None, None));
             let span = |bytes| Span { bytes, work: Arc::clone(&work), place: None };
             let mut ends: Vec<_> = (0..2 + 2 * random(4)).map(|_| random(BYTES)).collect();
             ends.sort_unstable();
             ends.dedup();
             let spans: Vec<_> = ends.as_chunks().0.iter().map(|&[start, end]| span(start..end)).collect();
             spans.iter().flat_map(|span| span.bytes.clone()).for_each(|byte| latest[byte as usize] = ticket);
-            history.add([spans, Vec::new(), Vec::new(), Vec::new()]);
+            history.add(&work, [spans, Vec::new(), Vec::new(), Vec::new()]);
 
             for byte in 0..BYTES {
                 let probe = [span(byte..byte + 1)];
                 let found = history.overlaps(Touch::Write, &probe).map(|[_, old]| old.work.ticket).max();
                 assert_eq!(found.unwrap_or(0), latest[byte as usize], "byte {byte} after {ticket}");
             }
-            assert!(history.0[0].iter().map(Vec::len).sum::<usize>() <= 2 * BYTES as usize);
+            assert!(history.layers[0].iter().map(Vec::len).sum::<usize>() <= 2 * BYTES as usize);
         }
     }
 }

@@ -42,6 +42,7 @@ pub use work::{KernelCode, Submitted, Task};
 
 use crate::config;
 use crate::error::Result;
+use crate::os::panic::contain_panic;
 use crate::os::sync::Mutex;
 
 pub struct Checks {
@@ -87,10 +88,14 @@ impl Checks {
 
     /// Prints the summary, and says whether anything was found.
     pub(super) fn conclude(&self) -> bool {
-        // A call that a signal has interrupted may hold it.
-        if let Some(mut watch) = self.host_watch.try_lock() {
-            self.report_host_accesses(watch.resume());
-        }
+        // A call that a signal has interrupted may hold any lock, and waiting for that one panics.
+        let _ = contain_panic(|| {
+            let races = self.order.lock().take_suspects();
+            self.report_races(races);
+            let accesses = self.host_watch.lock().resume();
+            self.report_host_accesses(accesses);
+            Ok(())
+        });
         self.reports.conclude()
     }
 
@@ -149,7 +154,7 @@ impl Checks {
     pub fn refused(&self, touch: Touch, bytes: Range<u64>) {
         let record = self.records.lock().holding(bytes.start).cloned();
         if let Some(record) = record.filter(|record| record.region != Region::Registered) {
-            let work = work::Work::new(0, Task::Copy, "".into(), self.call_site());
+            let work = work::Work::new(0, Task::Copy, None, self.call_site());
             self.reports.add(wording::refusal(&work, touch, bytes, &record));
         }
     }
@@ -160,6 +165,16 @@ impl Checks {
             // Whatever the host has written there, kernels are not to be blamed for reading it.
             self.checker.freed(access.start);
             self.reports.add(wording::host_access(&access, &self.call_site(), &record));
+        }
+    }
+
+    fn report_races(&self, races: Vec<order::Race>) {
+        for race in races {
+            let record = self.records.lock().holding(race.address).cloned();
+            // Otherwise the address has passed to another allocation between the two.
+            if record.as_ref().is_none_or(|record| record.ticket < race.accesses[0].work.ticket) {
+                self.reports.add(wording::stream_race(&race, record.as_ref()));
+            }
         }
     }
 

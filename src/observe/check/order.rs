@@ -6,10 +6,14 @@
 //!
 //! Work is compared, when it finishes, with what has finished on other queues. Of two racing pieces one must finish
 //! second, so the order in which they ran does not matter.
+//!
+//! A kernel can also order work while it runs, through a flag in memory, and what it has touched is known only at its
+//! end. So a race is held back until the work that was running when it was found has finished.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
+use lazyhip_cpu::check::Place;
 use lazyhip_cpu::check::Touch::{self, Atomic, AtomicRead, Read, Write};
 
 use super::history::{Footprint, History, Span};
@@ -30,12 +34,15 @@ const CONFLICTS: [[Touch; 2]; 7] = [
 const SIGNALS: [[Touch; 2]; 5] =
     [[Atomic, Atomic], [Atomic, AtomicRead], [AtomicRead, Atomic], [AtomicRead, Write], [Write, AtomicRead]];
 
+/// Beyond this many, races are not held back.
+const MAX_SUSPECTS: usize = 1024;
+
 /// For each queue, the ticket of its latest work that is known to have finished.
 pub type Clock = BTreeMap<u64, u64>;
 
 /// A queue, as the checks know it.
 pub struct Track {
-    id: u64,
+    pub(super) id: u64,
     pub name: Mutex<Arc<str>>,
 }
 
@@ -49,14 +56,57 @@ struct Timeline {
 pub struct Order {
     timelines: BTreeMap<u64, Timeline>,
     host: Arc<Clock>,
-    /// The host's clock when each piece of unfinished work was submitted, by ticket.
-    pending: BTreeMap<u64, Arc<Clock>>,
+    /// The work that has not finished, by ticket.
+    pending: BTreeMap<u64, Pending>,
+    suspects: Vec<Suspect>,
+}
+
+struct Pending {
+    queue: u64,
+    /// What the host had waited for when it was submitted.
+    host: Arc<Clock>,
+}
+
+/// A race that a flag may yet explain.
+struct Suspect {
+    race: Race,
+    /// The tickets of the work that could have set or seen that flag.
+    awaited: Vec<u64>,
 }
 
 /// Two accesses, in the order of their submission.
 pub struct Race {
     pub address: u64,
-    pub accesses: [(Touch, Span); 2],
+    pub accesses: [Access; 2],
+}
+
+pub struct Access {
+    pub touch: Touch,
+    pub work: Arc<Work>,
+    pub place: Option<Arc<Place>>,
+    /// The block and the thread.
+    pub thread: Option<[[u32; 3]; 2]>,
+}
+
+impl Race {
+    fn between(pair: [(Touch, &Span); 2]) -> Self {
+        let address = pair[0].1.bytes.start.max(pair[1].1.bytes.start);
+        let accesses = pair.map(|(touch, Span { work, place, .. })| {
+            let thread = work.witnesses().and_then(|witnesses| witnesses.at(address)).map(Into::into);
+            Access { touch, work: Arc::clone(work), place: place.clone(), thread }
+        });
+        Self { address, accesses }
+    }
+
+    fn is_between(&self, queues: [u64; 2]) -> bool {
+        self.accesses.iter().all(|access| queues.contains(&access.work.queue))
+    }
+
+    /// Kernels that add to one counter look like partners, but that does not order them with the fill that clears it.
+    fn is_reset_of_counter(&self) -> bool {
+        self.accesses.iter().any(|access| access.touch == Atomic)
+            && self.accesses.iter().any(|it| it.touch == Write && !matches!(it.work.task, Task::Kernel(_)))
+    }
 }
 
 fn at(clock: &Clock, id: u64) -> u64 {
@@ -101,7 +151,7 @@ impl Order {
 
     /// Drops the histories that all unfinished and future work follows, and with them the queues that are gone.
     fn forget_the_past(&mut self) {
-        let floor = self.pending.values().next().unwrap_or(&self.host);
+        let floor = self.pending.values().next().map_or(&self.host, |oldest| &oldest.host);
         self.timelines.retain(|&id, timeline| {
             let is_past = at(&timeline.clock, id) <= at(floor, id);
             if is_past {
@@ -113,21 +163,60 @@ impl Order {
     }
 
     /// The ticket is drawn under the same lock, so that the host's clock never goes back as tickets go up.
-    pub fn submit(&mut self, ticket: u64) {
-        self.pending.insert(ticket, Arc::clone(&self.host));
+    pub fn submit(&mut self, work: &Work) {
+        self.pending.insert(work.ticket, Pending { queue: work.queue, host: Arc::clone(&self.host) });
     }
 
-    pub fn withdraw(&mut self, ticket: u64) {
-        self.pending.remove(&ticket);
+    /// Ends a piece of work, and gives the races that are now certain.
+    pub fn withdraw(&mut self, work: &Work) -> Vec<Race> {
+        self.pending.remove(&work.ticket);
+        let is_full = self.suspects.len() > MAX_SUSPECTS;
+        let is_certain = |suspect: &mut Suspect| {
+            is_full || !suspect.awaited.iter().any(|ticket| self.pending.contains_key(ticket))
+        };
+        self.suspects.extract_if(.., is_certain).map(|suspect| suspect.race).collect()
     }
 
-    /// Gives one race for each pair of places and of pieces of work.
-    pub fn finish(&mut self, track: &Track, work: &Work, footprint: Footprint) -> Vec<Race> {
-        let (host, mut clock) = (&self.pending[&work.ticket], self.clock_of(track));
-        join(&mut clock, &Clock::from([(track.id, work.ticket)]));
+    /// For the end of the process.
+    pub fn take_suspects(&mut self) -> Vec<Race> {
+        self.suspects.drain(..).map(|suspect| suspect.race).collect()
+    }
+
+    /// Compares what a piece of work has touched with the other queues' histories, and adds it to its own.
+    pub fn finish(&mut self, work: &Work, footprint: Footprint) {
+        let mut clock = self.timelines[&work.queue].clock.clone();
+        join(&mut clock, &Clock::from([(work.queue, work.ticket)]));
+        let (races, partners) = self.compare(&clock, &self.pending[&work.ticket].host, &footprint);
+        if !races.is_empty() {
+            let mut heads = BTreeMap::new();
+            self.pending.iter().for_each(|(&ticket, it)| _ = heads.entry(it.queue).or_insert(ticket));
+            let suspect = |race| Suspect { race, awaited: heads.values().copied().collect() };
+            self.suspects.extend(races.into_iter().map(suspect));
+        }
+        // Which of two partners waited for the other is not known, so each is taken to follow the other.
+        for id in partners {
+            self.suspects.retain(|Suspect { race, .. }| {
+                !race.is_between([id, work.queue]) || race.is_reset_of_counter()
+            });
+            self.timelines.entry(id).and_modify(|partner| {
+                join(&mut partner.clock, &clock);
+                join(&mut clock, &partner.clock);
+            });
+        }
+        if work.may_have_told_host() {
+            self.tell_host(work.ticket, &clock);
+        }
+        self.timelines.entry(work.queue).and_modify(|timeline| {
+            timeline.clock = clock;
+            timeline.history.add(work, footprint);
+        });
+    }
+
+    /// Gives one race for each other piece of work, since one wait mends them all, and the queues that share a flag with this one.
+    fn compare(&self, clock: &Clock, host: &Clock, footprint: &Footprint) -> (Vec<Race>, Vec<u64>) {
         let (mut races, mut partners) = (BTreeMap::new(), Vec::new());
         for (&id, other) in &self.timelines {
-            let known = at(host, id).max(at(&clock, id));
+            let known = at(host, id).max(at(clock, id));
             if at(&other.clock, id) <= known {
                 continue;
             }
@@ -137,40 +226,21 @@ impl Order {
                     .filter(move |[_, span]| span.work.ticket > known)
                     .map(move |[a, b]| [(own, a), (theirs, b)])
             };
-            let is_partner = SIGNALS.into_iter().flat_map(unordered).next().is_some();
-            partners.extend(is_partner.then_some(id));
+            partners.extend(SIGNALS.into_iter().flat_map(unordered).next().map(|_| id));
             for mut pair in CONFLICTS.into_iter().flat_map(unordered) {
                 pair.sort_by_key(|(_, span)| span.work.ticket);
-                if (is_partner && !is_reset_of_counter(&pair)) || pair[0].1.work.may_have_told_host() {
-                    continue;
-                }
-                let places = pair.map(|(_, span)| (span.work.ticket, span.place.as_ref().map(Arc::as_ptr)));
-                races.entry(places).or_insert_with(|| Race {
-                    address: pair[0].1.bytes.start.max(pair[1].1.bytes.start),
-                    accesses: pair.map(|(touch, span)| (touch, span.clone())),
-                });
+                races.entry(pair.map(|(_, span)| span.work.ticket)).or_insert_with(|| Race::between(pair));
             }
         }
-        // Which of two partners waited for the other is not known, so each is taken to follow the other.
-        for id in partners {
-            self.timelines.entry(id).and_modify(|partner| {
-                join(&mut partner.clock, &clock);
-                join(&mut clock, &partner.clock);
-            });
-        }
-        if work.may_have_told_host() {
-            join(Arc::make_mut(&mut self.host), &clock);
-        }
-        self.timelines.entry(track.id).and_modify(|timeline| {
-            timeline.clock = clock;
-            timeline.history.add(footprint);
-        });
-        races.into_values().collect()
+        (races.into_values().collect(), partners)
     }
-}
 
-/// Kernels that add to one counter look like partners, but that does not order them with the fill that clears it.
-fn is_reset_of_counter(pair: &[(Touch, &Span); 2]) -> bool {
-    pair.iter().any(|(touch, _)| *touch == Atomic)
-        && pair.iter().any(|(touch, span)| *touch == Write && !matches!(span.work.task, Task::Kernel(_)))
+    /// Takes all that was submitted after `ticket` to follow `clock`.
+    fn tell_host(&mut self, ticket: u64, clock: &Clock) {
+        let later = self.pending.range_mut(ticket..).map(|(_, pending)| &mut pending.host);
+        later.chain([&mut self.host]).for_each(|host| join(Arc::make_mut(host), clock));
+        self.suspects.retain(|Suspect { race: Race { accesses: [earlier, later], .. }, .. }| {
+            later.work.ticket <= ticket || earlier.work.ticket > at(clock, earlier.work.queue)
+        });
+    }
 }

@@ -9,10 +9,9 @@ use lazyhip_isa::ops::Register;
 use lazyhip_object::code_object::demangle;
 use lazyhip_object::debug_info::Frame;
 
-use super::history::Span;
 use super::host_access::Access;
 use super::memory::{Record, Region};
-use super::order::Race;
+use super::order::{self, Race};
 use super::report::{Kind, Mistake, Origin, Section};
 use super::work::{KernelCode, Task, Work};
 use super::{CallSite, Checks};
@@ -198,15 +197,18 @@ impl Checks {
 }
 
 pub fn stream_race<'a>(Race { address, accesses }: &'a Race, record: Option<&'a Record>) -> Mistake<'a> {
-    let origin = |(_, Span { work, place, .. }): &(Touch, Span)| match (&work.task, place) {
+    let origin = |order::Access { work, place, .. }: &order::Access| match (&work.task, place) {
         (Task::Kernel(code), Some(place)) => Origin::of_instruction(code, place),
         _ => Origin::of_site(&work.site),
     };
     let sections = |[role, launch_role]: [&'static str; 2],
-                    (touch, Span { work, place, .. }): &(Touch, Span)| {
+                    order::Access { touch, work, place, thread }: &order::Access| {
         let deed = match (&work.task, place) {
             (Task::Kernel(code), Some(place)) => {
-                return [Some(in_kernel(role, noun(*touch), code, place, None)), launch(launch_role, work)];
+                return [
+                    Some(in_kernel(role, noun(*touch), code, place, *thread)),
+                    launch(launch_role, work),
+                ];
             }
             (Task::Allocation | Task::Free, _) => name_of(&work.task),
             _ => noun(*touch),
@@ -215,7 +217,7 @@ pub fn stream_race<'a>(Race { address, accesses }: &'a Race, record: Option<&'a 
     };
     let describe = move || {
         let [earlier, later] = accesses;
-        let [first, second] = [later, earlier].map(|(_, span)| name_of(&span.work.task));
+        let [first, second] = [later, earlier].map(|access| name_of(&access.work.task));
         let summary = format!(
             "no event or wait orders the {first} and the earlier {second} at {}",
             within(*address, record)
@@ -223,7 +225,7 @@ pub fn stream_race<'a>(Race { address, accesses }: &'a Race, record: Option<&'a 
         let sections = [sections(["event", "launch"], later), sections(["other", "other-launch"], earlier)];
         // A stream-ordered allocation or free is among the two already.
         let is_shown =
-            accesses.iter().any(|(_, span)| matches!(span.work.task, Task::Allocation | Task::Free));
+            accesses.iter().any(|access| matches!(access.work.task, Task::Allocation | Task::Free));
         let allocation =
             record.filter(|_| !is_shown).into_iter().flat_map(|it| life_of(it, Kind::StreamRace));
         (summary, sections.into_iter().flatten().flatten().chain(allocation).collect())
@@ -233,7 +235,7 @@ pub fn stream_race<'a>(Race { address, accesses }: &'a Race, record: Option<&'a 
         key: accesses.iter().map(origin).collect(),
         count: 1,
         // The program can race with a library that has no mistake of its own.
-        is_ignored: Box::new(|ignored| accesses.iter().all(|(_, span)| ignored.has_work(&span.work))),
+        is_ignored: Box::new(|ignored| accesses.iter().all(|access| ignored.has_work(&access.work))),
         describe: Box::new(describe),
     }
 }

@@ -1,16 +1,18 @@
 //! One kernel, copy or fill, from its submission until it has run.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock, Weak};
 
-use lazyhip_cpu::check::{LaunchReport, Touch};
+use lazyhip_cpu::check::{LaunchReport, Touch, Witnesses};
 use lazyhip_object::code_object::CodeObject;
 
 use super::history::{Footprint, Span, TOUCHES};
-use super::{CallSite, Checks, Track, wording};
+use super::{CallSite, Checks, Track};
 use crate::device::{Extent, Rows};
+
+const MAX_FLAG_BYTES: u64 = 8;
 
 /// Unlike a kernel, it does not keep its module loaded.
 pub struct KernelCode {
@@ -31,14 +33,32 @@ pub enum Task {
 pub struct Work {
     pub ticket: u64,
     pub task: Task,
+    /// The id and the name of its queue.
+    pub queue: u64,
     pub stream: Arc<str>,
     pub site: Option<Arc<CallSite>>,
+    /// The history holds these, for as long as it has room.
+    witnesses: OnceLock<Weak<Witnesses>>,
     may_have_told_host: AtomicBool,
 }
 
 impl Work {
-    pub fn new(ticket: u64, task: Task, stream: Arc<str>, site: Option<Arc<CallSite>>) -> Self {
-        Self { ticket, task, stream, site, may_have_told_host: AtomicBool::new(false) }
+    pub fn new(ticket: u64, task: Task, track: Option<&Track>, site: Option<Arc<CallSite>>) -> Self {
+        let (queue, stream) =
+            track.map(|track| (track.id, Arc::clone(&track.name.lock()))).unwrap_or_default();
+        Self {
+            ticket,
+            task,
+            queue,
+            stream,
+            site,
+            witnesses: OnceLock::new(),
+            may_have_told_host: AtomicBool::new(false),
+        }
+    }
+
+    pub fn witnesses(&self) -> Option<Arc<Witnesses>> {
+        self.witnesses.get()?.upgrade()
     }
 
     /// Whether it has set a flag that the host can poll. The host's later submissions may then follow it.
@@ -50,7 +70,8 @@ impl Work {
 /// Dropping it ends the work, whether that has run or not.
 pub struct Submitted {
     checks: Arc<Checks>,
-    track: Arc<Track>,
+    /// Its queue is followed for as long as this is held.
+    _track: Arc<Track>,
     work: Arc<Work>,
 }
 
@@ -64,10 +85,10 @@ impl Checks {
     ) -> Submitted {
         let accesses = self.host_watch.lock().add_work();
         let mut order = self.order.lock();
-        let work = Arc::new(Work::new(self.next_ticket(), task, Arc::clone(&track.name.lock()), site));
-        order.submit(work.ticket);
+        let work = Arc::new(Work::new(self.next_ticket(), task, Some(track), site));
+        order.submit(&work);
         drop(order);
-        let submitted = Submitted { checks: Arc::clone(self), track: Arc::clone(track), work };
+        let submitted = Submitted { checks: Arc::clone(self), _track: Arc::clone(track), work };
         self.report_host_accesses(accesses);
         submitted
     }
@@ -109,7 +130,8 @@ impl Submitted {
     }
 
     /// For a kernel that has ended.
-    pub fn ran(self, LaunchReport { findings, footprint: extents, .. }: LaunchReport) {
+    pub fn ran(self, LaunchReport { findings, footprint: extents, witnesses }: LaunchReport) {
+        self.work.witnesses.get_or_init(|| Arc::downgrade(&witnesses));
         let checks = &self.checks;
         checks.reports.count_launch();
         findings.iter().for_each(|finding| checks.report_finding(&self.work, finding));
@@ -121,7 +143,10 @@ impl Submitted {
             else {
                 continue;
             };
-            if extent.touch == Touch::Atomic && record.region.is_coherent() {
+            // On most targets an atomic store is the same instruction as any other.
+            let is_flag = extent.touch == Touch::Atomic
+                || extent.touch == Touch::Write && extent.bytes.end - extent.bytes.start <= MAX_FLAG_BYTES;
+            if is_flag && record.region.is_coherent() {
                 self.work.may_have_told_host.store(true, Relaxed);
             }
             footprint[extent.touch as usize]
@@ -132,20 +157,14 @@ impl Submitted {
     }
 
     fn compare(&self, footprint: Footprint) {
-        let races = self.checks.order.lock().finish(&self.track, &self.work, footprint);
-        for race in races {
-            let record = self.checks.records.lock().holding(race.address).cloned();
-            // The address has passed to another allocation between the two.
-            if record.as_ref().is_none_or(|record| record.ticket < race.accesses[0].1.work.ticket) {
-                self.checks.reports.add(wording::stream_race(&race, record.as_ref()));
-            }
-        }
+        self.checks.order.lock().finish(&self.work, footprint);
     }
 }
 
 impl Drop for Submitted {
     fn drop(&mut self) {
-        self.checks.order.lock().withdraw(self.work.ticket);
+        let races = self.checks.order.lock().withdraw(&self.work);
+        self.checks.report_races(races);
         self.checks.host_watch.lock().end_work();
     }
 }
