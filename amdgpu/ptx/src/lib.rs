@@ -166,11 +166,12 @@ pub fn translate_with_observer(
     let (model, private) = (MemoryModel::of(isa), lift::PrivateMemory { bytes: private_bytes, stack_limit });
     let graph = lift::lift(&program, &start, layout, private, options);
     watch("lift", &graph);
-    let (graph, stages::Assumptions { pointers, bounds }) =
+    let (graph, functions, stages::Assumptions { pointers, bounds }) =
         stages::run(graph, layout, descriptor, model, options, watch);
     let name = identifier(&kernel.info.name);
     let frame = emit::Frame {
         name: &name,
+        functions: &functions,
         layout,
         model,
         architecture: options.architecture,

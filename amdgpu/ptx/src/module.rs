@@ -38,7 +38,7 @@ pub fn write_module<'a>(
                 // Each of a program's source files can have its own kernel of one name.
                 let number = *name_counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
                 if number > 1 {
-                    text = text.replacen(&name, &format!("{name}$_{number}"), 1);
+                    text = text.replace(&name, &format!("{name}$_{number}"));
                 }
                 out.write_all(text.as_bytes())?;
             }

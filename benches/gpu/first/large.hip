@@ -1,7 +1,7 @@
 // The cold first launch of a kernel like those that C++ numerical libraries make: complex special functions, inlined
 // many times, under branches that differ between lanes. The templates generate about 40,000 instructions.
 //
-// It prints the seconds until the results are back, and a hash of their bits.
+// Its argument is the size of a block. It prints the seconds until the results are back, and a hash of their bits.
 
 #include <hip/hip_runtime.h>
 
@@ -61,7 +61,8 @@ __global__ void evaluate(Complex *points, int count) {
         points[i] = recurrence<24>(points[i]);
 }
 
-int main() {
+int main(int count, char **arguments) {
+    CHECK(count == 2);
     std::vector<Complex> points;
     for (int i = 0; i < 4096; i++) points.push_back({(i % 64 - 31.5) / 6, (i / 64 - 31.5) / 12});
     const size_t bytes = points.size() * sizeof(Complex);
@@ -69,8 +70,7 @@ int main() {
     OK(hipMalloc(&device, bytes));
     OK(hipMemcpy(device, points.data(), bytes, hipMemcpyHostToDevice));
     const auto start = std::chrono::steady_clock::now();
-    // The largest block, which is what Kokkos chooses.
-    evaluate<<<2, 1024>>>(device, points.size());
+    evaluate<<<2, atoi(arguments[1])>>>(device, points.size());
     OK(hipGetLastError());
     OK(hipMemcpy(points.data(), device, bytes, hipMemcpyDeviceToHost));
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;

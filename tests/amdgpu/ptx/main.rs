@@ -8,6 +8,7 @@ mod stages;
 
 use lazyhip_object::code_object::CodeObject;
 use lazyhip_ptx::{self as ptx, Options, Translation, Untranslatable};
+use lazyhip_test_support::{Run, compilers, output_folder};
 
 /// A kernel `k` with a pointer in `s[0:1]`, words in `s2` and `s3`, the dispatch packet's address in
 /// `s[20:21]`, its block's number in `s22` and its thread's in `v0`.
@@ -59,6 +60,30 @@ fn a_large_function_is_translated_once() {
         large:\n .rept 2500\n v_fma_f32 v0, v0, v0, v0\n .endr\n s_setpc_b64 s[30:31]",
     );
     assert_eq!(translate(&object).unwrap().text.matches("fma.rn").count(), 2500);
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19, and ptxas"]
+fn arithmetic_that_a_large_kernel_repeats_becomes_one_function_however_it_is_scheduled() {
+    let [first, second] =
+        ["v_fma_f32 v1, v1, v0, 1.0\n", "v_fma_f32 v2, v2, v2, v0\n"].map(|step| step.repeat(25));
+    let text = |copies: usize| {
+        let copy = |steps: [&str; 2]| {
+            let load = "ds_read2_b32 v[1:2], v0 offset1:1\n s_waitcnt lgkmcnt(0)";
+            format!(
+                "{load}\n v_readfirstlane_b32 s3, v1\n s_cmp_eq_u32 s3, 0\n s_cbranch_scc1 1f\n {}\n 1: ds_write2_b32 v0, v1, v2 offset1:1\n",
+                steps.concat()
+            )
+        };
+        let object = kernel(&(copy([&first, &second]) + &copy([&second, &first])).repeat(copies / 2));
+        ptx::preamble(object.kernels(), &Options::default()) + &translate(&object).unwrap().text
+    };
+    let count = |text: &str| [".func", "call ", "fma.rn"].map(|word| text.matches(word).count());
+    assert_eq!(count(&text(10)), [0, 0, 500]);
+    let (large, file) = (text(200), output_folder("outlined").join("module.ptx"));
+    assert_eq!(count(&large), [1, 200, 50]);
+    std::fs::write(&file, large).unwrap();
+    compilers::ptxas("sm_90").args(["--warning-as-error", "-o", "/dev/null"]).arg(file).succeed();
 }
 
 #[test]

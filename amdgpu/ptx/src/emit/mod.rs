@@ -4,6 +4,7 @@ mod arithmetic;
 mod atomic;
 mod backoff;
 mod barrier;
+mod call;
 mod control;
 mod matrix;
 mod memory;
@@ -15,6 +16,7 @@ use std::fmt::{Arguments, Write};
 
 use super::ir::{Graph, Id, Kind, Op, Special};
 use super::shared_memory::ZERO_CELL_BYTES;
+use super::stages::Function;
 use super::{Fault, Layout, MemoryModel};
 use lazyhip_isa::ops::{Fence, TWO_OVER_PI};
 
@@ -29,6 +31,7 @@ use put;
 /// What a kernel's text needs beside its graph.
 pub struct Frame<'a> {
     pub name: &'a str,
+    pub functions: &'a [Function],
     pub layout: Layout,
     pub model: MemoryModel,
     pub architecture: u32,
@@ -48,6 +51,7 @@ fn two_over_pi() -> String {
 
 struct Writer<'a> {
     graph: &'a Graph,
+    name: &'a str,
     layout: Layout,
     model: MemoryModel,
     architecture: u32,
@@ -69,64 +73,27 @@ struct Writer<'a> {
 }
 
 pub fn kernel(graph: &Graph, frame: &Frame) -> String {
-    let has = |wanted: fn(Op) -> bool| graph.iter().any(|(_, node)| wanted(node.op));
-    let mut writer = Writer {
-        graph,
-        layout: frame.layout,
-        model: frame.model,
-        architecture: frame.architecture,
-        text: String::new(),
-        slow_paths: String::new(),
-        registers: vec![0; graph.nodes.len()],
-        taken: [0; 3],
-        labels: 0,
-        parameters_escape: has(|op| matches!(op, Op::ParameterAddress(_))),
-        failures: Vec::new(),
-        backoff: None,
-        zero_cell: frame.zero_cell,
-        subgroups: subgroups::Subgroups::of(graph),
-        load_dependencies: release::LoadDependencies::plan(graph),
-    };
-    for (id, node) in graph.iter() {
-        let count = match node.op {
-            Op::Phi { .. } => 1 + writer.carrier(node.block),
-            Op::Mma(mma) => mma.words()[2] as u32,
-            Op::Load(access) => access.width.words().into(),
-            _ => u32::from(node.kind != Kind::Nothing && !writer.is_alias(id)),
-        };
-        writer.registers[id.index()] = writer.take(node.kind, count);
-    }
+    let mut writer = Writer::new(graph, frame);
     writer.declare_loaded();
-    if frame.zero_cell && has(|op| op == Op::Special(Special::SharedSize)) {
+    if frame.zero_cell && graph.has(|op| op == Op::Special(Special::SharedSize)) {
         writer.clear_zero_cell();
     }
     // The device library sleeps between its tries, so a kernel that never sleeps makes no call.
-    let sleeps = has(|op| matches!(op, Op::Sleep { .. }));
+    let sleeps = graph.has(|op| matches!(op, Op::Sleep { .. }));
     writer.backoff = frame.hostcall.filter(|_| sleeps).map(|parameter| writer.start_backoff(parameter));
     (0..graph.blocks.len()).for_each(|block| writer.block(block));
     writer.text += &writer.slow_paths;
     writer.write_failures();
 
-    let Writer { text: body, taken: [predicates, words, pairs], .. } = writer;
-    let mut text = format!(
+    let mut text: String =
+        (0..).zip(frame.functions).map(|(number, it)| call::function(it, number, frame)).collect();
+    text += &format!(
         "\n.visible .entry {}(.param .align 16 .b8 parameters[{}])\n",
         frame.name,
         frame.layout.size()
     );
     text.extend(frame.max_registers.map(|limit| format!(".maxnreg {limit}\n")));
-    text += &format!(
-        "{{\n\t.reg .pred %p<{}>;\n\t.reg .b32 %r<{}>;\n\t.reg .b64 %d<{}>;\n",
-        predicates + 1,
-        words + 1,
-        pairs + 1
-    );
-    if has(|op| matches!(op, Op::Special(Special::PrivateBase | Special::PrivateWindow))) {
-        text += &format!("\t.local .align 16 .b8 private_memory[{}];\n", frame.private_bytes.max(16));
-    }
-    if has(|op| op == Op::TwoOverPi) {
-        text += &two_over_pi();
-    }
-    text + &body + "}\n"
+    text + &writer.finish(frame)
 }
 
 fn register(kind: Kind, number: u32) -> String {
@@ -146,7 +113,57 @@ fn untyped(kind: Kind) -> &'static str {
     ["pred", "b32", "b64"][bank(kind)]
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    fn new(graph: &'a Graph, frame: &Frame<'a>) -> Self {
+        let mut writer = Writer {
+            graph,
+            name: frame.name,
+            layout: frame.layout,
+            model: frame.model,
+            architecture: frame.architecture,
+            text: String::new(),
+            slow_paths: String::new(),
+            registers: vec![0; graph.nodes.len()],
+            taken: [0; 3],
+            labels: 0,
+            parameters_escape: graph.has(|op| matches!(op, Op::ParameterAddress(_))),
+            failures: Vec::new(),
+            backoff: None,
+            zero_cell: frame.zero_cell,
+            subgroups: subgroups::Subgroups::of(graph),
+            load_dependencies: release::LoadDependencies::plan(graph),
+        };
+        for (id, node) in graph.iter() {
+            let count = match node.op {
+                Op::Phi { .. } => 1 + writer.carrier(node.block),
+                Op::Mma(mma) => mma.words()[2] as u32,
+                Op::Call { words, .. } => words.into(),
+                Op::Load(access) => access.width.words().into(),
+                _ => u32::from(node.kind != Kind::Nothing && !writer.is_alias(id)),
+            };
+            writer.registers[id.index()] = writer.take(node.kind, count);
+        }
+        writer
+    }
+
+    /// The body of the kernel or function, with its declarations.
+    fn finish(self, frame: &Frame) -> String {
+        let Self { graph, text: body, taken: [predicates, words, pairs], .. } = self;
+        let mut text = format!(
+            "{{\n\t.reg .pred %p<{}>;\n\t.reg .b32 %r<{}>;\n\t.reg .b64 %d<{}>;\n",
+            predicates + 1,
+            words + 1,
+            pairs + 1
+        );
+        if graph.has(|op| matches!(op, Op::Special(Special::PrivateBase | Special::PrivateWindow))) {
+            text += &format!("\t.local .align 16 .b8 private_memory[{}];\n", frame.private_bytes.max(16));
+        }
+        if graph.has(|op| op == Op::TwoOverPi) {
+            text += &two_over_pi();
+        }
+        text + &body + "}\n"
+    }
+
     fn instruction(&mut self, text: Arguments) {
         let _ = writeln!(self.text, "\t{text};");
     }
@@ -252,6 +269,8 @@ impl Writer<'_> {
             (Op::ReadLane | Op::Shuffle, [value, lane]) => {
                 put!(self, "shfl.sync.idx.b32 {to}, {value}, {lane}, 31, {members}")
             }
+            (Op::Argument(_, index), _) => put!(self, "ld.param.{bits} {to}, [argument{index}]"),
+            (Op::Call { function, words }, _) => self.call(id, function, words),
             (Op::Mma(mma), _) => self.mma(id, mma),
             (Op::Load(access), _) => self.load(id, access),
             (Op::Store(access), _) => self.store(id, access),

@@ -80,7 +80,7 @@ impl Builder {
             *slot = self.constant_if_known(arg);
         }
         let args = &mut held[..args.len()];
-        if matches!(op, Op::And | Op::Or | Op::Xor | Op::Add | Op::Mul) {
+        if op.is_commutative() {
             args.sort_unstable_by_key(|&arg| (self.graph.constant(arg).is_some(), arg));
         }
         let id = self.fold(op, args).unwrap_or_else(|| self.number(op, args));

@@ -111,6 +111,10 @@ impl Graph {
         self.blocks.iter().flat_map(|block| &block.nodes).map(|&id| (id, &self[id]))
     }
 
+    pub fn has(&self, is_wanted: impl Fn(Op) -> bool) -> bool {
+        self.iter().any(|(_, node)| is_wanted(node.op))
+    }
+
     /// A node's operation and arguments, for pattern matching.
     pub fn view(&self, id: Id) -> (Op, &[Id]) {
         (self[id].op, &self[id].args)

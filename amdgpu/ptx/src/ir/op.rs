@@ -87,6 +87,8 @@ pub enum Op {
     Special(Special),
     /// What the parameter block holds at this offset.
     Parameter(Kind, u32),
+    /// In a function that has been outlined, its argument of this index.
+    Argument(Kind, u32),
     ParameterAddress(u32),
     ImageAddress(u64),
 
@@ -170,6 +172,11 @@ pub enum Op {
     /// `[index]`, at most the table's length: that entry of [`TWO_OVER_PI`](lazyhip_isa::ops::TWO_OVER_PI),
     /// or 0.
     TwoOverPi,
+    /// The results of the outlined function of this number, which only computes.
+    Call {
+        function: u16,
+        words: u8,
+    },
 
     /// The lane mask of a predicate.
     Ballot,
@@ -224,7 +231,11 @@ impl Op {
     pub fn kind(self, argument: impl Fn(usize) -> Kind) -> Kind {
         use Op::*;
         match self {
-            Constant(kind, _) | Undefined(kind) | Parameter(kind, _) | Phi { kind, .. } => kind,
+            Constant(kind, _)
+            | Undefined(kind)
+            | Parameter(kind, _)
+            | Argument(kind, _)
+            | Phi { kind, .. } => kind,
             Copy | Not | And | Or | Xor | Add | Sub | Mul | Divide | ShiftLeft | ShiftRight { .. } => {
                 argument(0)
             }
@@ -265,11 +276,15 @@ impl Op {
             | NonZero
             | Any
             | Occupied => Kind::Predicate,
-            Load(_) | Relayout(_) | Mma(_) => Kind::Words,
+            Load(_) | Relayout(_) | Mma(_) | Call { .. } => Kind::Words,
             Store(_) | Fence(_) | WarpSync | Barrier | GridBarrier | Sleep { .. } | FailIf(..) => {
                 Kind::Nothing
             }
         }
+    }
+
+    pub fn is_commutative(self) -> bool {
+        matches!(self, Op::And | Op::Or | Op::Xor | Op::Add | Op::Mul)
     }
 
     /// Whether it must happen even if nothing uses its value.

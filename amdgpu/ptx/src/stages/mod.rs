@@ -16,6 +16,7 @@ mod known_bits;
 mod layouts;
 mod liveness;
 mod masks;
+mod outline;
 mod pairs;
 mod shared_bounds;
 mod spills;
@@ -23,6 +24,8 @@ mod votes;
 mod warp_order;
 
 use std::fmt::Display;
+
+pub use outline::Function;
 
 use super::ir::Graph;
 use super::{Bounds, Layout, MemoryModel, Options, shared_allocation};
@@ -43,7 +46,7 @@ pub fn run(
     model: MemoryModel,
     options: &Options,
     watch: &mut dyn FnMut(&str, &dyn Display),
-) -> (Graph, Assumptions) {
+) -> (Graph, Vec<Function>, Assumptions) {
     let has_matrices = layouts::has_matrices(&graph);
     if let Some(forwarded) = spills::forward_reloads(&graph) {
         graph = forwarded;
@@ -85,5 +88,10 @@ pub fn run(
         stage("block_order", &mut block_order::enforce);
     }
     stage("warp_order", &mut warp_order::enforce);
-    (graph, Assumptions { pointers, bounds })
+    let mut functions = Vec::new();
+    if let Some(outlined) = outline::share_repeated(&graph) {
+        (graph, functions) = outlined;
+        watch("outline", &graph);
+    }
+    (graph, functions, Assumptions { pointers, bounds })
 }
