@@ -26,9 +26,9 @@ pub fn variables(library: &Path, settings: &Facts) -> Facts {
     let spy = |job, (name, value): (&str, &str)| {
         Command::new(&spy).arg(library).arg(job).env_clear().env(name, value).run()
     };
-    // Some are read only when a check fails, and the vendors' only when the CPU is not the first choice.
-    let runs =
-        [("LAZYHIP_FORBID_INIT", "1"), ("LAZYHIP_BACKEND", "amd,cpu")].map(|setting| spy("start", setting));
+    // Some are read only when a check is on or fails, and the vendors' only when the CPU is not the first choice.
+    let runs = [("LAZYHIP_FORBID_INIT", "1"), ("LAZYHIP_BACKEND", "amd,cpu"), ("LAZYHIP_CHECK", "1")]
+        .map(|setting| spy("start", setting));
     let read =
         runs.iter().flat_map(|finished| finished.stdout.lines()).filter(|name| is_lazyhips_concern(name));
     let is_accepted =
