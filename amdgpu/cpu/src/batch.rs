@@ -6,7 +6,7 @@ use super::address_space::Region;
 use super::allocation::grow;
 use super::check::BatchCheck;
 use super::context::{Context, Failed};
-use super::fault::{Cause, Failure, Fault, STACK_POINTER};
+use super::fault::{Cause, Failure, Fault, Thread};
 use super::grid::{Grid, coordinates};
 use super::layout::Layout;
 use super::program::CompiledBlock;
@@ -14,7 +14,7 @@ use super::residency::ParkedTotals;
 use super::simd::each;
 use super::timeout::{Activity, Position};
 use super::wave_group::{Row, SUBWAVES, WaveGroup};
-use super::{LANES, members};
+use super::{LANES, joined, members};
 
 /// What starting a batch costs, in steps. Counting it ends the time slice even for an empty kernel.
 const START_COST: i32 = 20;
@@ -236,11 +236,15 @@ impl Batch {
         context.spend(1);
     }
 
-    /// The block and the thread of a lane of one of the batch's subwaves.
-    fn thread_at(&self, grid: &Grid, subwave: usize, lane: usize) -> ([u32; 3], [u32; 3]) {
+    /// The thread in a lane of one of the batch's subwaves.
+    fn thread_at(&self, grid: &Grid, subwave: usize, lane: usize) -> Thread {
         let block = grid.block_index(self.blocks.start + (subwave / grid.subwaves_per_block) as u64);
         let number = subwave % grid.subwaves_per_block * LANES + lane;
-        (block, coordinates(number as u64, grid.launch.threads_of(block)))
+        let group = self.groups.get(subwave / SUBWAVES);
+        let [low, high, stack_pointer] =
+            [30, 31, 32].map(|at| group.map_or(0, |it| it.scalars[at].0[subwave % SUBWAVES]));
+        let index = coordinates(number as u64, grid.launch.threads_of(block));
+        Thread { block, index, stack_pointer, return_address: joined(low, high) }
     }
 
     /// Where the subwaves are, between two time slices of `grid`.
@@ -257,9 +261,9 @@ impl Batch {
                             [_, 1] => Activity::AtGridBarrier,
                             _ => Activity::Running,
                         };
-                    let (block, first_thread) = self.thread_at(grid, index * SUBWAVES + subwave, 0);
+                    let first_thread = self.thread_at(grid, index * SUBWAVES + subwave, 0);
                     // The order of a block that follows a wait is one more than the wait's offset.
-                    Position { activity, code: order & !1..=terminator_offset, block, first_thread }
+                    Position { activity, code: order & !1..=terminator_offset, first_thread }
                 }));
             }
         }
@@ -268,9 +272,7 @@ impl Batch {
 
     #[cold]
     fn failed(&self, grid: &Grid, group: usize, failure: Failure) -> Outcome {
-        let (block, thread) = self.thread_at(grid, group * SUBWAVES + failure.subwave, failure.lane);
-        let stack_pointer =
-            self.groups.get(group).map_or(0, |it| it.scalars[STACK_POINTER].0[failure.subwave]);
-        Outcome::Failed(failure.with_stack_pointer(grid, stack_pointer).report(&grid.kernel, block, thread))
+        let thread = self.thread_at(grid, group * SUBWAVES + failure.subwave, failure.lane);
+        Outcome::Failed(failure.report(grid, thread))
     }
 }

@@ -104,14 +104,12 @@ fn may_be_absent_grid_info(kernel: &Kernel, address: u64) -> bool {
         && hidden.any(|argument| argument.kind == ArgumentKind::Hidden(Hidden::MultigridSync))
 }
 
-/// The scalar register in which compiled code keeps its stack pointer.
-pub(super) const STACK_POINTER: usize = 32;
 /// A function that calls no other may have its frame above the stack pointer. Few are larger than this.
 const LEAF_FRAME_BYTES: u32 = 4096;
 
 impl Failure {
     /// Tells a bad index into a local array from a stack that has overflowed, as only one of dynamic size can.
-    pub fn with_stack_pointer(self, grid: &Grid, stack_pointer: u32) -> Self {
+    fn with_stack_pointer(self, grid: &Grid, stack_pointer: u32) -> Self {
         let Cause::Stack { address, size } = self.cause else { return self };
         let descriptor = &grid.kernel.definition().descriptor;
         // Code that reaches its stack through a buffer counts the bytes of a whole wave.
@@ -122,14 +120,15 @@ impl Failure {
         if has_overflowed { self } else { Self { cause: Cause::Private { address, size }, ..self } }
     }
 
-    pub fn report(self, kernel: &Kernel, block: [u32; 3], thread: [u32; 3]) -> Fault {
+    pub fn report(self, grid: &Grid, thread: Thread) -> Fault {
         use FaultKind::*;
+        let kernel = &*grid.kernel;
         let verb = |access| match access {
             Access::Read => "read",
             Access::Write => "write",
             Access::Atomic => "atomic update",
         };
-        let (kind, problem) = match self.cause {
+        let (kind, problem) = match self.with_stack_pointer(grid, thread.stack_pointer).cause {
             Cause::Address { access, address, bytes } => {
                 let (mut place, _) = kernel.module.space.describe(address);
                 if access != Access::Write && may_be_absent_grid_info(kernel, address) {
@@ -175,15 +174,37 @@ impl Failure {
             Cause::Address { address, .. } | Cause::Jump { address } => Some(address),
             _ => None,
         };
-        let problem = format_args!("{problem}; {}", locate(kernel, self.offset, block, thread));
+        let problem = format_args!("{problem}; {}", thread.locate(kernel, self.offset));
         Fault { address, ..Fault::in_kernel(kind, kernel, problem) }
     }
 }
 
-/// Names a thread and its instruction. The source lines follow, if the code has them.
-pub(super) fn locate(kernel: &Kernel, offset: u64, block: [u32; 3], thread: [u32; 3]) -> String {
-    let object = &kernel.module.object;
-    let place = object.describe_offset(offset, kernel.definition().entry);
-    let [block, thread] = [block, thread].map(|[x, y, z]| format!("({x}, {y}, {z})"));
-    format!("{place}, block {block}, thread {thread}{}", Backtrace(&object.frames_at(offset)))
+/// A thread, and the scalar registers of its wave in which compiled code keeps track of its calls.
+#[derive(Clone, Copy)]
+pub(super) struct Thread {
+    pub block: [u32; 3],
+    pub index: [u32; 3],
+    pub stack_pointer: u32,
+    pub return_address: u64,
+}
+
+impl Thread {
+    /// Names it and its instruction. The source lines follow, if the code has them.
+    pub fn locate(&self, kernel: &Kernel, offset: u64) -> String {
+        let object = &kernel.module.object;
+        let place = object.describe_offset(offset, kernel.definition().entry);
+        let [block, thread] = [self.block, self.index].map(|[x, y, z]| format!("({x}, {y}, {z})"));
+        let mut frames = object.frames_at(offset);
+        frames.extend(self.caller(kernel, offset).into_iter().flat_map(|call| object.frames_at(call)));
+        format!("{place}, block {block}, thread {thread}{}", Backtrace(&frames))
+    }
+
+    /// The call that led to the function at `offset`. Once that function has made a call of its own, the return address
+    /// points into itself, and its caller is not known.
+    fn caller(&self, kernel: &Kernel, offset: u64) -> Option<u64> {
+        let (object, call) =
+            (&kernel.module.object, self.return_address.checked_sub(kernel.module.base() + 4)?);
+        let (callee, caller) = (object.function_at(offset)?, object.function_at(call)?);
+        (callee.address != kernel.definition().entry && callee != caller).then_some(call)
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::fault::{Fault, FaultKind, locate};
+use super::fault::{Fault, FaultKind, Thread};
 use super::grid::Grid;
 
 /// How many places a message lists.
@@ -33,8 +33,7 @@ pub(super) struct Position {
     pub activity: Activity,
     /// The barrier that it waits at, or else the instructions that it runs next.
     pub code: RangeInclusive<u64>,
-    pub block: [u32; 3],
-    pub first_thread: [u32; 3],
+    pub first_thread: Thread,
 }
 
 #[derive(Default)]
@@ -58,7 +57,7 @@ impl Timer {
 #[cold]
 pub(super) fn fault(grid: &Grid, positions: impl Iterator<Item = Position>, unstarted_blocks: u64) -> Fault {
     let mut positions: Vec<_> = positions.collect();
-    positions.sort_by_key(|it| [it.block, it.first_thread].map(|[x, y, z]| [z, y, x]));
+    positions.sort_by_key(|it| [it.first_thread.block, it.first_thread.index].map(|[x, y, z]| [z, y, x]));
     let mut places = BTreeMap::new();
     for position in positions {
         places.entry((position.activity, *position.code.start())).or_insert((0, position)).0 += 1;
@@ -74,8 +73,7 @@ pub(super) fn fault(grid: &Grid, positions: impl Iterator<Item = Position>, unst
         let has_line =
             |&offset: &u64| grid.kernel.module.object.frames_at(offset).iter().any(|it| it.line != 0);
         let offset = first.code.clone().step_by(4).take(MAX_SKIPPED_WORDS).find(has_line);
-        let place =
-            locate(&grid.kernel, offset.unwrap_or(*first.code.start()), first.block, first.first_thread);
+        let place = first.first_thread.locate(&grid.kernel, offset.unwrap_or(*first.code.start()));
         text += &match grid.waves_in(*subwaves) {
             1 => format!("\n  1 wave is {activity}; {place}"),
             waves => format!("\n  {waves} waves are {activity}; the first at {place}"),

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use lazyhip_test_support::{AssertOutput, Finished, Run, assert_in_order, standing_in};
+use lazyhip_test_support::{AssertOutput, Finished, Run, assert_in_order, standing_in, tool};
 
 use crate::program::{OPTIMISED, TARGETS, UNOPTIMISED, lazyhip_run, marked};
 
@@ -22,11 +22,12 @@ fn everywhere(flags: &[&str], scenarios: &[&str], judge: impl Fn(&Path, &str, &F
 fn a_fault_has_its_line_and_an_offset_that_the_disassembly_shows() {
     let mut inspect = Command::new(env!("CARGO_BIN_EXE_lazyhip"));
     let listing = inspect.args(["inspect", "--disassemble"]).arg(&*OPTIMISED).succeed().stdout;
-    everywhere(&[], &["null_pointer"], |program, target, finished| {
+    everywhere(&[], &["null_pointer", "null_pointer_in_a_call"], |program, target, finished| {
         let (inner, outer) = (marked("access"), marked("inlines put"));
         let parts =
             ["write at 0x0, a null pointer; offset 0x", "#0 put", &inner, "#1 produce(int*) ", &outer];
         assert_in_order(&finished.stderr, &parts);
+        assert_in_order(&finished.stderr, &["#0 atomicAdd", "#1 count(int*) ", &marked("calls")]);
         if program == *OPTIMISED {
             let offset = finished.stderr.split("offset 0x").nth(1).unwrap().split(',').next().unwrap();
             let code = listing.split_once(target).unwrap().1.split_once("code of produce(int*)").unwrap().1;
@@ -77,6 +78,18 @@ fn a_hung_kernel_is_stopped_and_its_waves_are_found() {
         .arg("hung_kernel")
         .succeed()
         .assert_stderr_has(&["400ms"]);
+}
+
+#[test]
+#[ignore = "needs HIP 6.3"]
+fn the_virtual_gpu_stops_a_hung_kernel_too() {
+    let mut command = lazyhip_run(&["--virtual-gpu", "--kernel-timeout", "0.4"], &OPTIMISED);
+    command.env_remove("LAZYHIP_ABI").env("LD_LIBRARY_PATH", tool("rocm-6.3/lib"));
+    command.arg("hung_kernel").run().assert_stderr_has(&[
+        "kernel hang(",
+        "time limit of 400ms",
+        &marked("hangs"),
+    ]);
 }
 
 #[test]

@@ -7,6 +7,16 @@ SCENARIO(null_pointer) {
     expect(hipErrorIllegalAddress);
 }
 
+// Unoptimised code makes a real call of `atomicAdd`.
+__global__ void count(int *total) {
+    atomicAdd(total, 1);  // calls
+}
+
+SCENARIO(null_pointer_in_a_call) {
+    count<<<1, COUNT>>>(nullptr);
+    expect(hipErrorIllegalAddress);
+}
+
 SCENARIO(host_pointer) {
     int host[COUNT];
     device();
