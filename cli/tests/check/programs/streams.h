@@ -110,14 +110,15 @@ PLANTED("stream-race", any_order_launch_that_depends_on_the_last) {
 }
 
 PLANTED("stream-race", freed_in_order_on_another_stream) {
-    int *cells;
+    int *cells, *seen = pinned();
     hipStream_t owner = stream(), user = stream();
     OK(hipMallocAsync(&cells, BYTES, owner));
     order(owner, user);
     produce<<<1, COUNT, 0, user>>>(cells);  // other-launch
-    delay(owner);
     if (fixed) order(user, owner);
-    let_it_finish();
+    // Were the free to run first, it would be a use after free.
+    produce<<<1, COUNT, 0, user>>>(seen);
+    while (!__atomic_load_n(&seen[1], __ATOMIC_RELAXED)) usleep(100);
     OK(hipFreeAsync(cells, owner));  // event
 }
 
