@@ -1,10 +1,11 @@
 //! The probe of a load, a store or an atomic. It carries the operation out, except where that is out of bounds.
 
-use super::history::Kind;
+use super::kind::Kind;
 use super::launch::Deed;
 use super::probe::{MemoryDuty, Watch};
 use super::races::store;
-use super::runs::{Run, Space, is_scalar_load, row, size_of_access};
+use super::runs::{Run, is_scalar_load, row, size_of_access};
+use super::spaces::Space;
 use super::{Action, Problem};
 use crate::fault::{Access, Cause};
 use crate::step::{Step, StepResult};
@@ -183,7 +184,7 @@ impl Watch<'_, '_> {
         }
     }
 
-    unsafe fn record_loads(&mut self, duty: &MemoryDuty, runs: &[Run], time: u32) {
+    fn record_loads(&mut self, duty: &MemoryDuty, runs: &[Run], time: u32) {
         let mut last = None;
         for run in runs {
             let Some(kind) = duty.kind_in(run.space) else {
@@ -193,12 +194,16 @@ impl Watch<'_, '_> {
                 continue;
             };
             // The rows of a block that is narrower than a wave often read the same bytes.
-            let this = Some((run.bytes(), run.space, self.wave_position(run.subwave.into())));
-            if std::mem::replace(&mut last, this.clone()) != this {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    self.record(&Run { lane: self.reported_lane(&duty.op, run), ..*run }, kind, time, None)
-                };
+            let this = Some((
+                run.address,
+                run.lanes,
+                run.stride,
+                run.size,
+                run.space,
+                self.wave_position(run.subwave.into()),
+            ));
+            if std::mem::replace(&mut last, this) != this {
+                self.record(&Run { lane: self.reported_lane(&duty.op, run), ..*run }, kind, time);
                 if kind.acquires() {
                     self.acquire(run);
                 }
@@ -222,7 +227,7 @@ impl Watch<'_, '_> {
             // SAFETY: the caller's promise.
             unsafe {
                 match duty.kind_in(run.space) {
-                    Some(kind) => self.record(run, kind, time, Some(bytes)),
+                    Some(kind) => self.record_store(run, kind, time, bytes),
                     None => store(target, bytes, run.size),
                 }
             }
@@ -280,8 +285,7 @@ impl Watch<'_, '_> {
         // SAFETY: the caller's promise.
         unsafe { self.run_without(&duty.step, strays) }?;
         for (run, kind) in runs.iter().filter_map(|run| Some((run, duty.kind_in(run.space)?))) {
-            // SAFETY: the caller's promise.
-            unsafe { self.record(run, if changes { kind } else { Kind::AtomicRead }, time, None) };
+            self.record(run, if changes { kind } else { Kind::AtomicRead }, time);
         }
         let Some(dst) = dst else { return Ok(()) };
         synchronising().for_each(|run| self.acquire(run));

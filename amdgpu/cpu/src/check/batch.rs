@@ -6,9 +6,12 @@ use std::ops::Range;
 use super::barriers::{Absence, Meeting};
 use super::calls::{CallStack, Site};
 use super::clock::Clock;
-use super::history::{Encounters, Page};
+use super::history::Encounters;
+use super::page::Page;
 use super::page_table::PAGE_BYTES;
-use super::runs::{Allocations, Run};
+use super::races::Reads;
+use super::runs::Run;
+use super::spaces::Allocations;
 use super::taint::{Origin, Taints};
 use super::transfer::Copies;
 use super::waits::Loads;
@@ -44,6 +47,7 @@ pub(super) struct Block {
     pub shared_clock: Clock,
     /// The accesses to shared memory since then.
     pub history: Vec<Page>,
+    pub reads: Reads,
     pub written: WrittenBits,
     /// Where the undefined values that were stored in shared memory came from, by word.
     pub origins: BTreeMap<u32, Origin>,
@@ -78,6 +82,7 @@ impl Block {
             meeting: Meeting::default(),
             shared_clock: Clock::default(),
             history: (0..u64::from(shared_bytes).div_ceil(PAGE_BYTES)).map(|_| Page::default()).collect(),
+            reads: Reads::default(),
             written: WrittenBits::new(0..shared_bytes.into())?,
             origins: BTreeMap::new(),
         })
@@ -87,7 +92,8 @@ impl Block {
     /// its halves.
     pub fn forget_history(&mut self, next: Option<u32>) {
         self.shared_clock.clear();
-        self.history.iter_mut().for_each(|page| page.clear(next));
+        let is_empty = self.history.iter_mut().fold(true, |all, page| page.clear(next) & all);
+        self.reads.clear(next, is_empty);
     }
 }
 

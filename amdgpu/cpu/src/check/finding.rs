@@ -25,21 +25,28 @@ pub struct Witnesses {
     pub(super) block_size: [u32; 3],
 }
 
-/// From `start` on, each thread of a block touched the next `size` bytes, but the first had `skipped` of its own before.
+/// From `start` on, each thread of a block touched the next `stride` bytes, but the first had `skipped` fewer.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Stretch {
     pub start: u64,
     pub block: u32,
     pub thread: u16,
-    pub size: u8,
-    pub skipped: u8,
+    pub stride: u8,
+    pub skipped: i8,
 }
 
 impl Stretch {
-    /// The thread at an address, and how far into its access that is.
-    pub fn at(&self, address: u64) -> (u64, u64) {
-        let (into, size) = (address - self.start + u64::from(self.skipped), u64::from(self.size));
-        (u64::from(self.thread) + into / size, into % size)
+    fn thread_at(&self, address: u64) -> u64 {
+        u64::from(self.thread)
+            + (address - self.start).saturating_add_signed(self.skipped.into()) / u64::from(self.stride)
+    }
+
+    /// Whether it says the same of `next`'s bytes as that does.
+    pub(super) fn runs_into(&self, next: &Self) -> bool {
+        let position =
+            |of: &Self| i64::from(of.thread) * i64::from(of.stride) + i64::from(of.skipped) - of.start as i64;
+        (self.block, self.stride, position(self)) == (next.block, next.stride, position(next))
+            && next.skipped >= 0
     }
 }
 
@@ -50,7 +57,7 @@ impl Witnesses {
             self.stretches[..self.stretches.partition_point(|stretch| stretch.start <= address)].last()?;
         Some((
             coordinates(stretch.block.into(), self.blocks),
-            coordinates(stretch.at(address).0, self.block_size),
+            coordinates(stretch.thread_at(address), self.block_size),
         ))
     }
 }

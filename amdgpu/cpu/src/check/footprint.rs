@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Extent;
+use super::calls::Site;
 use super::finding::Stretch;
-use super::history::{Entry, LINE_BYTES, LINES};
+use super::history::{Entry, LINE_BYTES, LINES, Lines};
 use super::launch::LaunchCheck;
+use super::page::Sweep;
+use super::{Extent, Place, Touch};
 use crate::lock;
 use lazyhip_isa::WaveSize;
 
 /// Gives each byte of a line to one of its entries, as starts and ends in order.
+#[inline]
 fn divide<'a>(entries: &mut Vec<&'a Entry>, parts: &mut Vec<(u32, u32, &'a Entry)>) {
     // Going by site gives bytes that several sites read to the same one, and so makes long extents.
     entries.sort_unstable_by_key(|entry| (entry.kind.touch(), entry.site));
@@ -28,51 +31,76 @@ fn divide<'a>(entries: &mut Vec<&'a Entry>, parts: &mut Vec<(u32, u32, &'a Entry
     parts.sort_unstable_by_key(|&(start, ..)| start);
 }
 
-impl LaunchCheck {
-    pub(super) fn footprint(&self, wave_size: WaveSize) -> (Vec<Extent>, Vec<Stretch>) {
-        let (mut extents, mut stretches, mut places) =
-            (Vec::<Extent>::new(), Vec::<Stretch>::new(), BTreeMap::new());
-        let mut last_site = None;
-        for (page_start, page) in self.history.pages() {
-            let lines = lock(&page.lines);
-            let (mut entries, mut parts) = (Vec::new(), Vec::new());
-            for (line, line_start) in (0..LINES).zip((page_start..).step_by(LINE_BYTES as usize)) {
-                entries.extend(lines.of_line(line));
-                divide(&mut entries, &mut parts);
-                for (start, end, entry) in parts.drain(..) {
-                    let (bytes, touch) =
-                        (line_start + u64::from(start)..line_start + u64::from(end), entry.kind.touch());
-                    let stretch = Stretch {
-                        start: bytes.start,
-                        block: entry.stamp.block,
-                        thread: u16::from(entry.stamp.wave) * wave_size.lanes() as u16
-                            + u16::from(entry.lane_at(start)),
-                        size: entry.size,
-                        skipped: ((start as i32 - i32::from(entry.start)) % i32::from(entry.size)) as u8,
-                    };
-                    let goes_on = |last: &Stretch| {
-                        (last.block, last.size) == (stretch.block, stretch.size)
-                            && last.at(bytes.start) == stretch.at(bytes.start)
-                    };
-                    if !stretches.last().is_some_and(goes_on) {
-                        stretches.push(stretch);
-                    }
-                    let is_same_site = last_site.replace(entry.site) == Some(entry.site);
-                    match extents.last_mut() {
-                        Some(last)
-                            if is_same_site && (last.bytes.end, last.touch) == (bytes.start, touch) =>
-                        {
-                            last.bytes.end = bytes.end
-                        }
-                        _ => {
-                            let place =
-                                places.entry(entry.site).or_insert_with(|| Arc::new(self.place(entry.site)));
-                            extents.push(Extent { bytes, touch, place: Arc::clone(place) });
-                        }
-                    }
-                }
+struct Footprint<'a> {
+    launch: &'a LaunchCheck,
+    extents: Vec<Extent>,
+    stretches: Vec<Stretch>,
+    places: BTreeMap<Site, Arc<Place>>,
+    last_site: Option<Site>,
+}
+
+impl Footprint<'_> {
+    #[inline]
+    fn add(&mut self, stretch: Stretch, end: u64, touch: Touch, site: Site) {
+        if !self.stretches.last().is_some_and(|last| last.runs_into(&stretch)) {
+            self.stretches.push(stretch);
+        }
+        let is_same_site = self.last_site.replace(site) == Some(site);
+        match self.extents.last_mut() {
+            Some(last) if is_same_site && (last.bytes.end, last.touch) == (stretch.start, touch) => {
+                last.bytes.end = end
+            }
+            _ => {
+                let place = self.places.entry(site).or_insert_with(|| Arc::new(self.launch.place(site)));
+                self.extents.push(Extent { bytes: stretch.start..end, touch, place: Arc::clone(place) });
             }
         }
-        (extents, stretches)
+    }
+
+    fn add_sweeps(&mut self, sweeps: &mut [Sweep]) {
+        sweeps.sort_unstable_by_key(|sweep| sweep.start);
+        for &mut sweep @ Sweep { start, end, lead, stride, .. } in sweeps {
+            let (thread, skipped) =
+                (sweep.first_thread() as u16 + lead / u16::from(stride), (lead % u16::from(stride)) as i8);
+            self.add(
+                Stretch { start, block: sweep.stamp.block, thread, stride, skipped },
+                end,
+                sweep.kind.touch(),
+                sweep.site,
+            );
+        }
+    }
+
+    fn add_lines(&mut self, page_start: u64, lines: &Lines, wave_size: WaveSize) {
+        let (mut entries, mut parts) = (Vec::new(), Vec::new());
+        for (line, line_start) in (0..LINES).zip((page_start..).step_by(LINE_BYTES as usize)) {
+            entries.extend(lines.of_line(line));
+            divide(&mut entries, &mut parts);
+            for (start, end, entry) in parts.drain(..) {
+                let reach = entry.reach(start);
+                let stretch = Stretch {
+                    start: line_start + u64::from(start),
+                    block: entry.stamp.block,
+                    thread: u16::from(entry.stamp.wave) * wave_size.lanes() as u16
+                        + u16::from(entry.lane_at(start)),
+                    stride: entry.stride,
+                    skipped: if reach < 0 { reach } else { reach % i32::from(entry.stride) } as i8,
+                };
+                self.add(stretch, line_start + u64::from(end), entry.kind.touch(), entry.site);
+            }
+        }
+    }
+}
+
+impl LaunchCheck {
+    pub(super) fn footprint(&self, wave_size: WaveSize) -> (Vec<Extent>, Vec<Stretch>) {
+        let (extents, stretches, places, last_site) = Default::default();
+        let mut footprint = Footprint { launch: self, extents, stretches, places, last_site };
+        for (start, page) in self.history.pages() {
+            let mut accesses = lock(&page.accesses);
+            footprint.add_sweeps(&mut accesses.sweeps);
+            accesses.lines.iter().for_each(|lines| footprint.add_lines(start, lines, wave_size));
+        }
+        (footprint.extents, footprint.stretches)
     }
 }

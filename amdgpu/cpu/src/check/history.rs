@@ -3,69 +3,21 @@
 //! A page is cut into *lines*, each with a list of entries. An entry is what some adjacent lanes of one instruction
 //! did to the line, with a bit for each byte. So a wave's coalesced access is one entry, and yet exact to the byte.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::ops::Range;
 
-use super::Touch;
 use super::calls::Site;
 use super::clock::{Gap, Observer, Stamp};
+use super::kind::Kind;
+use super::page::{Settled, line_of};
 use super::page_table::PAGE_BYTES;
 
 pub const LINE_BYTES: u64 = 128;
 pub const LINES: usize = (PAGE_BYTES / LINE_BYTES) as usize;
 
-/// What an access is, as far as machine code shows.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Read,
-    /// The read that gives a loop of compare-and-swap its first guess.
-    Guess,
-    /// Also an update that changes nothing.
-    AtomicRead,
-    /// It may be an atomic store, which most targets do not mark.
-    Write,
-    AtomicWrite,
-    /// Unordered writes of one value.
-    AgreedWrite,
-    /// Atomic arithmetic.
-    Update,
-    Swap,
-    CompareSwap,
-}
-
-impl Kind {
-    pub fn is_store(self) -> bool {
-        matches!(self, Self::Write | Self::AtomicWrite | Self::AgreedWrite)
-    }
-
-    pub fn acquires(self) -> bool {
-        matches!(self, Self::AtomicRead | Self::Update | Self::Swap | Self::CompareSwap)
-    }
-
-    pub fn touch(self) -> Touch {
-        match self {
-            Self::Read => Touch::Read,
-            Self::Guess | Self::AtomicRead => Touch::AtomicRead,
-            Self::Write | Self::AgreedWrite => Touch::Write,
-            Self::AtomicWrite | Self::Update | Self::Swap | Self::CompareSwap => Touch::Atomic,
-        }
-    }
-
-    /// A store does not conflict with what waits for a flag or takes a lock, because it may be that flag's or lock's.
-    fn conflicts_with(self, other: Self) -> bool {
-        use Kind::*;
-        let conflicts = |pair| {
-            matches!(
-                pair,
-                (Read, Write | AtomicWrite | Update | Swap)
-                    | (Guess, Write)
-                    | (Write, Write | AtomicWrite | AgreedWrite | Update)
-                    | (AgreedWrite, Update)
-            )
-        };
-        conflicts((self, other)) || conflicts((other, self))
-    }
+/// The bits of some bytes that lie in one line.
+#[inline(always)]
+pub fn bits(bytes: &Range<u64>) -> u128 {
+    u128::MAX >> (LINE_BYTES - (bytes.end - bytes.start)) << (bytes.start % LINE_BYTES)
 }
 
 /// Who else had an unordered access of the same kind to an entry's bytes. Two waves and two blocks are enough to
@@ -84,9 +36,10 @@ pub struct Entry {
     pub stamp: Stamp,
     pub site: Site,
     pub kind: Kind,
-    /// Where in the line the first lane's access starts, and how long each lane's is.
+    /// Where in the line the first lane's access starts, how long each lane's is, and how far on the next one's is.
     pub start: i8,
     pub size: u8,
+    pub stride: u8,
     /// Whether its wave had acquired anything, which a store may pass on.
     pub had_acquired: bool,
     pub company: Company,
@@ -94,9 +47,16 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// The lane that touched this byte of the line.
+    /// The first lane that touched this byte of the line.
+    #[inline]
     pub fn lane_at(&self, byte: u32) -> u8 {
-        self.stamp.lane + ((byte as i32 - i32::from(self.start)) / i32::from(self.size)) as u8
+        self.stamp.lane + (self.reach(byte).max(0) as u32 / u32::from(self.stride)) as u8
+    }
+
+    /// How far a byte is into the part that lanes touch one after the other. Before that, the first lane's overlaps.
+    #[inline]
+    pub fn reach(&self, byte: u32) -> i32 {
+        byte as i32 - i32::from(self.start) - i32::from(self.size - self.stride)
     }
 }
 
@@ -120,66 +80,6 @@ pub struct Encounters {
 }
 
 #[derive(Default)]
-pub struct Page {
-    pub settled: Settled,
-    pub lines: Mutex<Lines>,
-}
-
-impl Page {
-    /// Forgets the accesses of one block, unless one of them is of `epoch`.
-    pub fn clear(&mut self, epoch: Option<u32>) {
-        let lines = self.lines.get_mut().unwrap_or_else(PoisonError::into_inner);
-        if !lines.entries.is_empty() {
-            if epoch.is_none_or(|epoch| lines.entries.iter().all(|entry| entry.stamp.epoch != epoch)) {
-                (lines.touched, lines.heads, lines.free) = Default::default();
-                lines.entries.clear();
-            }
-            self.settled
-                .0
-                .iter_mut()
-                .filter_map(OnceLock::get_mut)
-                .for_each(|lines| **lines = Default::default());
-        }
-    }
-}
-
-/// The bytes where one more read, or one more update, neither races nor needs remembering. Most reads of data that
-/// all blocks use end here, without a lock.
-#[derive(Default)]
-pub struct Settled([OnceLock<Box<[[AtomicU64; 2]; LINES]>>; 2]);
-
-impl Settled {
-    const KINDS: [Kind; 2] = [Kind::Read, Kind::Update];
-
-    #[inline]
-    pub fn covers(&self, kind: Kind, line: usize, bytes: u128) -> bool {
-        let Some(lines) = Self::index(kind).and_then(|index| self.0[index].get()) else { return false };
-        let [low, high] = [0, 1].map(|half| u128::from(lines[line][half].load(Relaxed)));
-        bytes & !(high << 64 | low) == 0
-    }
-
-    #[inline]
-    fn index(kind: Kind) -> Option<usize> {
-        Self::KINDS.iter().position(|&settling| settling == kind)
-    }
-
-    /// The caller has the page's lines to itself, and so is the only writer.
-    #[inline]
-    fn change(&self, kind: Kind, line: usize, touched: u128, settled: u128) {
-        for (slot, own) in self.0.iter().zip(Self::KINDS) {
-            let settled = if own == kind { settled } else { 0 };
-            let lines = if settled == 0 { slot.get() } else { Some(slot.get_or_init(Box::default)) };
-            for (word, shift) in lines.into_iter().flat_map(|lines| lines[line].iter().zip([0, 64])) {
-                word.store(
-                    word.load(Relaxed) & !(touched >> shift) as u64 | (settled >> shift) as u64,
-                    Relaxed,
-                );
-            }
-        }
-    }
-}
-
-#[derive(Default)]
 pub struct Lines {
     /// The bytes that some entry has, or has had.
     touched: [u128; LINES],
@@ -199,6 +99,19 @@ pub struct Visit<'a> {
 }
 
 impl Lines {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Unless an entry is of `epoch`.
+    pub fn clear(&mut self, epoch: Option<u32>) {
+        if epoch.is_none_or(|epoch| self.entries.iter().all(|entry| entry.stamp.epoch != epoch)) {
+            (self.touched, self.heads, self.free) = Default::default();
+            self.entries.clear();
+        }
+    }
+
     pub fn of_line(&self, line: usize) -> impl Iterator<Item = &Entry> {
         let follow = |link: Link| link.position().map(|at| &self.entries[at]);
         std::iter::successors(follow(self.heads[line]), move |entry| follow(entry.next))
@@ -206,7 +119,7 @@ impl Lines {
 
     /// Compares an access with those before it, and remembers it. For a store, `unchanged` gives the bytes of the
     /// lanes that write what is there already.
-    #[inline]
+    #[inline(always)]
     pub fn record(
         &mut self,
         settled: &Settled,
@@ -214,7 +127,7 @@ impl Lines {
         unchanged: impl Fn() -> u128,
         met: &mut Encounters,
     ) {
-        let line = (visit.address / LINE_BYTES) as usize % LINES;
+        let line = line_of(visit.address);
         if self.touched[line] & visit.entry.bytes == 0 {
             self.push(line, visit.entry);
         } else if visit.entry.kind.is_store() {
@@ -240,7 +153,7 @@ impl Lines {
             .filter(|old| old.kind == Kind::AgreedWrite || races(old, visit))
             .fold(0, |all, old| all | old.bytes & new.bytes);
         let agreed = if contested == 0 { 0 } else { contested & unchanged() };
-        self.sweep(line, new.bytes, |old, common| {
+        self.scan(line, new.bytes, |old, common| {
             if common & !agreed != 0 && races(old, visit) {
                 met.races.push((visit.address, Entry { bytes: common & !agreed, ..*old }, new));
             }
@@ -255,7 +168,7 @@ impl Lines {
         let new = visit.entry;
         let [mut known, mut replaced, mut mixed, mut of_block, mut of_others] = [0; 5];
         let [mut two_waves, mut two_blocks] = [0; 2];
-        self.sweep(line, new.bytes, |old, common| {
+        self.scan(line, new.bytes, |old, common| {
             if old.kind != new.kind {
                 mixed |= common;
                 if races(old, visit) {
@@ -294,7 +207,7 @@ impl Lines {
 
     /// Shows `look` each entry that has some of `bytes`, with those bytes. It gives the ones to take from the entry.
     #[inline]
-    fn sweep(&mut self, line: usize, bytes: u128, mut look: impl FnMut(&Entry, u128) -> u128) {
+    fn scan(&mut self, line: usize, bytes: u128, mut look: impl FnMut(&Entry, u128) -> u128) {
         let (mut previous, mut link) = (None::<usize>, self.heads[line]);
         while let Some(at) = link.position() {
             let entry = &mut self.entries[at];
@@ -313,8 +226,8 @@ impl Lines {
     }
 
     /// An entry for which there is no room is forgotten.
-    #[inline]
-    fn push(&mut self, line: usize, mut entry: Entry) {
+    #[inline(always)]
+    pub fn push(&mut self, line: usize, mut entry: Entry) {
         if entry.bytes == 0 {
             return;
         }

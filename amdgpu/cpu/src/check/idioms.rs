@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::history::Kind;
+use super::kind::Kind;
 use lazyhip_isa::WaveSize;
 use lazyhip_isa::ops::{
     Address, AtomicFunction, BasicBlock, EXEC, Exit, Function, Op, Register, Routine, Span,

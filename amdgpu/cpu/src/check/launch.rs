@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::calls::{CallTree, Site};
 use super::clock::Clock;
-use super::history::Page;
+use super::page::Page;
 use super::page_table::PageTable;
 use super::{Action, Event, Finding, LaunchReport, Place, Problem, Witnesses};
 use crate::grid::{Grid, coordinates};

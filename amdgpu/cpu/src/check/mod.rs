@@ -8,8 +8,8 @@
 //! | What is reported | `finding`, `footprint` |
 //! | What is kept for a device, a launch and a batch | `written`, `launch`, `batch` |
 //! | Placing and running probes | `instrument`, `idioms`, `probe`, `calls` |
-//! | Where an access goes, and whether it may | `runs`, `access` |
-//! | Races | `clock`, `history`, `page_table`, `races` |
+//! | Where an access goes, and whether it may | `runs`, `spaces`, `access` |
+//! | Races | `kind`, `clock`, `history`, `page`, `page_table`, `races`, `releases` |
 //! | Values that come from unwritten memory | `taint`, `bit_rules`, `propagate`, `transfer` |
 //! | Skipped barriers and missing waits | `barriers`, `waits` |
 
@@ -24,12 +24,16 @@ mod footprint;
 mod history;
 mod idioms;
 mod instrument;
+mod kind;
 mod launch;
+mod page;
 mod page_table;
 mod probe;
 mod propagate;
 mod races;
+mod releases;
 mod runs;
+mod spaces;
 mod taint;
 mod transfer;
 mod waits;

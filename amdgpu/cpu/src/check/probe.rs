@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::batch::{BatchCheck, Block, Wave};
 use super::calls::Site;
-use super::history::Kind;
+use super::kind::Kind;
 use super::launch::{Deed, LaunchCheck};
 use super::taint::Taints;
 use super::{Action, Problem};

@@ -1,103 +1,201 @@
-//! Puts accesses into the history, reports those that race, and passes clocks through atomics.
+//! Puts accesses into the history, and reports those that race.
 
 use std::ops::Range;
 use std::sync::PoisonError;
 
-use super::batch::{BatchCheck, Block, Wave};
+use super::batch::BatchCheck;
+use super::calls::Site;
 use super::clock::{Clock, Observer, Stamp};
-use super::history::{Company, Entry, Kind, LINE_BYTES, LINES, Link, Visit};
+use super::history::{Company, Encounters, Entry, LINE_BYTES, Visit};
+use super::kind::Kind;
 use super::launch::Deed;
-use super::page_table::PAGE_BYTES;
+use super::page::{Page, Sweep, cut};
+use super::page_table::{PAGE_BYTES, PageTable};
 use super::probe::Watch;
-use super::runs::{Run, Space};
+use super::releases::stamp;
+use super::runs::Run;
+use super::spaces::Space;
 use super::{Action, Location, Problem};
 use crate::memory::host;
 use crate::{LANES, lock};
+use lazyhip_isa::WaveSize;
 
-/// No variable lies here, so its clock serves the hardware's grid barrier.
-const GRID_BARRIER: u64 = 0;
+/// The most reads that a block puts off.
+const MAX_READS: usize = 2048;
 
-fn stamp(block: &Block, wave: &Wave, time: u32) -> Stamp {
-    Stamp { block: block.number, epoch: wave.epoch, time, fences: wave.fences, wave: wave.number, lane: 0 }
+/// Between two barriers, most kernels only read shared memory or only write it. Reads cannot race with each other, so
+/// they are merely listed until something else comes, and the next barrier usually drops them unseen.
+#[derive(Default)]
+pub struct Reads {
+    listed: Vec<(Run, Site, Stamp)>,
+    /// Whether the block's history is in use.
+    is_closed: bool,
 }
 
-/// The bits of a line for these bytes of it.
-#[inline]
-fn bits(start: u64, count: u64) -> u128 {
-    u128::MAX >> (LINE_BYTES - count) << start
+impl Reads {
+    /// Keeps only those of `epoch`.
+    pub fn clear(&mut self, epoch: Option<u32>, is_history_empty: bool) {
+        self.listed.retain(|(_, _, stamp)| Some(stamp.epoch) == epoch);
+        self.is_closed = !is_history_empty;
+    }
+}
+
+/// The history of one kind of memory.
+enum History<'a> {
+    Global(&'a PageTable<Page>),
+    /// With the host's address of the memory.
+    Shared(&'a mut [Page], u64),
+}
+
+/// A run that has no gaps.
+struct Access<'a> {
+    run: Run,
+    kind: Kind,
+    site: Site,
+    /// Its stamp has the run's first lane.
+    observer: Observer<'a>,
+    wave_size: WaveSize,
+}
+
+impl Access<'_> {
+    /// # Safety
+    ///
+    /// If there is `data`, the kernel may write the run's bytes, and it is as long as they are.
+    #[inline(always)]
+    unsafe fn enter(&self, history: &mut History, data: Option<&[u8]>, met: &mut Encounters) {
+        let Self { run, kind, site, ref observer, wave_size } = *self;
+        let (had_acquired, size) = (observer.has_acquired(), run.size);
+        let stride = if run.lanes == 1 || run.stride == 0 { size } else { run.stride as u8 };
+        let data_of = |bytes: &Range<u64>| {
+            Some(&data?[(bytes.start - run.address) as usize..(bytes.end - run.address) as usize])
+        };
+        for bytes in cut(run.bytes(), PAGE_BYTES) {
+            let mut guard;
+            let (accesses, settled, enough, base) = match history {
+                History::Shared(pages, base) => {
+                    let Page { accesses, settled } = &mut pages[(bytes.start / PAGE_BYTES) as usize];
+                    (
+                        accesses.get_mut().unwrap_or_else(PoisonError::into_inner),
+                        &*settled,
+                        Company::Wave,
+                        *base,
+                    )
+                }
+                History::Global(pages) => {
+                    let Page { accesses, settled } = pages.at(bytes.start);
+                    if !had_acquired && cut(bytes.clone(), LINE_BYTES).all(|part| settled.covers(kind, &part))
+                    {
+                        continue;
+                    }
+                    guard = lock(accesses);
+                    (&mut *guard, settled, Company::Block, 0)
+                }
+            };
+            let (start, end, lead) = (bytes.start, bytes.end, (bytes.start - run.address) as u16);
+            let sweep = Sweep {
+                start,
+                end,
+                lead,
+                stamp: observer.now,
+                site,
+                kind,
+                size,
+                stride,
+                had_acquired,
+                wave_size,
+            };
+            if let Some(lines) = accesses.add(&sweep) {
+                for part in cut(start..end, LINE_BYTES) {
+                    let visit = Visit {
+                        address: part.start - part.start % LINE_BYTES,
+                        entry: sweep.entry(&part),
+                        observer,
+                        enough,
+                    };
+                    // SAFETY: the caller's promise.
+                    let unchanged = |data| unsafe { unchanged(&visit.entry, base + part.start, data) };
+                    lines.record(settled, &visit, || data_of(&part).map_or(0, unchanged), met);
+                }
+            }
+            // SAFETY: the caller's promise.
+            data_of(&bytes).into_iter().for_each(|data| unsafe { store(base + start, data, size) });
+        }
+    }
 }
 
 impl Watch<'_, '_> {
-    pub fn fence(&mut self) {
-        for wave in self.group.active_waves() {
-            let state = self.wave_mut(wave.start);
-            state.fences = state.fences.saturating_add(1);
+    /// Records a load or an atomic in global or shared memory.
+    #[inline(always)]
+    pub fn record(&mut self, run: &Run, kind: Kind, time: u32) {
+        let (subwave, position) = (usize::from(run.subwave), self.wave_position(run.subwave.into()));
+        let wave = &self.batch.waves[position];
+        let block = &mut self.batch.blocks[wave.block];
+        let is_shared = run.space == Space::Shared;
+        if is_shared && kind == Kind::Read && !block.reads.is_closed && block.reads.listed.len() < MAX_READS {
+            let now = Stamp { lane: (self.group.half(subwave) * LANES) as u8, ..stamp(block, wave, time) };
+            return block.reads.listed.push((
+                *run,
+                Site { offset: self.offset, frame: wave.calls.frame },
+                now,
+            ));
         }
+        let Range { start, end } = run.bytes();
+        if start / LINE_BYTES == (end - 1) / LINE_BYTES
+            && wave.clock.is_empty()
+            && (is_shared || block.clock.is_empty())
+        {
+            let page = if is_shared {
+                &block.history[(start / PAGE_BYTES) as usize]
+            } else {
+                self.launch.history.at(start)
+            };
+            if page.settled.covers(kind, &(start..end)) {
+                return;
+            }
+        }
+        self.record_unsettled(run, kind, time);
     }
 
-    /// Records a run in global or shared memory. For a store, it also writes the `data` of the run's bytes: done
-    /// under the page's lock, that lets the next store see whether it writes the same value.
+    #[inline(never)]
+    fn record_unsettled(&mut self, run: &Run, kind: Kind, time: u32) {
+        // SAFETY: there is no data.
+        unsafe { self.enter(run, kind, time, None) }
+    }
+
+    /// Records a store, and writes its `data`. Done under the page's lock, that lets the next store see whether it
+    /// writes the same value.
     ///
     /// # Safety
     ///
     /// The run was found by the current probe, and `data` is as long as its bytes.
-    #[inline]
-    pub unsafe fn record(&mut self, run: &Run, kind: Kind, time: u32, data: Option<&[u8]>) {
+    #[inline(never)]
+    pub unsafe fn record_store(&mut self, run: &Run, kind: Kind, time: u32, data: &[u8]) {
+        // SAFETY: the caller's promise.
+        unsafe { self.enter(run, kind, time, Some(data)) }
+    }
+
+    #[inline(always)]
+    unsafe fn enter(&mut self, run: &Run, kind: Kind, time: u32, data: Option<&[u8]>) {
         let subwave = usize::from(run.subwave);
-        let (site, position) = (self.site(subwave), self.wave_position(subwave));
-        let (first_lane, shared) =
-            ((self.group.half(subwave) * LANES) as u8 + run.lane, self.group.shared[subwave].start);
+        let (site, position, first_lane) =
+            (self.site(subwave), self.wave_position(subwave), (self.group.half(subwave) * LANES) as u8);
         let BatchCheck { blocks, waves, met, .. } = &mut *self.batch;
         let wave = &waves[position];
         let block = &mut blocks[wave.block];
-        let now = stamp(block, wave, time);
-        let observer =
-            Observer { now, barriers_passed: wave.barriers_passed, clocks: [&block.clock, &wave.clock] };
-        let had_acquired = observer.has_acquired();
-        let Range { start: mut at, end } = run.bytes();
-        while at < end {
-            let (address, into) = (at - at % LINE_BYTES, at - run.address);
-            let count = (address + LINE_BYTES).min(end) - at;
-            let (bytes, line) = (bits(at - address, count), (at / LINE_BYTES) as usize % LINES);
-            let visit = |enough| {
-                let lanes_before = if into == 0 { 0 } else { into as u32 / u32::from(run.size) };
-                let start =
-                    (run.address + u64::from(lanes_before * u32::from(run.size))).wrapping_sub(address) as i8;
-                let stamp = Stamp { lane: first_lane + lanes_before as u8, ..now };
-                let (size, company, next) = (run.size, Company::None, Link::default());
-                let entry = Entry { bytes, stamp, site, kind, start, size, had_acquired, company, next };
-                Visit { address, entry, observer: &observer, enough }
-            };
-            let mut guard;
-            let found = if run.space == Space::Shared {
-                let page = &mut block.history[(at / PAGE_BYTES) as usize];
-                let lines = page.lines.get_mut().unwrap_or_else(PoisonError::into_inner);
-                let is_news = !wave.clock.is_empty() || !page.settled.covers(kind, line, bytes);
-                is_news.then_some((lines, &page.settled, Company::Wave, shared + at))
-            } else {
-                let page = self.launch.history.at(at);
-                if had_acquired || !page.settled.covers(kind, line, bytes) {
-                    guard = lock(&page.lines);
-                    Some((&mut *guard, &page.settled, Company::Block, at))
-                } else {
-                    None
-                }
-            };
-            if let Some((lines, settled, enough, target)) = found {
-                let (visit, data) =
-                    (visit(enough), data.map(|data| &data[into as usize..][..count as usize]));
-                // SAFETY: the caller's promise.
-                unsafe {
-                    lines.record(
-                        settled,
-                        &visit,
-                        || data.map_or(0, |data| unchanged(&visit.entry, target, data)),
-                        met,
-                    );
-                    data.into_iter().for_each(|data| store(target, data, run.size));
-                }
+        let (now, wave_size) = (stamp(block, wave, time), self.group.wave_size);
+        let mut history = History::Global(&self.launch.history);
+        if run.space == Space::Shared {
+            history = History::Shared(&mut block.history, self.group.shared[subwave].start);
+            if !std::mem::replace(&mut block.reads.is_closed, true) {
+                enter_listed(&mut block.reads, &mut history, wave_size, met);
             }
-            at += count;
+        }
+        for run in run.without_gaps() {
+            let now = Stamp { lane: first_lane + run.lane, ..now };
+            let observer =
+                Observer { now, barriers_passed: wave.barriers_passed, clocks: [&block.clock, &wave.clock] };
+            // SAFETY: the caller's promise. A store has no gaps.
+            unsafe { Access { run, kind, site, observer, wave_size }.enter(&mut history, data, met) };
         }
         if !met.races.is_empty() || !met.sources.is_empty() {
             self.follow_up(run);
@@ -129,86 +227,19 @@ impl Watch<'_, '_> {
             Location::Global(address)
         }
     }
-
-    /// Any store may be a release, so it is taken for one when an atomic access sees it.
-    fn acquire_from_store(&mut self, subwave: usize, store: &Entry) {
-        let (position, own_block) = (self.wave_position(subwave), self.block(subwave).number);
-        let mut clock = std::mem::take(&mut self.batch.waves[position].clock);
-        let Wave { block, number, barriers_passed, .. } = self.batch.waves[position];
-        if store.stamp.block != own_block {
-            if store.had_acquired {
-                clock.include_all_until(store.stamp.time);
-            }
-            if clock.insert(store.stamp) {
-                self.launch.advance_time();
-            }
-        } else if store.stamp.wave != number && store.stamp.epoch >= barriers_passed {
-            let is_source = |wave: &&Wave| (wave.block, wave.number) == (block, store.stamp.wave);
-            self.batch.waves.iter().find(is_source).into_iter().for_each(|source| clock.join(&source.clock));
-            clock.insert(within_block(store.stamp));
-        }
-        self.batch.waves[position].clock = clock;
-    }
-
-    /// Before an atomic update. The caller then advances the time.
-    pub fn release(&mut self, run: &Run, time: u32) {
-        let position = self.wave_position(run.subwave.into());
-        let wave = &self.batch.waves[position];
-        let block = &mut self.batch.blocks[wave.block];
-        if run.space == Space::Shared {
-            let release = within_block(stamp(block, wave, time));
-            block.shared_clock.join(&wave.clock);
-            block.shared_clock.insert(release);
-        } else {
-            variables(run).for_each(|address| publish(&mut self.launch.clock_at(address), block, wave, time));
-        }
-    }
-
-    /// After an atomic access whose result the wave gets.
-    pub fn acquire(&mut self, run: &Run) {
-        let position = self.wave_position(run.subwave.into());
-        let wave = &mut self.batch.waves[position];
-        if run.space == Space::Shared {
-            wave.clock.join(&self.batch.blocks[wave.block].shared_clock);
-        } else {
-            variables(run).for_each(|address| wave.clock.join(&self.launch.clock_at(address)));
-        }
-    }
-
-    pub fn arrive_at_grid(&mut self) {
-        let time = self.launch.time();
-        for wave in self.group.active_waves() {
-            publish(
-                &mut self.launch.clock_at(GRID_BARRIER),
-                self.block(wave.start),
-                self.wave(wave.start),
-                time,
-            );
-        }
-        self.launch.advance_time();
-    }
-
-    pub fn depart_from_grid(&mut self) {
-        let clock = self.launch.clock_at(GRID_BARRIER);
-        self.group.active_waves().for_each(|wave| self.wave_mut(wave.start).clock.join(&clock));
-    }
 }
 
-fn publish(clock: &mut Clock, block: &Block, wave: &Wave, time: u32) {
-    clock.join(&block.clock);
-    clock.join(&wave.clock);
-    clock.insert(stamp(block, wave, time));
-}
-
-/// A release to the wave's own block shows no fence. Whoever passes it on to other blocks answers for that.
-fn within_block(release: Stamp) -> Stamp {
-    Stamp { fences: release.fences.saturating_add(1), ..release }
-}
-
-/// The words of a run. One of a pair can be updated alone, and so has a clock of its own.
-fn variables(run: &Run) -> impl Iterator<Item = u64> {
-    let Range { start, end } = run.bytes();
-    (start & !3..end).step_by(4)
+#[inline(never)]
+fn enter_listed(reads: &mut Reads, history: &mut History, wave_size: WaveSize, met: &mut Encounters) {
+    let nothing = Clock::default();
+    for (run, site, stamp) in reads.listed.drain(..) {
+        for run in run.without_gaps() {
+            let now = Stamp { lane: stamp.lane + run.lane, ..stamp };
+            let observer = Observer { now, barriers_passed: stamp.epoch, clocks: [&nothing; 2] };
+            // SAFETY: there is no data.
+            unsafe { Access { run, kind: Kind::Read, site, observer, wave_size }.enter(history, None, met) };
+        }
+    }
 }
 
 /// The bytes of those lanes of a store whose `data` is at `target` already.

@@ -1,33 +1,19 @@
-//! Where the lanes of a memory operation go. Adjacent lanes with adjacent or equal addresses are taken together.
+//! Where the lanes of a memory operation go. Adjacent lanes with evenly spaced addresses are taken together.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::probe::Watch;
-use super::written::WrittenBits;
-use crate::address_space::Region;
+use super::spaces::Space;
 use crate::simd::{Baseline, each};
-use crate::vectors::slot;
-use crate::wave_group::{Lanes, WaveGroup, scalar_slot};
+use crate::vectors::{CHUNKS, slot};
+use crate::wave_group::{Lanes, SUBWAVES, WaveGroup, scalar_slot};
 use crate::{LANES, joined, members};
 use lazyhip_isa::ops::{
     Address, Op, PRIVATE_APERTURE, PRIVATE_RESOURCE, Register, Resource, SHARED_APERTURE, Value,
 };
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Space {
-    /// With a position among the [`Allocations`].
-    Global(u16),
-    Shared,
-    Private,
-    /// The launch's own memory and the device's heap. They are neither followed nor watched for races, but their
-    /// atomics order other accesses, as that of a grid barrier does.
-    Internal,
-    /// Likewise, but it orders nothing: a `printf` that is added to find a race must not hide it.
-    Hostcall,
-    OutsideGlobal,
-    OutsideShared,
-}
+/// A longer stride is more likely chance than a pattern.
+const MAX_STRIDE: u32 = 1024;
 
 #[derive(Clone, Copy)]
 pub struct Run {
@@ -40,11 +26,24 @@ pub struct Run {
     /// The bytes of each lane. They are all of its access unless that is cut in parts, and then come after `skip`.
     pub size: u8,
     pub skip: u8,
-    /// From one lane's address to the next: `size` or zero.
-    pub stride: u8,
+    /// From one lane's address to the next. Only in a load can it be other than `size` or zero.
+    pub stride: u16,
 }
 
 impl Run {
+    /// Whether its [`bytes`](Self::bytes) include some that no lane touches.
+    #[inline]
+    pub fn has_gaps(&self) -> bool {
+        self.lanes > 1 && self.stride > self.size.into()
+    }
+
+    /// Itself, or its lanes if it has gaps.
+    #[inline]
+    pub fn without_gaps(self) -> impl Iterator<Item = Self> {
+        let (count, lanes) = if self.has_gaps() { (self.lanes, 1) } else { (1, self.lanes) };
+        self.each_lane().take(count.into()).map(move |run| Self { lanes, ..run })
+    }
+
     #[inline]
     pub fn bytes(&self) -> Range<u64> {
         self.address
@@ -67,6 +66,7 @@ impl Run {
     }
 
     /// A run for each of its lanes.
+    #[inline]
     pub fn each_lane(self) -> impl Iterator<Item = Self> {
         (0..self.lanes).map(move |index| Self {
             address: self.address.wrapping_add(u64::from(index) * u64::from(self.stride)),
@@ -74,35 +74,6 @@ impl Run {
             lanes: 1,
             ..self
         })
-    }
-}
-
-/// The allocations that a batch has touched lately. They hold while the address space is locked.
-#[derive(Default)]
-pub struct Allocations {
-    known: Vec<(Region, Space, Option<Arc<WrittenBits>>)>,
-    latest: usize,
-}
-
-impl Allocations {
-    /// Beyond this many they are looked up again. One instruction can add one for each part of each lane.
-    const ENOUGH: usize = 32;
-
-    pub fn clear(&mut self) {
-        self.known.clear();
-    }
-
-    #[inline]
-    pub fn written(&self, position: u16) -> Option<&WrittenBits> {
-        self.known[usize::from(position)].2.as_deref()
-    }
-
-    #[inline]
-    fn find(&mut self, address: u64, bytes: u64) -> Option<Space> {
-        if !self.known.get(self.latest).is_some_and(|(region, ..)| region.holds(address, bytes)) {
-            self.latest = self.known.iter().position(|(region, ..)| region.holds(address, bytes))?;
-        }
-        Some(self.known[self.latest].1)
     }
 }
 
@@ -122,9 +93,60 @@ pub fn row(group: &mut WaveGroup, value: Value, subwave: usize) -> Lanes {
     }
 }
 
-#[inline]
-fn lanes_where(holds: impl Fn(usize) -> bool) -> u32 {
-    (0..LANES).fold(0, |mask, lane| mask | u32::from(holds(lane)).wrapping_neg() & 1 << lane)
+/// One word of an address in each lane of a subwave. An affine value is not expanded, and is looked at by chunks.
+enum Column {
+    Affine { starts: [u32; CHUNKS], stride: u32 },
+    Row(Lanes),
+}
+
+impl Column {
+    #[inline(always)]
+    fn of(group: &mut WaveGroup, value: Value, subwave: usize) -> Self {
+        let Value::Register(register @ Register::Vector(_)) = value else {
+            return Self::Affine { starts: [group.read(value, 1, subwave, 0) as u32; CHUNKS], stride: 0 };
+        };
+        assert!(group.has(register) && subwave < SUBWAVES);
+        // SAFETY: just checked.
+        unsafe {
+            match group.vectors.affine(slot(register)) {
+                Some(affine) => Self::Affine {
+                    starts: each(|chunk| affine.lane(subwave, 8 * chunk)),
+                    stride: affine.bounds.stride,
+                },
+                None => Self::Row(row(group, value, subwave)),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn at(&self, lane: usize) -> u32 {
+        match self {
+            Self::Affine { starts, stride } => {
+                starts[lane / 8 % CHUNKS].wrapping_add(stride.wrapping_mul(lane as u32 % 8))
+            }
+            Self::Row(words) => words[lane % LANES],
+        }
+    }
+
+    /// The end of the lanes from `first` on that are `stride` apart, up to `limit`.
+    #[inline(always)]
+    fn end_of_run(&self, first: usize, stride: u32, limit: usize) -> usize {
+        let start = self.at(first);
+        let expected = |lane: usize| start.wrapping_add(stride.wrapping_mul((lane - first) as u32));
+        let (mut end, step) = match self {
+            Self::Affine { stride: own, .. } if *own == stride => ((first | 7) + 1, 8),
+            Self::Row(words)
+                if first == 0 && (0..LANES).fold(0, |all, lane| all | words[lane] ^ expected(lane)) == 0 =>
+            {
+                return limit;
+            }
+            _ => (first + 1, 1),
+        };
+        while end < limit && self.at(end) == expected(end) {
+            end += step;
+        }
+        end.min(limit)
+    }
 }
 
 /// How much each lane of a memory operation touches.
@@ -145,9 +167,7 @@ impl Watch<'_, '_> {
     /// check leaves out has no run. Says whether it knows where they all go.
     pub fn find_runs(&mut self, op: &Op, runs: &mut Vec<Run>) -> bool {
         let Some(address) = op.address() else { return false };
-        if self.batch.allocations.known.len() > Allocations::ENOUGH {
-            self.batch.allocations.clear();
-        }
+        self.batch.allocations.trim();
         let size = size_of_access(op);
         for subwave in self.group.active_subwaves() {
             let lanes = if is_scalar_load(op) {
@@ -172,6 +192,7 @@ impl Watch<'_, '_> {
         true
     }
 
+    #[inline]
     fn runs_of_subwave(
         &mut self,
         op: &Op,
@@ -181,50 +202,49 @@ impl Watch<'_, '_> {
         runs: &mut Vec<Run>,
     ) -> bool {
         let subwave = usize::from(first.subwave);
-        let mut row = |value| row(self.group, value, subwave);
+        let scalar = |group: &mut WaveGroup, value, words| group.read(value, words, subwave, 0);
         // Each lane's address is its two words plus `bias`. They are added only for the first lane of a run.
         let (low, high, bias) = match address {
             Address::Global { base, displacement, .. } if base.is_vector() => {
-                (row(base), Some(row(base.word(1))), displacement as u64)
+                (base, base.word(1), displacement as u64)
             }
             Address::Global { base, offset, displacement } => {
-                (row(offset), None, self.group.read(base, 2, subwave, 0).wrapping_add(displacement as u64))
+                (offset, Value::ZERO, scalar(self.group, base, 2).wrapping_add(displacement as u64))
             }
             Address::Flat { pointer, displacement } => {
-                (row(pointer.into()), Some(row(pointer.plus(1).into())), displacement as u64)
+                (pointer.into(), pointer.plus(1).into(), displacement as u64)
             }
-            Address::Shared { offset, displacement } => (row(offset), None, displacement.into()),
-            Address::Private { offset, displacement } => (row(offset), None, displacement as u64),
+            Address::Shared { offset, displacement } => (offset, Value::ZERO, displacement.into()),
+            Address::Private { offset, displacement } => (offset, Value::ZERO, displacement as u64),
             Address::Buffer { resource, offset, wave_offset, displacement, .. } => {
-                if !address.may_be_private_buffer() || row(resource.plus(3).into())[0] != PRIVATE_RESOURCE[3]
+                if !address.may_be_private_buffer()
+                    || scalar(self.group, resource.plus(3).into(), 1) != PRIVATE_RESOURCE[3].into()
                 {
                     return self.runs_of_buffer(op, address, first, lanes, runs);
                 }
-                let (low, wave_offset) = (row(offset), u64::from(row(wave_offset)[0]));
-                (low, None, u64::from(displacement) + wave_offset / self.group.wave_size.lanes() as u64)
+                let wave_offset = scalar(self.group, wave_offset, 1) / self.group.wave_size.lanes() as u64;
+                (offset, Value::ZERO, u64::from(displacement) + wave_offset)
             }
         };
-        let before = |words: &Lanes| -> Lanes { each(|lane| words[lane.saturating_sub(1)]) };
-        let (low_before, size) = (before(&low), u32::from(first.size));
-        let mut joinable = lanes & lanes << 1;
-        if let Some(high) = &high {
-            let high_before = before(high);
-            joinable &= lanes_where(|lane| high[lane] == high_before[lane]);
-        }
-        let repeats = joinable & lanes_where(|lane| low[lane] == low_before[lane]);
-        let continues = joinable
-            & lanes_where(|lane| (low[lane].wrapping_sub(low_before[lane]) == size) & (low[lane] >= size));
+        let (low, high) = (Column::of(self.group, low, subwave), Column::of(self.group, high, subwave));
+        let is_load = matches!(op, Op::Load { .. });
         let mut left = lanes;
         while left != 0 {
             let lane = left.trailing_zeros() as usize;
-            let [repeated, continued] =
-                [repeats, continues].map(|mask| (mask >> lane >> 1).trailing_ones() as u8);
-            let upper = high.as_ref().map_or(0, |high| high[lane % LANES]);
+            let (start, upper) = (low.at(lane), high.at(lane));
+            let stride = low.at(lane + 1).wrapping_sub(start);
+            let is_usable =
+                if is_load { stride <= MAX_STRIDE } else { stride == 0 || stride == first.size.into() };
+            let mut end = lane + 1;
+            if is_usable && start.checked_add(stride * LANES as u32).is_some() {
+                end = low.end_of_run(lane, stride, lane + (left >> lane).trailing_ones() as usize);
+                end = high.end_of_run(lane, 0, end);
+            }
             let run = Run {
-                address: joined(low[lane % LANES], upper).wrapping_add(bias),
+                address: joined(start, upper).wrapping_add(bias),
                 lane: lane as u8,
-                lanes: 1 + repeated + continued,
-                stride: if continued == 0 { 0 } else { first.size },
+                lanes: (end - lane) as u8,
+                stride: if end == lane + 1 { 0 } else { stride as u16 },
                 ..first
             };
             left &= !run.mask();
@@ -246,6 +266,7 @@ impl Watch<'_, '_> {
         true
     }
 
+    #[inline(never)]
     fn runs_of_buffer(
         &mut self,
         op: &Op,
@@ -273,7 +294,7 @@ impl Watch<'_, '_> {
             } else {
                 resource.vector_address(indices[lane].into(), offset, wave_offset.into(), size.into())
             };
-            address.map(|address| Run { address, lane: lane as u8, skip, size, stride: size, ..first })
+            address.map(|address| Run { address, lane: lane as u8, skip, size, stride: size.into(), ..first })
         };
         let mut open = None::<Run>;
         for lane in members(lanes) {
@@ -296,90 +317,4 @@ impl Watch<'_, '_> {
         open.into_iter().for_each(|run| self.add_global(run, op, runs));
         true
     }
-
-    #[inline]
-    fn add_shared(&mut self, run: Run, op: &Op, runs: &mut Vec<Run>) {
-        let size = u64::from(self.context.grid.shared_bytes);
-        if run.bytes().end <= size {
-            return runs.push(Run { space: Space::Shared, ..run });
-        }
-        for lane in run.each_lane().map(|lane| Run { address: (lane.address as u32).into(), ..lane }) {
-            add_parts(
-                lane,
-                Some((Space::Shared, size.saturating_sub(lane.address))),
-                Space::OutsideShared,
-                op,
-                runs,
-            );
-        }
-    }
-
-    #[inline]
-    fn add_global(&mut self, run: Run, op: &Op, runs: &mut Vec<Run>) {
-        let Range { start, end } = run.bytes();
-        if let Some(space) = self.space_of(start, (end - start).max(1)) {
-            return runs.push(Run { space, ..run });
-        }
-        for lane in run.each_lane() {
-            let inside = (1..=u64::from(lane.size))
-                .rev()
-                .find_map(|bytes| Some((self.space_of(lane.address, bytes)?, bytes)));
-            add_parts(lane, inside, Space::OutsideGlobal, op, runs);
-        }
-    }
-
-    /// That of the one allocation that holds all these bytes.
-    #[inline]
-    fn space_of(&mut self, address: u64, bytes: u64) -> Option<Space> {
-        self.batch.allocations.find(address, bytes).or_else(|| self.look_up(address, bytes))
-    }
-
-    #[cold]
-    fn look_up(&mut self, address: u64, bytes: u64) -> Option<Space> {
-        let (grid, mut region) = (self.context.grid, self.context.region(0, address, bytes)?);
-        let services = grid.space().services.get();
-        let is_hostcall = services.is_some_and(|services| {
-            services.heap_address() == region.start && address >= services.hostcall_address()
-        });
-        let is_internal = grid.memory.regions().iter().any(|own| own.holds(address, bytes))
-            || services.is_some_and(|services| services.owns(region.start));
-        if let Some(services) = services.filter(|services| services.heap_address() == region.start) {
-            let border = services.hostcall_address();
-            region = if is_hostcall {
-                Region { start: border, ..region }
-            } else {
-                Region { end: border, ..region }
-            };
-        }
-        let announced = grid.space().checker()?.parts(region.start, region.end - region.start);
-        let holds = |part: &Range<u64>| Region { start: part.start, end: part.end }.holds(address, bytes);
-        let written = announced.into_iter().find(|(_, part)| holds(part)).map(|(bits, part)| {
-            region = Region { start: part.start, end: part.end };
-            bits
-        });
-        let known = &mut self.batch.allocations.known;
-        let space = match (is_hostcall, is_internal) {
-            (true, _) => Space::Hostcall,
-            (_, true) => Space::Internal,
-            _ => Space::Global(known.len() as u16),
-        };
-        known.push((region, space, written));
-        Some(space)
-    }
-}
-
-/// Adds the first bytes of one lane's access, if they are `inside` some memory, and the rest. No atomic is cut.
-#[cold]
-fn add_parts(lane: Run, inside: Option<(Space, u64)>, outside: Space, op: &Op, runs: &mut Vec<Run>) {
-    let (space, size) =
-        inside.map_or((outside, 0), |(space, bytes)| (space, bytes.min(lane.size.into()) as u8));
-    let size = if size < lane.size && matches!(op, Op::Atomic { .. }) { 0 } else { size };
-    let rest = Run {
-        space: outside,
-        address: lane.address.wrapping_add(size.into()),
-        size: lane.size - size,
-        skip: lane.skip + size,
-        ..lane
-    };
-    runs.extend([Run { space, size, ..lane }, rest].into_iter().filter(|part| part.size > 0));
 }

@@ -7,9 +7,10 @@ use super::access::may_be_unused;
 use super::launch::Deed;
 use super::probe::{MemoryDuty, Watch};
 use super::propagate::At;
-use super::runs::{Run, Space, is_scalar_load};
+use super::runs::{Run, is_scalar_load};
+use super::spaces::Space;
 use super::taint::{Origin, Taint};
-use super::written::{WrittenBits, low_bits, pieces};
+use super::written::{WrittenBits, low_bits};
 use super::{Action, Location};
 use crate::grid::Grid;
 use crate::wave_group::SUBWAVES;
@@ -99,6 +100,13 @@ impl Watch<'_, '_> {
         }
     }
 
+    #[inline(always)]
+    fn is_written(&self, run: &Run) -> bool {
+        let Some(written) = self.written(run) else { return true };
+        written.has_all(run.bytes())
+            || run.has_gaps() && run.each_lane().all(|lane| written.has_all(lane.bytes()))
+    }
+
     /// Reports the lanes whose address is undefined.
     pub fn check_address(&mut self, op: &Op) {
         let Some(address) = op.address() else { return };
@@ -146,7 +154,7 @@ impl Watch<'_, '_> {
                     self.taints().private_lanes(run.bytes(), run.subwave.into()) & run.mask() == 0
                 }
                 _ if run.is_outside() => !may_be_unused(&duty.op, run),
-                _ => self.written(run).is_none_or(|written| written.has_all(run.bytes())),
+                _ => self.is_written(run),
             };
             if !is_defined {
                 run.each_lane().for_each(|lane| self.taint_result(duty, dst, width, &lane));
@@ -160,6 +168,9 @@ impl Watch<'_, '_> {
         let all = low_bits(lane.size.into());
         let mut undefined =
             self.written(lane).map_or(all, |written| written.unwritten(lane.address, lane.size.into()));
+        if undefined == 0 {
+            return;
+        }
         let narrow_bytes = if undefined == all && u32::from(lane.size) == width.bytes() && lane.size < 4 {
             lane.size
         } else {
@@ -232,7 +243,7 @@ impl Watch<'_, '_> {
     #[inline]
     fn store_defined(&mut self, run: &Run) {
         if let Some(written) = self.written(run) {
-            pieces(run.bytes()).for_each(|(at, count)| written.set(at, count, u64::MAX));
+            written.fill(run.bytes());
         }
         if matches!(run.space, Space::Global(_)) {
             self.batch.copies.note_defined(self.thread_in_batch(run), run);
@@ -298,7 +309,7 @@ impl Watch<'_, '_> {
         let result = dst.map(|first| Span { first, words: ty.words() });
         result.filter(|_| is_tainted).into_iter().for_each(|result| self.define_result(result));
         for run in runs {
-            if self.written(run).is_none_or(|written| written.has_all(run.bytes())) {
+            if self.is_written(run) {
                 continue;
             }
             for lane in run.each_lane() {

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, RwLock};
 
+use super::page::cut;
 use crate::pages::{PAGE_BYTES, Pages};
 use crate::{read_lock, write_lock};
 
@@ -40,7 +41,7 @@ impl Checker {
     /// After a fill, or a copy from the host.
     pub fn written(&self, start: u64, bytes: u64) {
         for (bits, part) in self.parts(start, bytes) {
-            pieces(part).for_each(|(at, count)| bits.set(at, count, u64::MAX));
+            bits.fill(part);
         }
     }
 
@@ -68,16 +69,14 @@ impl Checker {
     }
 }
 
-/// Cuts a range at the multiples of 64, into starts and lengths.
-pub fn pieces(Range { mut start, end }: Range<u64>) -> impl Iterator<Item = (u64, u32)> {
-    std::iter::from_fn(move || {
-        let (at, count) = (start, (64 - start % 64).min(end.checked_sub(start).filter(|&left| left > 0)?));
-        start += count;
-        Some((at, count as u32))
-    })
+/// The starts and lengths of the parts of a range whose bits are in one word.
+#[inline]
+fn pieces(bytes: Range<u64>) -> impl Iterator<Item = (u64, u32)> {
+    cut(bytes, 64).map(|part| (part.start, (part.end - part.start) as u32))
 }
 
 /// The lowest `count` bits, of which there are 1 to 64.
+#[inline]
 pub fn low_bits(count: u32) -> u64 {
     u64::MAX >> (64 - count)
 }
@@ -124,10 +123,35 @@ impl WrittenBits {
         }
     }
 
-    /// Whether all of a range of its own bytes has been written.
-    #[inline]
+    /// Calls `visit` with each word and its bits for a range of its own bytes, for as long as that gives true.
+    #[inline(always)]
+    fn all_words(&self, bytes: Range<u64>, visit: impl Fn(&AtomicU64, u64) -> bool) -> bool {
+        let Some(last) = bytes.end.checked_sub(1).filter(|&last| last >= bytes.start) else { return true };
+        let index = |address: u64| (address / 64 - self.bytes.start / 64) as usize;
+        let (head, tail) = (u64::MAX << (bytes.start % 64), u64::MAX >> (63 - last % 64));
+        match &self.words()[index(bytes.start)..index(last) + 1] {
+            [first, middle @ .., last] => {
+                visit(first, head) && middle.iter().all(|word| visit(word, u64::MAX)) && visit(last, tail)
+            }
+            only => only.iter().all(|word| visit(word, head & tail)),
+        }
+    }
+
+    #[inline(always)]
     pub fn has_all(&self, bytes: Range<u64>) -> bool {
-        pieces(bytes).all(|(at, count)| !self.word(at).load(Relaxed) >> (at % 64) & low_bits(count) == 0)
+        self.all_words(bytes, |word, bits| !word.load(Relaxed) & bits == 0)
+    }
+
+    #[inline]
+    pub fn fill(&self, bytes: Range<u64>) {
+        self.all_words(bytes, |word, bits| {
+            if bits == u64::MAX {
+                word.store(bits, Relaxed);
+            } else if !word.load(Relaxed) & bits != 0 {
+                word.fetch_or(bits, Relaxed);
+            }
+            true
+        });
     }
 
     /// A bit for each of up to 64 bytes, which is set if the byte is this allocation's and has not been written.
