@@ -12,3 +12,5 @@ printf '\n## On the CPU\n\n'
 "$here/cpu/compare.sh" "$built"
 printf '\n### Other targets\n'
 "$here/cpu/targets.sh" "$built"
+printf '\n### With checks\n'
+"$here/cpu/checked.sh" "$built"
