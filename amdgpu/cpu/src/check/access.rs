@@ -1,10 +1,11 @@
 //! The probe of a load, a store or an atomic. It carries the operation out, except where that is out of bounds.
 
+use super::addresses::row;
 use super::kind::Kind;
 use super::launch::Deed;
 use super::probe::{MemoryDuty, Watch};
 use super::races::store;
-use super::runs::{Run, is_scalar_load, row, size_of_access};
+use super::runs::{Run, is_scalar_load, size_of_access};
 use super::spaces::Space;
 use super::{Action, Problem};
 use crate::fault::{Access, Cause};
@@ -184,8 +185,9 @@ impl Watch<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn record_loads(&mut self, duty: &MemoryDuty, runs: &[Run], time: u32) {
-        let mut last = None;
+        let (mut last, is_scalar) = (None::<&Run>, is_scalar_load(&duty.op));
         for run in runs {
             let Some(kind) = duty.kind_in(run.space) else {
                 if run.can_synchronise() && duty.kinds[0].acquires() {
@@ -194,18 +196,25 @@ impl Watch<'_, '_> {
                 continue;
             };
             // The rows of a block that is narrower than a wave often read the same bytes.
-            let this = Some((
-                run.address,
-                run.lanes,
-                run.stride,
-                run.size,
-                run.space,
-                self.wave_position(run.subwave.into()),
-            ));
-            if std::mem::replace(&mut last, this) != this {
-                self.record(&Run { lane: self.reported_lane(&duty.op, run), ..*run }, kind, time);
+            let repeats = |last: &Run| {
+                last.address == run.address
+                    && (last.subwave, last.lanes, last.stride, last.size, last.space)
+                        == (run.subwave, run.lanes, run.stride, run.size, run.space)
+            };
+            if !last.replace(run).is_some_and(repeats) {
+                let of_scalar;
+                let named = if is_scalar {
+                    of_scalar = Run { lane: self.reported_lane(&duty.op, run), ..*run };
+                    &of_scalar
+                } else {
+                    run
+                };
+                self.record(named, kind, time);
                 if kind.acquires() {
                     self.acquire(run);
+                    if run.space != Space::Shared {
+                        self.block_mut(run.subwave.into()).polled = (run.address, run.size);
+                    }
                 }
             }
         }

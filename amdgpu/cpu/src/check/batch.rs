@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::barriers::{Absence, Meeting};
 use super::calls::{CallStack, Site};
 use super::clock::Clock;
+use super::detours::Doubt;
 use super::history::Encounters;
 use super::page::Page;
 use super::page_table::PAGE_BYTES;
@@ -43,6 +44,8 @@ pub(super) struct Block {
     /// What its waves had acquired by the last barrier.
     pub clock: Clock,
     pub meeting: Meeting,
+    /// The address and size of its latest atomic load from global memory.
+    pub polled: (u64, u8),
     /// What has been released through shared memory since the last barrier.
     pub shared_clock: Clock,
     /// The accesses to shared memory since then.
@@ -71,6 +74,7 @@ pub(super) struct Wave {
 #[derive(Default)]
 pub(super) struct Group {
     pub taints: Taints,
+    pub doubts: Vec<Doubt>,
     pub loads: Loads,
 }
 
@@ -80,6 +84,7 @@ impl Block {
             number: 0,
             clock: Clock::default(),
             meeting: Meeting::default(),
+            polled: (0, 0),
             shared_clock: Clock::default(),
             history: (0..u64::from(shared_bytes).div_ceil(PAGE_BYTES)).map(|_| Page::default()).collect(),
             reads: Reads::default(),
@@ -108,7 +113,7 @@ impl BatchCheck {
             self.blocks.push(Block::new(grid.shared_bytes)?);
         }
         for (block, number) in self.blocks.iter_mut().zip(blocks) {
-            (block.number, block.meeting) = (number as u32, Meeting::default());
+            (block.number, block.meeting, block.polled) = (number as u32, Meeting::default(), (0, 0));
             block.clock.clear();
             block.forget_history(None);
             block.written.clear();
@@ -125,6 +130,7 @@ impl BatchCheck {
         self.groups.resize_with(self.waves.len().div_ceil(SUBWAVES), Group::default);
         for group in &mut self.groups {
             group.taints.clear();
+            group.doubts.clear();
             group.loads.clear();
         }
         self.copies.start(self.waves.len());

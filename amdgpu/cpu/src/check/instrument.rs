@@ -1,7 +1,9 @@
 //! Decides which probes go between a routine's steps.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
+use super::detours::Detour;
 use super::idioms::Idioms;
 use super::probe::{Duty, MemoryDuty, Probe};
 use crate::step::Step;
@@ -12,13 +14,20 @@ use lazyhip_isa::{Generation, WaveSize};
 pub struct Instrumenter<'a> {
     code: Code<'a>,
     idioms: Idioms,
+    /// By the offsets at which they begin.
+    detours: BTreeMap<u64, Arc<Detour>>,
     /// A probe without a duty for each of the current block's instructions that is still to come.
     instructions: VecDeque<Probe>,
 }
 
 impl<'a> Instrumenter<'a> {
     pub fn new(code: Code<'a>, routine: &Routine) -> Self {
-        Self { code, idioms: Idioms::of(routine), instructions: VecDeque::new() }
+        let sets_exec = |op: &Op| op.writes(code.isa.wave_size).any(|span| span.first == EXEC);
+        let starts = routine.blocks.values().flat_map(|block| &block.ops).filter(|(_, op)| sets_exec(op));
+        let detours = starts
+            .filter_map(|&(start, _)| Some((start, Arc::new(Detour::after(routine, start)?))))
+            .collect();
+        Self { code, detours, idioms: Idioms::of(routine), instructions: VecDeque::new() }
     }
 
     fn wave_size(&self) -> WaveSize {
@@ -105,7 +114,7 @@ impl<'a> Instrumenter<'a> {
             Op::Fence(Fence::Release | Fence::WriteBack) => Duty::Fence,
             Op::Barrier | Op::SignalBarrier => Duty::Arrive,
             Op::GridBarrier { .. } => Duty::ArriveAtGrid,
-            _ if op.is_pure() => Duty::Propagate(op),
+            _ if op.is_pure() => Duty::Propagate(op, self.detours.get(&offset).cloned()),
             _ => Duty::None,
         };
         probe.add_to(steps);

@@ -8,17 +8,19 @@
 //! | What is reported | `finding`, `footprint` |
 //! | What is kept for a device, a launch and a batch | `written`, `launch`, `batch` |
 //! | Placing and running probes | `instrument`, `idioms`, `probe`, `calls` |
-//! | Where an access goes, and whether it may | `runs`, `spaces`, `access` |
+//! | Where an access goes, and whether it may | `addresses`, `runs`, `spaces`, `access` |
 //! | Races | `kind`, `clock`, `history`, `page`, `page_table`, `races`, `releases` |
-//! | Values that come from unwritten memory | `taint`, `bit_rules`, `propagate`, `transfer` |
+//! | Values that come from unwritten memory | `taint`, `bit_rules`, `propagate`, `detours`, `transfer` |
 //! | Skipped barriers and missing waits | `barriers`, `waits` |
 
 mod access;
+mod addresses;
 mod barriers;
 mod batch;
 mod bit_rules;
 mod calls;
 mod clock;
+mod detours;
 mod finding;
 mod footprint;
 mod history;

@@ -74,6 +74,9 @@ pub struct Page {
 pub struct Accesses {
     /// They are disjoint, and so are their lanes.
     pub sweeps: Vec<Sweep>,
+    /// The lines that sweeps have touched, and the highest end of one. Most sweeps are seen by these to be new.
+    swept_lines: u32,
+    swept_until: u64,
     pub lines: Option<Box<Lines>>,
 }
 
@@ -81,9 +84,12 @@ impl Accesses {
     /// Adds a sweep if it is plain that it races with nothing. Otherwise it gives the lines to record it in.
     #[inline(always)]
     pub fn add(&mut self, new: &Sweep) -> Option<&mut Lines> {
+        let own_lines = u32::MAX << line_of(new.start) & u32::MAX >> (LINES - 1 - line_of(new.end - 1));
+        let is_clear = own_lines & self.swept_lines == 0 || new.start >= self.swept_until;
+        (self.swept_lines, self.swept_until) = (self.swept_lines | own_lines, self.swept_until.max(new.end));
         let is_simple = new.stride == new.size
             && self.lines.as_ref().is_none_or(|lines| lines.is_empty())
-            && self.sweeps.iter().all(|old| old.end <= new.start || new.end <= old.start);
+            && (is_clear || self.sweeps.iter().all(|old| old.end <= new.start || new.end <= old.start));
         let has_room = self.sweeps.len() < MAX_SWEEPS;
         match self.sweeps.last_mut() {
             Some(last) if is_simple && last.is_continued_by(new) => last.end = new.end,
@@ -108,8 +114,10 @@ impl Accesses {
 impl Page {
     /// Forgets the accesses of one block, unless one of them is of `epoch`. Says whether it did.
     pub fn clear(&mut self, epoch: Option<u32>) -> bool {
-        let Accesses { sweeps, lines } = self.accesses.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let Accesses { sweeps, swept_until, lines, .. } =
+            self.accesses.get_mut().unwrap_or_else(PoisonError::into_inner);
         sweeps.retain(|sweep| Some(sweep.stamp.epoch) == epoch);
+        *swept_until = sweeps.iter().fold(0, |highest, sweep| sweep.end.max(highest));
         let Some(lines) = lines.as_mut().filter(|lines| !lines.is_empty()) else { return sweeps.is_empty() };
         self.settled
             .0
@@ -141,32 +149,33 @@ pub fn cut(Range { mut start, end }: Range<u64>, unit: u64) -> impl Iterator<Ite
 pub struct Settled([OnceLock<Box<[[AtomicU64; 2]; LINES]>>; 2]);
 
 impl Settled {
-    const KINDS: [Kind; 2] = [Kind::Read, Kind::Update];
-
     #[inline(always)]
     pub fn covers(&self, kind: Kind, bytes: &Range<u64>) -> bool {
         let Some(lines) = Self::index(kind).and_then(|index| self.0[index].get()) else { return false };
-        let [low, high] = [0, 1].map(|half| u128::from(lines[line_of(bytes.start)][half].load(Relaxed)));
-        bits(bytes) & !(high << 64 | low) == 0
+        let [low, high] = &lines[line_of(bytes.start)];
+        bits(bytes) & !(u128::from(high.load(Relaxed)) << 64 | u128::from(low.load(Relaxed))) == 0
     }
 
     #[inline]
     fn index(kind: Kind) -> Option<usize> {
-        Self::KINDS.iter().position(|&settling| settling == kind)
+        match kind {
+            Kind::Read => Some(0),
+            Kind::Update => Some(1),
+            _ => None,
+        }
     }
 
     /// The caller has the page's lines to itself, and so is the only writer.
     #[inline]
     pub fn change(&self, kind: Kind, line: usize, touched: u128, settled: u128) {
-        for (slot, own) in self.0.iter().zip(Self::KINDS) {
-            let settled = if own == kind { settled } else { 0 };
+        for (index, slot) in self.0.iter().enumerate() {
+            let settled = if Self::index(kind) == Some(index) { settled } else { 0 };
             let lines = if settled == 0 { slot.get() } else { Some(slot.get_or_init(Box::default)) };
-            for (word, shift) in lines.into_iter().flat_map(|lines| lines[line].iter().zip([0, 64])) {
-                word.store(
-                    word.load(Relaxed) & !(touched >> shift) as u64 | (settled >> shift) as u64,
-                    Relaxed,
-                );
-            }
+            let Some([low, high]) = lines.map(|lines| &lines[line]) else { continue };
+            let new =
+                (u128::from(high.load(Relaxed)) << 64 | u128::from(low.load(Relaxed))) & !touched | settled;
+            low.store(new as u64, Relaxed);
+            high.store((new >> 64) as u64, Relaxed);
         }
     }
 }

@@ -1,9 +1,11 @@
 //! A probe is a step that checks the operation after it. Most find at once that there is nothing to do.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::batch::{BatchCheck, Block, Wave};
 use super::calls::Site;
+use super::detours::Detour;
 use super::kind::Kind;
 use super::launch::{Deed, LaunchCheck};
 use super::taint::Taints;
@@ -29,7 +31,8 @@ pub struct Probe {
 
 pub(super) enum Duty {
     None,
-    Propagate(Op),
+    /// With the detour that it begins, if it changes `EXEC`.
+    Propagate(Op, Option<Arc<Detour>>),
     Memory(Box<MemoryDuty>),
     Fence,
     Arrive,
@@ -37,7 +40,10 @@ pub(super) enum Duty {
     ArriveAtGrid,
     DepartFromGrid,
     Branch(Span),
-    Call { target: Span, resume: u64 },
+    Call {
+        target: Span,
+        resume: u64,
+    },
     Jump(Span),
 }
 
@@ -69,14 +75,19 @@ impl Probe {
 unsafe fn run(group: &mut WaveGroup, step: &Step, context: &mut Context) -> StepResult {
     let (Some(probe), Some(batch)) = (&step.probe, &context.check) else { return Ok(()) };
     let state = &batch.groups[group.index];
+    let has_doubts = !state.doubts.is_empty();
     let is_early = state.loads.is_loading(&probe.operands, group.active);
-    let is_tainted = state.taints.has_any(&probe.registers, group.active);
-    let is_idle = matches!(probe.duty, Duty::None | Duty::Propagate(_) | Duty::Branch(_));
-    if is_idle && !is_early && !is_tainted && probe.counted.is_none() {
+    let mut is_tainted = state.taints.has_any(&probe.registers, group.active);
+    let is_idle = matches!(probe.duty, Duty::None | Duty::Propagate(..) | Duty::Branch(_));
+    if is_idle && !is_early && !is_tainted && !has_doubts && probe.counted.is_none() {
         return Ok(());
     }
     let (Some(launch), Some(mut batch)) = (&context.grid.check, context.check.take()) else { return Ok(()) };
     let mut watch = Watch { group, context, launch, batch: &mut batch, offset: probe.offset };
+    if has_doubts {
+        watch.end_doubts();
+        is_tainted = true;
+    }
     if is_early {
         watch.report_missing_wait(&probe.operands);
     }
@@ -115,7 +126,7 @@ impl Watch<'_, '_> {
             None => {}
         }
         match probe.duty {
-            Duty::Propagate(ref op) if is_tainted => self.propagate(op),
+            Duty::Propagate(ref op, ref detour) if is_tainted => self.propagate(op, detour.as_ref()),
             Duty::Branch(read) | Duty::Call { target: read, .. } | Duty::Jump(read) if is_tainted => {
                 self.decide(read, matches!(probe.duty, Duty::Branch(_)))
             }
@@ -131,7 +142,7 @@ impl Watch<'_, '_> {
             Duty::DepartFromGrid => self.depart_from_grid(),
             Duty::Call { resume, .. } => self.call(resume),
             Duty::Jump(target) => self.jump(target.first),
-            Duty::None | Duty::Propagate(_) | Duty::Branch(_) => {}
+            Duty::None | Duty::Propagate(..) | Duty::Branch(_) => {}
         }
         Ok(())
     }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Action;
 use super::bit_rules::{self, Bits, all_bits, and_above};
+use super::detours::Detour;
 use super::probe::Watch;
 use super::taint::Taint;
 use crate::cross_lane::place;
@@ -135,12 +137,19 @@ impl Watch<'_, '_> {
     }
 
     /// Does to the taints what the operation is about to do to the registers.
-    pub fn propagate(&mut self, op: &Op) {
+    pub fn propagate(&mut self, op: &Op, detour: Option<&Arc<Detour>>) {
         for wave in self.group.active_waves() {
             self.propagate_in(op, &wave);
             let exec = Span::mask(EXEC, self.group.wave_size);
             if let Some(taint) = self.taint_of(EXEC.into(), exec.words, (wave.start, 0)) {
-                self.report_use(taint, Action::Branch, (wave.start, taint.bits.trailing_zeros() as usize));
+                match detour {
+                    Some(detour) => self.begin_doubt(detour, wave.start, taint),
+                    None => self.report_use(
+                        taint,
+                        Action::Branch,
+                        (wave.start, taint.bits.trailing_zeros() as usize),
+                    ),
+                }
                 self.set_taint(exec, (wave.start, 0), None);
             }
         }

@@ -20,6 +20,8 @@ use crate::memory::host;
 use crate::{LANES, lock};
 use lazyhip_isa::WaveSize;
 
+/// Stores this close to what their block loads atomically, and of that size, are taken for atomic ones.
+const FLAGS_REACH: u64 = 1024;
 /// The most reads that a block puts off.
 const MAX_READS: usize = 2048;
 
@@ -204,8 +206,18 @@ impl Watch<'_, '_> {
 
     #[inline(never)]
     fn follow_up(&mut self, run: &Run) {
+        let marks_atomics = self.context.grid.program.initial.isa.marks_atomics();
         while let Some((line, old, new)) = self.batch.met.races.pop() {
             let byte = old.bytes.trailing_zeros();
+            let (polled, size) = self.block(run.subwave.into()).polled;
+            let are_flags = [old, new].iter().all(|entry| entry.kind.is_store() && entry.size == size);
+            if are_flags
+                && run.space != Space::Shared
+                && polled.abs_diff(line) < FLAGS_REACH
+                && !marks_atomics
+            {
+                continue;
+            }
             let deed = |entry: Entry| Deed {
                 action: Action::Access { touch: entry.kind.touch(), bytes: entry.size.into() },
                 site: entry.site,

@@ -137,6 +137,7 @@ impl Watch<'_, '_> {
         }
     }
 
+    #[inline(never)]
     pub fn follow_load(
         &mut self,
         duty: &MemoryDuty,

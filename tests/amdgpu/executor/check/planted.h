@@ -189,6 +189,26 @@ CLEAN(unwritten, load_more_than_is_used) {
   m.out[i] = m.zeros[i] ? unused : sum;
 }
 
+// Too long for a compiler to work out both sides and select.
+__device__ __forceinline__ int choose(int by, int t) {
+  if (by % 3 == 0) return 1000 / (t + 1) + 77 % (t + 2);
+  return 999 / (t + 3) + 55 % (t + 4);
+}
+
+PLANTED(unwritten, choose_by_unwritten) {
+  int by = (BUG ? m.blank : m.in)[i];  // here
+  m.out[i] = choose(by, t);
+}
+
+CLEAN(unwritten, choose_by_unwritten_and_drop) {
+#ifdef __OPTIMIZE__
+  int chosen = choose(m.almost[i], t);
+#else
+  int chosen = t;  // Unoptimised code stores to its stack on both sides of a branch, which is therefore reported.
+#endif
+  m.out[i] = SHUFFLE_XOR(chosen, t % 2);
+}
+
 // Races between the waves of a block.
 
 PLANTED(shared_race, read_after_write) {
