@@ -122,7 +122,10 @@ impl Watch<'_, '_> {
     #[cold]
     fn report_strays(&mut self, duty: &MemoryDuty, runs: &[Run]) -> StepResult {
         let mut first_global = None;
-        for run in runs.iter().filter(|run| run.is_outside() && !may_be_unused(&duty.op, run)) {
+        for run in runs
+            .iter()
+            .filter(|run| run.is_outside() && run.space != Space::Nowhere && !may_be_unused(&duty.op, run))
+        {
             let address = run.address.wrapping_sub(run.skip.into());
             let location = self.location(run.space == Space::OutsideShared, address);
             self.report(Problem::OutOfBounds(location), self.deed_of(duty, run), None);
@@ -311,5 +314,6 @@ pub fn may_be_unused(op: &Op, run: &Run) -> bool {
     let line = if is_scalar_load(op) { 64 } else { 16 };
     let is_widened =
         run.skip > 0 && !run.address.is_multiple_of(line) && run.address % line + u64::from(run.size) <= line;
-    matches!(op, Op::Load { .. }) && (run.space == Space::OutsideShared || is_widened)
+    matches!(op, Op::Load { .. })
+        && (run.space == Space::OutsideShared || run.space == Space::OutsideGlobal && is_widened)
 }

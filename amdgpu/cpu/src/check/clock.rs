@@ -50,7 +50,7 @@ impl Stamp {
 pub struct Clock {
     /// At most one for each wave, in the order of [`Stamp::agent`].
     releases: Vec<Stamp>,
-    /// Stands for the releases that were dropped. All that other blocks did before this time counts as published,
+    /// Stands for the releases that were dropped. All that was done before this time counts as published,
     /// which can hide a race but never invents one.
     horizon: u32,
 }
@@ -124,6 +124,7 @@ impl Observer<'_> {
         if access.block == self.now.block {
             access.wave == self.now.wave
                 || access.epoch < self.barriers_passed
+                || access.time < self.clocks[1].horizon
                 || !self.clocks[1].is_empty()
                     && self.clocks[1].publishes(access, if gap == Gap::Fence { Gap::None } else { gap })
         } else {

@@ -61,7 +61,7 @@ impl Run {
     }
 
     pub fn is_outside(&self) -> bool {
-        matches!(self.space, Space::OutsideGlobal | Space::OutsideShared)
+        matches!(self.space, Space::OutsideGlobal | Space::OutsideShared | Space::Nowhere)
     }
 
     /// A run for each of its lanes.

@@ -22,6 +22,8 @@ pub enum Space {
     Hostcall,
     OutsideGlobal,
     OutsideShared,
+    /// Loads give zero and stores do nothing, and that is no mistake.
+    Nowhere,
 }
 
 /// The allocations that a batch has touched lately. They hold while the address space is locked.
@@ -72,13 +74,8 @@ impl Watch<'_, '_> {
     #[cold]
     fn cut_shared(run: Run, size: u64, op: &Op, runs: &mut Vec<Run>) {
         for lane in run.each_lane().map(|lane| Run { address: (lane.address as u32).into(), ..lane }) {
-            add_parts(
-                lane,
-                Some((Space::Shared, size.saturating_sub(lane.address))),
-                Space::OutsideShared,
-                op,
-                runs,
-            );
+            let outside = if is_far_on_purpose(lane.address) { Space::Nowhere } else { Space::OutsideShared };
+            add_parts(lane, Some((Space::Shared, size.saturating_sub(lane.address))), outside, op, runs);
         }
     }
 
@@ -139,6 +136,12 @@ impl Watch<'_, '_> {
         known.push((region, space, written));
         Some(space)
     }
+}
+
+/// Assembly gets zeros, or drops a store, by giving a lane a round address far beyond any shared memory. A wrong index
+/// is hardly ever one of those.
+fn is_far_on_purpose(address: u64) -> bool {
+    (1 << 20..1 << 31).contains(&address) && address % (1 << 20) < 64
 }
 
 /// Adds the first bytes of one lane's access, if they are `inside` some memory, and the rest. No atomic is cut.

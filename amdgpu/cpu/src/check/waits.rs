@@ -12,8 +12,9 @@ use crate::wave_group::SUBWAVES;
 use lazyhip_isa::encoding::Queue;
 use lazyhip_isa::ops::Register;
 
-/// No counter goes higher, so a wave stalls until it has fewer instructions outstanding.
-const MAX_OUTSTANDING: u8 = 64;
+/// No counter goes higher, so a wave stalls until it has fewer instructions outstanding. Assembly relies on that.
+const MAX_OUTSTANDING: u8 = 63;
+const MAX_SHARED_ON_GFX9: u8 = 15;
 
 /// The outstanding memory instructions of a wave group.
 pub struct Loads {
@@ -79,6 +80,14 @@ impl Watch<'_, '_> {
     /// Reports the first of the operands that is still loading. Later uses of them are the same mistake.
     #[cold]
     pub fn report_missing_wait(&mut self, slots: &[u16]) {
+        let is_gfx9 = self.context.grid.program.initial.isa.generation.is_gfx9();
+        let loads = &mut self.batch.groups[self.group.index].loads;
+        loads.wait(Queue::Vector, self.group.active, MAX_OUTSTANDING);
+        loads.wait(
+            Queue::Shared,
+            self.group.active,
+            if is_gfx9 { MAX_SHARED_ON_GFX9 } else { MAX_OUTSTANDING },
+        );
         for wave in self.group.active_waves() {
             let (loads, subwaves) =
                 (&mut self.batch.groups[self.group.index].loads, self.group.wave_of(wave.start) as u8);

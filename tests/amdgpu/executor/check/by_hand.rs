@@ -105,6 +105,32 @@ fn only_gfx9_counts_stores_with_loads() {
 
 #[test]
 #[ignore = "needs llvm-19"]
+fn a_full_counter_is_as_good_as_a_wait() {
+    for (later, findings) in [(14, 1), (15, 0)] {
+        let body = format!("ds_read_b32 v2, v1; {} v_mov_b32 v4, v2", "ds_read_b32 v3, v1; ".repeat(later));
+        assert_eq!(
+            report_of(&kernel(&Device::checked(), "gfx942", &body), launch(1, 64, &[0, 0])).findings.len(),
+            findings
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-19"]
+fn only_a_round_and_far_shared_address_is_a_way_to_read_zero() {
+    for (address, findings) in [(0xf0_0000, 0), (0xf0_0100, 1), (256, 1), (-4, 1)] {
+        let body = format!(
+            "v_mov_b32 v2, {address}; ds_read_b32 v2, v2; s_waitcnt 0; global_store_dword v1, v2, s[12:13]"
+        );
+        let device = Device::checked();
+        let out = device.buffer([7; 32]);
+        let report = report_of(&kernel(&device, "gfx1030", &body), launch(1, 32, &[out.address(), 0]));
+        assert_eq!((report.findings.len(), out.words()), (findings, vec![0; 32]));
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-19"]
 fn an_unwritten_factor_spoils_only_its_column_of_a_matrix_product() {
     // Lane 63 has the last element of column 15 of B. Lanes 15, 31, 47 and 63 get that column of the result.
     for (stored_lanes, count) in [("0x7fff7fff", None), ("-1", Some(4))] {

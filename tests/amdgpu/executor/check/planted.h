@@ -376,6 +376,17 @@ CLEAN(race, pass_along_a_chain_of_blocks) {
   if (t == 0) flags[b] = 1;
 }
 
+CLEAN(race, unlock_by_store) {
+  if (t % warpSize != 0) return;
+  for (int turn = 0; turn < 3; turn++) {
+    while (atomicCAS(m.zeros, 0, 1) != 0) {}
+    __threadfence();
+    m.in[0] += i + 1;
+    __threadfence();
+    *static_cast<volatile int*>(m.zeros) = 0;
+  }
+}
+
 CLEAN(race, compare_and_swap_by_hand) {
   int old = m.zeros[0], assumed;
   if (t % 32 != 0) return;
