@@ -24,7 +24,7 @@ void allocate(T*& pointer, size_t bytes, size_t zeroed) {
   if (zeroed) OK(API(Memset)(pointer, 0, zeroed));
 }
 
-void run(const void* kernel) {
+void run(const Case& chosen) {
   Memory m;
   for (int** unwritten : {&m.out, &m.blank, &m.in, &m.freed}) allocate(*unwritten, 4 * N, 0);
   allocate(m.zeros, 4 * N, 4 * N), allocate(m.bytes, N - 1, N - 1), allocate(m.almost, 4 * N, 4 * N - 1);
@@ -33,7 +33,9 @@ void run(const void* kernel) {
   OK(API(Memcpy)(m.in, numbers.data(), 4 * N, API(MemcpyHostToDevice)));
   OK(API(Free)(m.freed));
   void* arguments[] = {&m};
-  OK(API(LaunchCooperativeKernel)(kernel, dim3(BLOCKS), dim3(THREADS), arguments, 0, nullptr));
+  const dim3 grid(BLOCKS), block(THREADS);
+  if (std::strstr(chosen.name, "grid_sync")) OK(API(LaunchCooperativeKernel)(chosen.kernel, grid, block, arguments, 0, nullptr));
+  else OK(API(LaunchKernel)(chosen.kernel, grid, block, arguments, 0, nullptr));
   // A checker may end the kernel, and then has the last word.
   (void)API(DeviceSynchronize)();
 }
@@ -41,7 +43,7 @@ void run(const void* kernel) {
 int main(int argc, char** argv) {
   for (const Case& each : cases) {
     if (argc == 1) printf("%s %s\n", each.kind, each.name);
-    else if (std::strcmp(argv[1], each.name) == 0) return run(each.kernel), 0;
+    else if (std::strcmp(argv[1], each.name) == 0) return run(each), 0;
   }
   CHECK_MSG(argc == 1, "no kernel is called %s", argv[1]);
 }
