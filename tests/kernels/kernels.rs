@@ -3,6 +3,7 @@
 //! `--pack FOLDER`, in place of the usual arguments, gathers them for a machine with a GPU instead.
 
 mod bad_kernels;
+mod checked;
 mod decoded;
 mod pack;
 mod ptxas;
@@ -26,6 +27,7 @@ fn main() -> ExitCode {
     let right_answers =
         |job: Job| Trial::test(job.name.clone(), move || passed(on_cpu(&job.build(), &[], &[])).map(drop));
     let mut trials: Vec<_> = jobs().into_iter().map(right_answers).collect();
+    trials.extend(checked::trials());
     trials.extend(simd::trials());
     trials.extend(bad_kernels::trials());
     trials.extend(decoded::trials());

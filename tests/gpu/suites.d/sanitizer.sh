@@ -3,8 +3,8 @@
 # A test passes if lazyhip's verdict is right. The other is only shown.
 
 pack() {
-    cp tests/amdgpu/executor/check/{planted.h,run_planted.hip} benches/kernels/either_api.h tests/support/c/check.h "$1"
-    hipcc --offload-arch=gfx1030 -O3 -std=c++17 -w -s "$1/run_planted.hip" -o "$1/planted"
+    cp -r tests/amdgpu/executor/check/{planted,planted.h,run_planted.hip} benches/kernels/either_api.h tests/support/c/check.h "$1"
+    hipcc --offload-arch=gfx1030 -O3 -std=c++17 -w -s "$1/run_planted.hip" -o "$1/run_planted"
 }
 
 # verdict COMMAND...: both checkers exit with 3 for a finding.
@@ -22,7 +22,7 @@ verdict() {
 compare() {
     local -A tools=([bounds]=memcheck [unwritten]=initcheck [shared_race]=racecheck [race]=racecheck [barrier]=synccheck)
     local ours theirs=absent expected=found outcome=FAILED tool=${tools[$1]:-}
-    ours=$(LAZYHIP_THREADS=2 verdict "$PACK/lazyhip" run --backend cpu --check -- ./planted "$2")
+    ours=$(LAZYHIP_THREADS=2 verdict "$PACK/lazyhip" run --backend cpu --check -- ./run_planted "$2")
     [[ -z $tool || ! -x $for_cuda ]] || theirs=$(verdict compute-sanitizer --tool "$tool" --error-exitcode 3 "$for_cuda" "$2")
     [[ $2 == *_bug ]] || expected=clean
     [[ $ours != "$expected" ]] || outcome=ok
@@ -39,6 +39,6 @@ run() {
     else
         echo "skipped sanitizer:nvcc (no nvcc, or no compute-sanitizer)"
     fi
-    "$PACK/lazyhip" run --backend cpu -- ./planted | xargs -L 1 -P "$(nproc)" bash -c 'compare "$@"' - | sort -k 2
+    "$PACK/lazyhip" run --backend cpu -- ./run_planted | xargs -L 1 -P "$(nproc)" bash -c 'compare "$@"' - | sort -k 2
     rm -r "$out"
 }

@@ -1,6 +1,7 @@
 //! Recognises the atomic accesses that machine code does not mark, by the loops that they are in.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
 
 use super::kind::Kind;
 use lazyhip_isa::WaveSize;
@@ -15,7 +16,7 @@ const MAX_LOOP_BYTES: u64 = 2048;
 pub struct Idioms {
     /// What some instructions are, in spite of their looks.
     kinds: BTreeMap<u64, Kind>,
-    /// The loads in short loops without a barrier.
+    /// The coherent loads that are the only one in a short loop without a barrier.
     in_loops: BTreeSet<u64>,
 }
 
@@ -48,6 +49,10 @@ impl Idioms {
                 let body: Vec<_> =
                     routine.blocks.range(start..=block.exit_offset).map(|(_, block)| block).collect();
                 idioms.look_at_loop(&body, routine.isa.wave_size);
+                idioms.look_before_loop(
+                    &body,
+                    routine.blocks.range(..start).rev().take(2).map(|(_, block)| block),
+                );
             }
         }
         idioms
@@ -61,12 +66,33 @@ impl Idioms {
         let loads = || {
             ops().filter(|(_, op)| matches!(op, Op::Load { .. }) && !is_spill(op)).map(|&(offset, _)| offset)
         };
-        self.in_loops.extend(loads());
+        let mut coherent = ops().filter(|(_, op)| matches!(op, Op::Load { coherent: true, .. }));
+        if let (Some(&(offset, _)), None) = (coherent.next(), coherent.next()) {
+            self.in_loops.insert(offset);
+        }
         let works = body.iter().any(|block| matches!(block.exit, Exit::Call { .. }))
             || ops().any(|(_, op)| matches!(op, Op::Store { .. } | Op::Atomic { .. }) && !is_spill(op));
         // A compiler would have moved a plain load of one address out of a loop that writes nothing.
         if !works && rereads(&ops().map(|&(_, op)| op).collect::<Vec<_>>(), wave_size) {
             self.kinds.extend(loads().map(|offset| (offset, Kind::AtomicRead)));
+        }
+    }
+
+    /// The first look at a flag often stands just before the loop that waits for it.
+    fn look_before_loop<'a>(&mut self, body: &[&BasicBlock], before: impl Iterator<Item = &'a BasicBlock>) {
+        let is_load = |(_, op): &&(u64, Op)| matches!(op, Op::Load { .. }) && !is_spill(op);
+        let Some(&(offset, first)) = before.flat_map(|block| block.ops.iter().rev()).find(is_load) else {
+            return;
+        };
+        let is_coherent = matches!(first, Op::Load { coherent: true, .. });
+        // Its address may be in other registers.
+        let memory_of = |op: &Op| op.address().as_ref().map(discriminant);
+        let repeats_it = |&(at, op): &(u64, Op)| {
+            self.kinds.get(&at) == Some(&Kind::AtomicRead) && memory_of(&op) == memory_of(&first)
+                || is_coherent && self.in_loops.contains(&at)
+        };
+        if body.iter().flat_map(|block| &block.ops).any(repeats_it) {
+            self.kinds.insert(offset, Kind::AtomicRead);
         }
     }
 

@@ -14,6 +14,7 @@ use super::{partly_written, report_of};
 use crate::device::{Device, launch};
 
 const PLANTED: &str = "tests/amdgpu/executor/check/planted.h";
+const PARTS: [&str; 3] = ["planted/memory.h", "planted/races.h", "planted/waiting.h"];
 const BENCHMARKS: &str = "benches/kernels/kernels.h";
 const BARRIER: &str = "__syncthreads();";
 /// As in `planted.h`.
@@ -25,7 +26,7 @@ macro_rules! builds {
         #[ignore = "needs clang-19 and HIP's headers"]
         fn $name() {
             let object = build(stringify!($name), $target, &$flags);
-            let failures = [planted_bugs(&object), deleted_barriers(&object)].concat();
+            let failures = [PARTS.map(|part| planted_bugs(part, &object)).concat(), deleted_barriers(&object)].concat();
             assert!(failures.is_empty(), "{}", failures.join("\n"));
         }
     )*};
@@ -125,7 +126,7 @@ fn places(file: &str, object: &CodeObject, findings: &[Finding]) -> BTreeSet<(&'
     places
 }
 
-/// Each kernel of `planted.h`, with the kinds and lines that it is to get.
+/// Each kernel of a part of `planted.h`, with the kinds and lines that it is to get.
 fn expectations(text: &str) -> Vec<(String, BTreeSet<(&str, u32)>)> {
     let (mut kernels, mut kind) = (Vec::new(), "");
     for (number, line) in (1..).zip(text.lines()) {
@@ -142,10 +143,11 @@ fn expectations(text: &str) -> Vec<(String, BTreeSet<(&str, u32)>)> {
     kernels
 }
 
-fn planted_bugs(object: &[u8]) -> Vec<String> {
-    let (text, mut failures) = (fs::read_to_string(source(PLANTED)).unwrap(), Vec::new());
+fn planted_bugs(part: &str, object: &[u8]) -> Vec<String> {
+    let (text, mut failures) =
+        (fs::read_to_string(source(PLANTED).with_file_name(part)).unwrap(), Vec::new());
     let kernels = expectations(&text);
-    assert!(kernels.len() > 70);
+    assert!(kernels.len() > 10);
     for (name, expected) in kernels {
         let device = Device::checked();
         let module = device.module(object);
@@ -160,7 +162,7 @@ fn planted_bugs(object: &[u8]) -> Vec<String> {
         let memory = [&out, &blank, &numbers, &zeros, &bytes, &almost, &freed].map(|buffer| buffer.address());
         let launch = Launch { cooperative: true, ..launch(8, 128, &memory) };
         let found =
-            places("planted.h", module.object(), &report_of(&module.kernel(&name).unwrap(), launch).findings);
+            places(part, module.object(), &report_of(&module.kernel(&name).unwrap(), launch).findings);
         if found != expected {
             failures.push(format!("{name}: found {found:?}, expected {expected:?}"));
         }
