@@ -27,6 +27,7 @@ impl Writer<'_> {
         let block = &self.graph.blocks[number];
         let _ = writeln!(self.text, "$B{number}:");
         block.nodes.iter().for_each(|&id| self.node(id));
+        self.make_deferred();
         self.gather_loads(Point::End(number));
         self.form_subgroup(number);
         let following = (number + 1..self.graph.blocks.len()).find(|&next| self.bypass(next).is_none());

@@ -21,8 +21,17 @@ pub(super) struct Transfer {
     /// The kind of `base`.
     pub kind: Kind,
     pub words: Vec<String>,
-    /// The bytes that are in range, if the access [may be cut](Access::may_be_cut).
-    pub available: Option<String>,
+    pub guard: Id,
+    pub address: Id,
+    /// If the access [may be cut](Access::may_be_cut): whether it is whole, and the bytes that are in range.
+    pub range: Option<[Id; 2]>,
+}
+
+impl Transfer {
+    /// The alignment at which it takes the fewest instructions.
+    pub fn best_alignment(&self) -> u32 {
+        Some(self.access.width.bytes()).filter(|bytes| bytes.is_power_of_two()).unwrap_or(4)
+    }
 }
 
 impl Writer<'_> {
@@ -59,6 +68,14 @@ impl Writer<'_> {
 
     pub(super) fn load(&mut self, id: Id, access: Access) {
         let words: Vec<_> = (0..access.width.words()).map(|index| self.part(id, index.into())).collect();
+        if access.matrices != 0 {
+            let (count, (base, displacement)) = (access.matrices, self.split_address(self.graph[id].args[1]));
+            let words = words[..count.into()].join(", ");
+            return put!(
+                self,
+                "ldmatrix.sync.aligned.m8n8.x{count}.shared.b16 {{{words}}}, [{base}+{displacement}]"
+            );
+        }
         // Without this, ptxas would treat the registers as live from the start of the kernel.
         if !self.guard(self.graph[id].args[0]).is_empty() {
             words.iter().for_each(|word| put!(self, "mov.b32 {word}, 0"));
@@ -87,10 +104,10 @@ impl Writer<'_> {
         };
         let verb = format!("{}{strength}{space}", if is_load { "ld" } else { "st" });
         let ((base, displacement), kind) = (self.split_address(address), self.graph[address].kind);
-        let available =
-            self.graph[id].args.last().filter(|_| access.may_be_cut).map(|&bytes| self.in_register(bytes));
         let transfer = Transfer {
-            available,
+            guard: predicate,
+            address,
+            range: self.graph[id].args.last_chunk().copied().filter(|_| access.may_be_cut),
             access,
             is_load,
             is_strong: !strength.is_empty(),
@@ -103,14 +120,18 @@ impl Writer<'_> {
 
         let (guard, bytes, proved) =
             (self.guard(predicate), access.width.bytes(), u32::from(access.alignment));
-        let whole = if bytes.is_power_of_two() { bytes } else { 4 };
+        let whole = transfer.best_alignment();
         if proved < bytes.min(4) || access.may_be_cut {
             // ptxas cannot overlap loads across a branch. Nearly all generic accesses are in unoptimised code, which has
             // thousands to a kernel. There compile time matters most, and that grows with the number of branches.
             if (is_load || access.space == Space::Generic) && bytes <= 4 {
-                return self.without_branches(&transfer, predicate, address);
+                return self.without_branches(&transfer);
             }
-            return self.with_slow_path(&transfer, predicate, address, whole);
+            self.deferred.push((id, transfer));
+            if !is_load || access.ordering != Ordering::Plain {
+                self.make_deferred();
+            }
+            return;
         }
         let needs_one_piece = access.ordering != Ordering::Scalar && access.space != Space::Private;
         if proved >= whole || access.skewed || !needs_one_piece {

@@ -58,6 +58,9 @@ struct Writer<'a> {
     text: String,
     /// What follows the last basic block.
     slow_paths: String,
+    /// The accesses that are held back to share a slow path, and how many nodes have followed the last load.
+    deferred: Vec<(Id, memory::Transfer)>,
+    delay: usize,
     /// For each node, its first register among those of its kind.
     registers: Vec<u32>,
     /// How many predicates, words and pairs are taken.
@@ -123,6 +126,8 @@ impl<'a> Writer<'a> {
             architecture: frame.architecture,
             text: String::new(),
             slow_paths: String::new(),
+            deferred: Vec::new(),
+            delay: 0,
             registers: vec![0; graph.nodes.len()],
             taken: [0; 3],
             labels: 0,
@@ -235,6 +240,7 @@ impl<'a> Writer<'a> {
         if self.is_alias(id) {
             return;
         }
+        self.end_deferral_for(id);
         let node = &self.graph[id];
         let (to, bits, layout) = (self.part(id, 0), untyped(node.kind), self.layout);
         let args: Vec<_> = node.args.iter().map(|&arg| self.operand(arg)).collect();

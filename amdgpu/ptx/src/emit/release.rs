@@ -34,7 +34,7 @@ fn gather_points(graph: &Graph) -> FxHashMap<Point, Vec<Id>> {
         let mut in_flight: Vec<(Id, u32)> = Vec::new();
         for &id in &block.nodes {
             let node = &graph[id];
-            if node.op.has_effect() && node.op != Op::WarpSync {
+            if node.op.has_effect() && !matches!(node.op, Op::WarpSync | Op::FailIf(..)) {
                 let arrived: Vec<_> =
                     in_flight.extract_if(.., |(_, last)| *last < node.origin).map(|(load, _)| load).collect();
                 gathers.extend((!arrived.is_empty()).then_some((Point::Before(id), arrived)));

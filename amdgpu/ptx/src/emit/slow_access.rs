@@ -3,54 +3,81 @@
 
 use super::memory::Transfer;
 use super::{Writer, put};
-use crate::ir::{Id, Kind};
+use crate::ir::{Id, Kind, Op, Ordering};
 use lazyhip_isa::ops::Width;
 
+/// How many nodes a load is held back for, in case another follows.
+const MAX_DELAY: usize = 40;
+
 impl Writer<'_> {
-    /// One instruction if the address is a multiple of `whole` at run time and all words are in range, and otherwise a
-    /// slow path, which is written after the kernel's end.
-    pub(super) fn with_slow_path(&mut self, transfer: &Transfer, predicate: Id, address: Id, whole: u32) {
-        let (access, [slow, done]) = (transfer.access, [(); 2].map(|()| self.new_label()));
-        let mut bytes = access.width.bytes().to_string();
-        let is_odd = self.temporary(Kind::Predicate);
-        if u32::from(access.alignment) < whole {
-            let misalignment = self.misalignment(address, whole);
-            put!(self, "setp.ne.u32 {is_odd}, {misalignment}, 0");
-        } else {
-            put!(self, "mov.pred {is_odd}, 0");
+    /// Called before each node. Plain loads that need a slow path are held back while only their addresses are being
+    /// worked out, so that they can share one branch.
+    pub(super) fn end_deferral_for(&mut self, id: Id) {
+        let node = &self.graph[id];
+        let can_overtake = match node.op {
+            Op::Load(access) => access.ordering == Ordering::Plain && access.space.may_be_global(),
+            op => matches!(op, Op::FailIf(..)) || (op.is_pure() && !op.is_convergent()),
+        };
+        let is_deferred = |&arg: &Id| matches!(self.graph.view(arg), (Op::Word(_), &[load]) if self.deferred.iter().any(|(own, _)| *own == load));
+        self.delay = if matches!(node.op, Op::Load(_)) { 0 } else { self.delay + 1 };
+        if !can_overtake || self.delay > MAX_DELAY || node.args.iter().any(is_deferred) {
+            self.make_deferred();
         }
-        if let Some(available) = &transfer.available {
-            put!(self, "setp.lt.or.u32 {is_odd}, {available}, {bytes}, {is_odd}");
+    }
+
+    /// One instruction for each access, if all turn out to be aligned and in range. Otherwise all take their slow paths,
+    /// which are written after the kernel's end.
+    pub(super) fn make_deferred(&mut self) {
+        let transfers: Vec<_> = self.deferred.drain(..).map(|(_, transfer)| transfer).collect();
+        if transfers.is_empty() {
+            return;
         }
-        let own_guard = self.guard(predicate);
-        if !own_guard.is_empty() {
-            put!(self, "and.pred {is_odd}, {is_odd}, {}", self.operand(predicate));
-        }
+        let ([slow, done], is_odd) = ([(); 2].map(|()| self.new_label()), self.temporary(Kind::Predicate));
+        put!(self, "mov.pred {is_odd}, 0");
+        transfers.iter().for_each(|transfer| self.note_if_odd(transfer, &is_odd));
         put!(self, "@{is_odd} bra $L{slow}");
-        self.pieces(transfer, &own_guard, whole);
+        for transfer in &transfers {
+            self.pieces(transfer, &self.guard(transfer.guard), transfer.best_alignment());
+        }
         self.define_label(done);
 
         std::mem::swap(&mut self.text, &mut self.slow_paths);
         self.define_label(slow);
-        if transfer.is_load {
-            transfer.words.iter().for_each(|word| put!(self, "mov.b32 {word}, 0"));
-        }
-        if let Some(available) = &transfer.available {
-            let most = std::mem::replace(&mut bytes, self.temporary(Kind::Word));
-            put!(self, "setp.lt.u32 {is_odd}, {available}, 4");
-            put!(self, "@{is_odd} bra $L{done}");
-            put!(self, "min.u32 {bytes}, {available}, {most}");
-            put!(self, "and.b32 {bytes}, {bytes}, -4");
-        }
-        let guard = self.temporary(Kind::Predicate);
-        put!(self, "mov.pred {guard}, 1");
-        match (access.alignment >= 4, transfer.is_load) {
-            (true, _) => self.by_words(transfer, &guard, &bytes),
-            (false, true) => self.load_straddling(transfer, &guard, address, &bytes),
-            (false, false) => self.store_in_steps(transfer, address, &bytes),
-        }
+        transfers.iter().for_each(|transfer| self.slow_path(transfer));
         put!(self, "bra $L{done}");
         std::mem::swap(&mut self.text, &mut self.slow_paths);
+    }
+
+    fn note_if_odd(&mut self, transfer: &Transfer, is_odd: &str) {
+        let (guard, alignment) = (self.guard(transfer.guard), transfer.best_alignment());
+        if u32::from(transfer.access.alignment) < alignment {
+            let misalignment = self.misalignment(transfer.address, alignment);
+            put!(self, "{guard}setp.ne.or.u32 {is_odd}, {misalignment}, 0, {is_odd}");
+        }
+        if let Some([is_whole, _]) = transfer.range {
+            put!(self, "{guard}or.pred {is_odd}, {is_odd}, !{}", self.operand(is_whole));
+        }
+    }
+
+    /// The access at any alignment that it may have, and as much of it as is in range.
+    fn slow_path(&mut self, transfer: &Transfer) {
+        let (mut bytes, mut guard) =
+            (transfer.access.width.bytes().to_string(), self.operand(transfer.guard));
+        if transfer.is_load && transfer.range.is_some() {
+            transfer.words.iter().for_each(|word| put!(self, "mov.b32 {word}, 0"));
+        }
+        if let Some([_, available]) = transfer.range {
+            let (count, has_any) = (self.temporary(Kind::Word), self.temporary(Kind::Predicate));
+            put!(self, "min.u32 {count}, {}, {bytes}", self.operand(available));
+            put!(self, "and.b32 {count}, {count}, -4");
+            put!(self, "setp.ne.and.u32 {has_any}, {count}, 0, {guard}");
+            (bytes, guard) = (count, has_any);
+        }
+        match (transfer.access.alignment >= 4, transfer.is_load) {
+            (true, _) => self.by_words(transfer, &guard, &bytes),
+            (false, true) => self.load_straddling(transfer, &guard, &bytes),
+            (false, false) => self.store_in_steps(transfer, &guard, &bytes),
+        }
     }
 
     /// Moves the words within the first `bytes`, which are aligned.
@@ -65,7 +92,7 @@ impl Writer<'_> {
 
     /// `predicate`, narrowed to where `end` is beyond `offset` if the access may be cut short.
     fn if_beyond(&mut self, transfer: &Transfer, predicate: &str, end: &str, offset: usize) -> String {
-        if transfer.available.is_none() || offset == 0 {
+        if transfer.range.is_none() || offset == 0 {
             return predicate.to_owned();
         }
         let narrowed = self.temporary(Kind::Predicate);
@@ -74,11 +101,12 @@ impl Writer<'_> {
     }
 
     /// An access of at most a word, of unknown alignment.
-    pub(super) fn without_branches(&mut self, transfer: &Transfer, predicate: Id, address: Id) {
+    pub(super) fn without_branches(&mut self, transfer: &Transfer) {
+        let (predicate, address) = (transfer.guard, transfer.address);
         let (Transfer { verb, base, displacement, words, .. }, bytes) =
             (transfer, transfer.access.width.bytes());
         if transfer.is_load {
-            return self.load_straddling(transfer, &self.operand(predicate), address, &bytes.to_string());
+            return self.load_straddling(transfer, &self.operand(predicate), &bytes.to_string());
         }
         let ([aligned, misaligned], byte) =
             (self.test_alignment(predicate, address, bytes), self.temporary(Kind::Word));
@@ -90,16 +118,22 @@ impl Writer<'_> {
     }
 
     /// Loads the aligned words that hold any of the `bytes`, and shifts them into place.
-    fn load_straddling(&mut self, transfer: &Transfer, predicate: &str, address: Id, bytes: &str) {
-        let (Transfer { verb, words, kind, .. }, width) = (transfer, transfer.access.width);
+    fn load_straddling(&mut self, transfer: &Transfer, predicate: &str, bytes: &str) {
+        let (Transfer { verb, words, kind, .. }, width, address) =
+            (transfer, transfer.access.width, transfer.address);
         let (start, misalignment) = (self.operand(address), self.misalignment(address, 4));
         let [first, end, spill, spills] =
             [*kind, Kind::Word, Kind::Word, Kind::Predicate].map(|kind| self.temporary(kind));
         put!(self, "and.b{} {first}, {start}, -4", kind.bits());
         put!(self, "add.u32 {end}, {misalignment}, {bytes}");
         for (offset, word) in (0..).step_by(4).zip(words) {
-            let guard = self.if_beyond(transfer, predicate, &end, offset);
-            put!(self, "@{guard} {verb}.b32 {word}, [{first}+{offset}]");
+            let is_plain = self.guard(transfer.guard).is_empty() && transfer.range.is_none();
+            let guard = if is_plain {
+                String::new()
+            } else {
+                format!("@{} ", self.if_beyond(transfer, predicate, &end, offset))
+            };
+            put!(self, "{guard}{verb}.b32 {word}, [{first}+{offset}]");
         }
         put!(self, "setp.gt.and.u32 {spills}, {end}, {}, {predicate}", 4 * words.len());
         put!(self, "mov.b32 {spill}, 0");
@@ -107,7 +141,7 @@ impl Writer<'_> {
         put!(self, "shl.b32 {misalignment}, {misalignment}, 3");
         for (index, (word, next)) in words.iter().zip(words[1..].iter().chain([&spill])).enumerate() {
             put!(self, "shf.r.wrap.b32 {word}, {word}, {next}, {misalignment}");
-            if transfer.available.is_some() && index > 0 {
+            if transfer.range.is_some() && index > 0 {
                 let is_in_range = self.if_beyond(transfer, predicate, bytes, 4 * index);
                 put!(self, "selp.b32 {word}, {word}, 0, {is_in_range}");
             }
@@ -118,9 +152,12 @@ impl Writer<'_> {
     }
 
     /// Stores the `bytes` by words if the address allows, and else one by one, in a loop to keep the code small.
-    fn store_in_steps(&mut self, transfer: &Transfer, address: Id, bytes: &str) {
-        let verb = &transfer.verb;
+    fn store_in_steps(&mut self, transfer: &Transfer, predicate: &str, bytes: &str) {
+        let (verb, address) = (&transfer.verb, transfer.address);
         let ([again, done], more) = ([(); 2].map(|()| self.new_label()), self.temporary(Kind::Predicate));
+        if transfer.range.is_some() {
+            put!(self, "@!{predicate} bra $L{done}");
+        }
         if transfer.words.len() > 1 {
             let misalignment = self.misalignment(address, 4);
             put!(self, "setp.eq.u32 {more}, {misalignment}, 0");

@@ -7,7 +7,7 @@ use super::{BasicBlock, Dominators, Exit, Graph, Id, Kind, Op, Special};
 use lazyhip_isa::ops::{Condition, FloatMode, Function, Type};
 
 /// Those of a store of four words that may be cut.
-pub(super) const MAX_FOLDED_ARGUMENTS: usize = 7;
+pub(super) const MAX_FOLDED_ARGUMENTS: usize = 8;
 
 pub struct Builder {
     pub graph: Graph,

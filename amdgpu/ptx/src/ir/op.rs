@@ -61,8 +61,12 @@ pub struct Access {
     pub alignment: u8,
     /// Whether the address is known not to be a multiple of twice `alignment`.
     pub skewed: bool,
-    /// Whether it has one more argument, the number of bytes that are in range. Only the words within those are moved.
+    /// Whether it has two more arguments: whether all its bytes are in range, and how many are. Only the words within
+    /// those are moved.
     pub may_be_cut: bool,
+    /// If not zero, the load is PTX's `ldmatrix` of so many matrices. Each thread gives the address of four words, and
+    /// those of thread `8 * m + r` become word `m` of threads `4 * r` to `4 * r + 3`.
+    pub matrices: u8,
     /// For a load: how many of the operations that follow it in its basic block come before the wave waits for it.
     pub in_flight: u16,
 }
@@ -70,7 +74,16 @@ pub struct Access {
 impl Access {
     /// One of which nothing is known yet.
     pub fn new(space: Space, width: Width, ordering: Ordering) -> Self {
-        Self { space, width, ordering, alignment: 1, skewed: false, may_be_cut: false, in_flight: 0 }
+        Self {
+            space,
+            width,
+            ordering,
+            alignment: 1,
+            skewed: false,
+            may_be_cut: false,
+            matrices: 0,
+            in_flight: 0,
+        }
     }
 
     /// No access wider than two words is atomic.
@@ -335,7 +348,8 @@ impl Op {
         matches!(
             self,
             WriteLane | Shuffle | Relayout(_) | Mma(_) | Fence(_) | WarpSync | Barrier | GridBarrier
-        ) || self.has_uniform_result()
+        ) || matches!(self, Load(Access { matrices: 1.., .. }))
+            || self.has_uniform_result()
     }
 
     pub(super) fn has_uniform_result(self) -> bool {

@@ -55,14 +55,13 @@ impl Lifter {
                 parts.append(&mut global);
             } else {
                 self.refuse_unsupported(words, guard);
-                let (address, available) = self.place_vector(words, index, offset, wave_offset);
+                let wave_offset = self.raw(wave_offset);
+                let (address, range) = self.place_vector(words, index, [offset, wave_offset], width.bytes());
                 let mut part = whole(guard, Space::Global, address);
                 if divisible && width.words() > 1 {
-                    part.available = Some(available);
+                    part.range = Some(range);
                 } else {
-                    let in_range =
-                        self.compare_with(Condition::GREATER_OR_EQUAL, U32, available, width.bytes().into());
-                    part.guard = self.and(guard, in_range);
+                    part.guard = self.and(guard, range[0]);
                 }
                 parts.push(part);
             }
@@ -91,10 +90,16 @@ impl Lifter {
         self.fail_if(fails, Fault::Instruction);
     }
 
-    /// The address of a lane's access, and the bytes from there on that are in range.
-    fn place_vector(&mut self, words: Words, index: Value, offset: Id, wave_offset: Value) -> (Id, Id) {
+    /// The address of a lane's access, whether all its `bytes` are in range, and how many from there on are.
+    fn place_vector(
+        &mut self,
+        words: Words,
+        index: Value,
+        [offset, wave_offset]: [Id; 2],
+        bytes: u32,
+    ) -> (Id, [Id; 2]) {
         let (generation, has_index) = (self.isa.generation, index != Value::ZERO);
-        let (index, wave_offset) = (self.read(index, 1), self.raw(wave_offset));
+        let index = self.read(index, 1);
         let [mut stride, format, mut check] =
             [Resource::STRIDE, Resource::format(generation), Resource::RANGE_CHECK]
                 .map(|field| self.resource_field(words, field));
@@ -121,19 +126,24 @@ impl Lifter {
         }
         let has_record = self.compare(Condition::LESS, U32, index, words[2]);
         let has_any = self.compare_with(Condition::DIFFERENT, U32, words[2], 0);
-        let (none, in_record, room) =
-            (self.word(0), self.saturating_sub(stride, offset), self.saturating_sub(words[2], wave_offset));
-        let mut available = self.saturating_sub(room, offset);
-        for (kind, bytes) in [
-            (RangeCheck::IndexAndOffset, self.select(has_record, in_record, none)),
-            (RangeCheck::Index, self.pick(has_record, -1, 0)),
-            (RangeCheck::NotEmpty, self.pick(has_any, -1, 0)),
+        let is_bound = self.compare_with(Condition::DIFFERENT, U32, format, 0);
+        let (none, room) = (self.word(0), self.saturating_sub(words[2], wave_offset));
+        // The access must end within `limit`, if its offset counts at all.
+        let (mut limit, mut counted) = (room, offset);
+        for (kind, its_limit, its_offset) in [
+            (RangeCheck::IndexAndOffset, self.select(has_record, stride, none), offset),
+            (RangeCheck::Index, self.pick(has_record, -1, 0), none),
+            (RangeCheck::NotEmpty, self.pick(has_any, -1, 0), none),
         ] {
             let is_chosen = self.compare_with(Condition::EQUAL, U32, check, kind as u64);
-            available = self.select(is_chosen, bytes, available);
+            (limit, counted) =
+                (self.select(is_chosen, its_limit, limit), self.select(is_chosen, its_offset, counted));
         }
-        let is_bound = self.compare_with(Condition::DIFFERENT, U32, format, 0);
-        (self.advance(address, offset), self.select(is_bound, available, none))
+        let (limit, last_byte) = (self.select(is_bound, limit, none), self.word(bytes - 1));
+        let starts = self.saturating_sub(limit, last_byte);
+        let range =
+            [self.compare(Condition::LESS, U32, counted, starts), self.saturating_sub(limit, counted)];
+        (self.advance(address, offset), range)
     }
 
     /// Turns the offset of each word of a scalar load into an address, and clears its guard if it is out of range.

@@ -19,17 +19,17 @@ pub(super) struct Part {
     pub guard: Id,
     pub space: Space,
     pub address: Id,
-    /// The bytes from the address on that are in range, if that may cut the part short.
-    pub available: Option<Id>,
+    /// The last arguments of an access that [may be cut](Access::may_be_cut).
+    pub range: Option<[Id; 2]>,
 }
 
 impl Part {
     pub fn whole(width: Width, guard: Id, space: Space, address: Id) -> Self {
-        Self { first_word: 0, width, guard, space, address, available: None }
+        Self { first_word: 0, width, guard, space, address, range: None }
     }
 
     fn access(&self, ordering: Ordering) -> Access {
-        Access { may_be_cut: self.available.is_some(), ..Access::new(self.space, self.width, ordering) }
+        Access { may_be_cut: self.range.is_some(), ..Access::new(self.space, self.width, ordering) }
     }
 }
 
@@ -53,7 +53,8 @@ impl Lifter {
         let mut words = vec![self.word(0); width.words().into()];
         for part in self.parts(address, width, dst.is_vector(), true) {
             let address = if dst.is_vector() { part.address } else { self.with(Op::And, part.address, !3) };
-            let args: Vec<_> = [part.guard, address].into_iter().chain(part.available).collect();
+            let args: Vec<_> =
+                [part.guard, address].into_iter().chain(part.range.into_iter().flatten()).collect();
             let access = Access { in_flight: self.in_flight, ..part.access(ordering) };
             let load = self.op(Op::Load(access), &args);
             for (index, word) in (0..part.width.words() as u8).zip(&mut words[part.first_word.into()..]) {
@@ -74,7 +75,7 @@ impl Lifter {
             args.extend(
                 (0..part.width.words()).map(|n| self.read(source.plus(part.first_word + n).into(), 1)),
             );
-            args.extend(part.available);
+            args.extend(part.range.into_iter().flatten());
             let ordering = if may_be_atomic && part.space.may_be_global() {
                 Ordering::Volatile
             } else {

@@ -143,6 +143,7 @@ fn transfer(graph: &Graph, node: &Node, given: Given, argument: impl Fn(usize) -
         (Op::Extend { signed: true }, _) => Bits::new(a.known & WORD, a.value),
         (Op::High, _) => Bits::new(a.known >> 32, a.value >> 32),
         (Op::Pack, _) => Bits::new(a.known & WORD | b.known << 32, a.value | b.value << 32),
+        (Op::Active, _) => b,
         (Op::Select, _) => b.either(c),
         (Op::Compute(Function::Min, ty @ (Type::U32 | Type::I32), _), _)
             if !ty.is_signed() || (is_positive(a) && is_positive(b)) =>

@@ -61,7 +61,7 @@ pub fn run(
     stage("fences", &mut |graph| fences::drop_redundant(graph, model));
     stage("votes", &mut votes::drop_uniform);
     if has_matrices {
-        stage("layouts", &mut layouts::resolve);
+        stage("layouts", &mut |graph| layouts::resolve(graph, options.zero_cell));
     }
     stage("diverge", &mut diverge::use_thread_branches);
     stage("liveness", &mut liveness::drop_dead_lanes);

@@ -18,9 +18,9 @@ pub fn has_matrices(graph: &Graph) -> bool {
     graph.iter().any(|(_, node)| matches!(node.op, Op::Relayout(_)))
 }
 
-pub fn resolve(graph: &Graph) -> Graph {
+pub fn resolve(graph: &Graph, zero_cell: bool) -> Graph {
     let graph = sink::out_of_loops(&propagate::keep_arrangements(graph));
-    let mut reloads = loads::Reloads::plan(&graph);
+    let mut reloads = loads::Reloads::plan(&graph, zero_cell);
     let mut results = FxHashMap::default();
     rewrite(&graph, |new, id, node| match node.op {
         Op::Load(_) => {
