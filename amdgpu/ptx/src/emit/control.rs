@@ -15,6 +15,11 @@ impl Writer<'_> {
             return None;
         };
         let Exit::Branch { targets, .. } = self.graph.blocks[from].exit else { return None };
+        // Its phis are filled before the branch, whichever way that goes. In a loop that would be on every iteration.
+        let has_phis = || self.graph.blocks[next].nodes.iter().any(|&id| matches!(self.graph[id].op, Op::Phi { .. }));
+        if !self.loops.nests(from, number) && has_phis() {
+            return None;
+        }
         // Two such edges to one basic block could not both fill its phis before the branch.
         let is_second = number == targets[1] && self.graph.blocks[targets[0]].exit == block.exit;
         (!is_second).then_some(next)

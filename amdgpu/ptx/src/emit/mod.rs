@@ -14,7 +14,7 @@ mod subgroups;
 
 use std::fmt::{Arguments, Write};
 
-use super::ir::{Graph, Id, Kind, Op, Special};
+use super::ir::{Graph, Id, Kind, Loops, Op, Special};
 use super::shared_memory::ZERO_CELL_BYTES;
 use super::stages::Function;
 use super::{Fault, Layout, MemoryModel};
@@ -71,6 +71,7 @@ struct Writer<'a> {
     failures: Vec<(u32, Fault, u64)>,
     backoff: Option<backoff::Backoff>,
     zero_cell: bool,
+    loops: Loops,
     subgroups: subgroups::Subgroups,
     load_dependencies: release::LoadDependencies,
 }
@@ -135,6 +136,7 @@ impl<'a> Writer<'a> {
             failures: Vec::new(),
             backoff: None,
             zero_cell: frame.zero_cell,
+            loops: Loops::of(graph),
             subgroups: subgroups::Subgroups::of(graph),
             load_dependencies: release::LoadDependencies::plan(graph),
         };

@@ -6,10 +6,10 @@
 //! values are ORed into the register `%loaded`, which is masked with a parameter that is always zero, and
 //! tested before the store. ptxas cannot remove the test, since it does not know the parameter.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Writer, put};
-use crate::ir::{Graph, Id, Kind, Op};
+use crate::ir::{Access, Graph, Id, Kind, Op};
 use lazyhip_isa::ops::Fence;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,35 +27,58 @@ pub(super) struct LoadDependencies {
     waits: Vec<bool>,
 }
 
-fn gather_points(graph: &Graph) -> FxHashMap<Point, Vec<Id>> {
-    let (users, mut gathers) = (graph.users(), FxHashMap::default());
+fn gather_points(graph: &Graph, must_wait: impl Fn(Op) -> bool) -> FxHashMap<Point, Vec<Id>> {
+    let (users, mut gathers) = (graph.users(), FxHashMap::<_, Vec<_>>::default());
     for (number, block) in graph.blocks.iter().enumerate() {
-        // Each with the last operation that may overtake it.
-        let mut in_flight: Vec<(Id, u32)> = Vec::new();
+        // Those in flight, each with the last operation that may overtake it, and those that have since arrived.
+        let (mut in_flight, mut arrived) = (Vec::<(Id, u32)>::new(), Vec::new());
+        let mut stored = FxHashSet::default();
+        let mut gather = |loads: &mut Vec<(Id, Point)>, stored: &FxHashSet<Id>| {
+            // A store cannot start without its data, so that is as good a wait.
+            let is_stored = |load: Id| {
+                let Op::Load(access) = graph[load].op else { return false };
+                users[load.index()].iter().filter(|word| stored.contains(word)).count() >= separate_words(access).into()
+            };
+            loads.drain(..).filter(|&(load, _)| !is_stored(load)).for_each(|(load, point)| gathers.entry(point).or_default().push(load));
+        };
         for &id in &block.nodes {
             let node = &graph[id];
             if node.op.has_effect() && !matches!(node.op, Op::WarpSync | Op::FailIf(..)) {
-                let arrived: Vec<_> =
-                    in_flight.extract_if(.., |(_, last)| *last < node.origin).map(|(load, _)| load).collect();
-                gathers.extend((!arrived.is_empty()).then_some((Point::Before(id), arrived)));
+                arrived.extend(in_flight.extract_if(.., |(_, last)| *last < node.origin).map(|(load, _)| (load, Point::Before(id))));
+            }
+            if let Op::Store(access @ Access { may_be_cut: false, .. }) = node.op
+                && graph.constant(node.args[0]) == Some(1)
+            {
+                stored.extend(node.args[2..][..access.width.words().into()].iter().flat_map(|&word| with_sources(graph, word)));
+            }
+            if must_wait(node.op) {
+                gather(&mut arrived, &stored);
             }
             match node.op {
-                Op::Load(access) if access.space.may_be_global() => {
-                    in_flight.push((id, node.origin + u32::from(access.in_flight)))
-                }
-                Op::Atomic(_, _, space) if space.may_be_global() && !users[id.index()].is_empty() => {
-                    in_flight.push((id, node.origin))
-                }
-                op if orders_loads(op) => in_flight.clear(),
+                Op::Load(access) if access.space.may_be_global() => in_flight.push((id, node.origin + u32::from(access.in_flight))),
+                Op::Atomic(_, _, space) if space.may_be_global() && !users[id.index()].is_empty() => in_flight.push((id, node.origin)),
+                op if orders_loads(op) => (in_flight, arrived) = Default::default(),
                 _ => {}
             }
         }
-        gathers.extend(
-            (!in_flight.is_empty())
-                .then(|| (Point::End(number), in_flight.iter().map(|&(load, _)| load).collect())),
-        );
+        arrived.extend(in_flight.into_iter().map(|(load, _)| (load, Point::End(number))));
+        gather(&mut arrived, &stored);
     }
     gathers
+}
+
+/// A word, and the two that it is put together from, if it is.
+fn with_sources(graph: &Graph, word: Id) -> [Id; 3] {
+    let takes_both = |nibbles: u64| (1..4).contains(&(nibbles & 0x4444).count_ones());
+    match graph.view(word) {
+        (Op::Permute, &[low, high, selectors]) if graph.constant(selectors).is_some_and(takes_both) => [word, low, high],
+        _ => [word; 3],
+    }
+}
+
+/// How many of a load's words may arrive one by one. One instruction brings all its words at once.
+fn separate_words(access: Access) -> u16 {
+    if u32::from(access.alignment) < access.width.bytes() || access.may_be_cut { access.width.words() } else { 1 }
 }
 
 fn orders_loads(op: Op) -> bool {
@@ -64,10 +87,10 @@ fn orders_loads(op: Op) -> bool {
 
 impl LoadDependencies {
     pub fn plan(graph: &Graph) -> Self {
-        let mut gathers = gather_points(graph);
         // After a barrier another wave may publish on this one's behalf.
         let publishes = graph.iter().any(|(_, node)| node.op.may_publish());
         let must_wait = |op: Op| op.may_publish() || (publishes && op == Op::Barrier);
+        let mut gathers = gather_points(graph, must_wait);
         let walk = |block: usize, mut outstanding: u8, waits: &mut dyn FnMut(Id)| {
             for &id in &graph.blocks[block].nodes {
                 outstanding |= u8::from(gathers.contains_key(&Point::Before(id)));
@@ -114,13 +137,7 @@ impl Writer<'_> {
     }
 
     fn gather(&mut self, id: Id) {
-        let words = match self.graph[id].op {
-            // One instruction brings all its words at once.
-            Op::Load(access) if u32::from(access.alignment) < access.width.bytes() || access.may_be_cut => {
-                access.width.words()
-            }
-            _ => 1,
-        };
+        let words = if let Op::Load(access) = self.graph[id].op { separate_words(access) } else { 1 };
         for index in 0..words {
             let mut word = self.part(id, index.into());
             if self.graph[id].kind == Kind::Pair {

@@ -19,7 +19,7 @@ use super::{Fault, Layout, Options};
 use lazyhip_isa::Isa;
 use lazyhip_isa::launch::InitialState;
 use lazyhip_isa::ops::{
-    self, Condition, Counter, EXEC, REAL_TIME_HZ, Register, SCALAR_REGISTERS, Type, VECTOR_REGISTERS, Value,
+    self, Condition, Counter, EXEC, Fence, REAL_TIME_HZ, Register, SCALAR_REGISTERS, Type, VECTOR_REGISTERS, Value,
 };
 
 const NANOSECONDS_A_SECOND: u64 = 1_000_000_000;
@@ -104,14 +104,7 @@ pub fn lift(
                 phis.push((phi, slot));
             }
         }
-        for (index, (offset, op)) in block.ops.iter().enumerate() {
-            let before_wait = |wait| block.ops[index + 1..].partition_point(|(later, _)| later < wait);
-            lifter.in_flight =
-                program.waits.get(offset).map_or(0, before_wait).try_into().unwrap_or(u16::MAX);
-            lifter.offset = *offset;
-            lifter.origin += 1;
-            lifter.lift(op);
-        }
+        lifter.operations(&block.ops, &program.waits);
         if let Some(test) = block.exit.condition() {
             let predicate = lifter.test(test);
             lifter.branch_on(predicate);
@@ -140,6 +133,27 @@ fn skeleton(program: &Program) -> Vec<ir::BasicBlock> {
 }
 
 impl Lifter {
+    fn operations(&mut self, operations: &[(u64, ops::Op)], waits: &link::Waits) {
+        // Where stores are marked, the fence that follows one is not needed before the wave waits for it.
+        let mut release_at = None;
+        for (index, (offset, op)) in operations.iter().enumerate() {
+            let wait = waits.get(offset).copied();
+            if release_at.take_if(|at| *at <= *offset).is_some() {
+                self.op(Op::Fence(Fence::Release), &[]);
+            }
+            if *op == ops::Op::Fence(Fence::Release) && self.isa.marks_atomics() && wait.is_some() {
+                release_at = release_at.or(wait);
+                continue;
+            }
+            let before_wait = |wait| operations[index + 1..].partition_point(|&(later, _)| later < wait);
+            self.in_flight = wait.map_or(0, before_wait).try_into().unwrap_or(u16::MAX);
+            self.offset = *offset;
+            self.origin += 1;
+            self.lift(op);
+        }
+        release_at.inspect(|_| _ = self.op(Op::Fence(Fence::Release), &[]));
+    }
+
     /// Whether a scalar of one word or two is other than zero.
     fn non_zero(&mut self, value: Value, words: u16) -> Id {
         // Only a whole lane mask can be related to `EXEC`.

@@ -22,6 +22,7 @@ use lazyhip_isa::launch::{InitialScalar, InitialState};
 use lazyhip_isa::ops::{self, Code, Mode, Op, Register, Routine, Value};
 use lazyhip_object::code_object::{CodeObject, Kernel, SymbolKind};
 pub use loops::SELECTOR;
+pub use waits::Waits;
 
 /// Where the calling convention keeps the return address.
 const LINK: Register = Register::Scalar(30);

@@ -1,11 +1,11 @@
-//! Finds where a wave waits for each of its loads from global memory. Until then, nothing is ordered after that load.
+//! Finds where a wave waits for each of its accesses to global memory. Until then, nothing is ordered after that access.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use lazyhip_isa::encoding::{Counted, Queue};
 use lazyhip_isa::ops::{Code, Routine};
 
-/// By the offset of a load, that of the first wait for it, or of its basic block's last instruction.
+/// By the offset of an access, that of the first wait for it, or of its basic block's last instruction.
 pub type Waits = BTreeMap<u64, u64>;
 
 pub fn add_those_of(routine: &Routine, code: Code, waits: &mut Waits) {

@@ -7,6 +7,7 @@ mod bytes;
 mod diverge;
 mod division;
 mod early_loads;
+mod early_products;
 mod expand;
 mod fences;
 mod full_workgroups;
@@ -84,6 +85,7 @@ pub fn run(
     });
     stage("bytes", &mut bytes::gather);
     stage("early_loads", &mut early_loads::hoist);
+    stage("early_products", &mut early_products::hoist);
     if model.shares_cache {
         stage("block_order", &mut block_order::enforce);
     }
