@@ -42,8 +42,10 @@ const WARP: u32 = 32;
 /// The least that is added to the private memory of a kernel whose stack has no bound. The driver sets this
 /// much aside for every thread that the GPU can hold, which comes to gigabytes.
 pub const MIN_STACK_BYTES: u32 = 8 << 10;
-/// Extra bytes after a checked stack, which cover an instruction's largest displacement and width.
-const STACK_MARGIN: u32 = 4096 + 16;
+/// How much of an instruction's displacement the check of a stack may leave out.
+const UNCHECKED_DISPLACEMENT: u32 = 4096;
+/// Extra bytes after a checked stack, which cover that and the widest access.
+const STACK_MARGIN: u32 = UNCHECKED_DISPLACEMENT + 16;
 /// CUDA's limits.
 const MAX_PRIVATE_BYTES: u32 = 500 << 10;
 const MAX_PARAMETER_BYTES: u32 = 32764;

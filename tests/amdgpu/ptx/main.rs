@@ -3,11 +3,13 @@
 #[path = "../executor/llvm.rs"]
 #[allow(dead_code, reason = "only the assembler is used here")]
 mod llvm;
+mod matrices;
 mod ordering;
 mod stages;
+mod targets;
 
 use lazyhip_object::code_object::CodeObject;
-use lazyhip_ptx::{self as ptx, Options, Translation, Untranslatable};
+use lazyhip_ptx::{self as ptx, Bounds, Options, Translation, Untranslatable};
 use lazyhip_test_support::{Run, compilers, output_folder};
 
 /// A kernel `k` with a pointer in `s[0:1]`, words in `s2` and `s3`, the dispatch packet's address in
@@ -18,10 +20,19 @@ fn kernel(body: &str) -> CodeObject {
 
 /// With more `directives` in its descriptor.
 fn kernel_with(body: &str, directives: &str) -> CodeObject {
+    kernel_for("gfx1030", body, directives)
+}
+
+fn kernel_for(target: &str, body: &str, directives: &str) -> CodeObject {
     let body =
         format!("s_mov_b64 s[20:21], s[0:1]\n s_mov_b32 s22, s4\n s_load_dwordx4 s[0:3], s[2:3], 0\n {body}");
-    let directives = format!(".amdhsa_user_sgpr_dispatch_ptr 1\n {directives}");
-    CodeObject::parse(llvm::code_object(&body, &directives, "")).unwrap()
+    let accumulators = if matches!(target, "gfx90a" | "gfx942") { ".amdhsa_accum_offset 16" } else { "" };
+    let directives = format!(".amdhsa_user_sgpr_dispatch_ptr 1\n {accumulators}\n {directives}");
+    CodeObject::parse(llvm::code_object_for(target, &body, &directives, "")).unwrap()
+}
+
+fn text_for(target: &str, body: &str) -> String {
+    translate(&kernel_for(target, body, "")).unwrap().text
 }
 
 fn translate(object: &CodeObject) -> Result<Translation, Untranslatable> {
@@ -182,6 +193,19 @@ fn a_call_through_a_pointer_gets_a_checked_stack_of_the_size_asked_for() {
             text.lines().any(|line| line.contains("setp.gt.s32") && line.ends_with(&format!("{limit:#x};")))
         );
     }
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
+fn a_translation_names_only_the_bounds_that_have_spared_it_a_check() {
+    let object = kernel("v_lshlrev_b32 v1, 2, v0\n ds_write_b32 v1, v0");
+    let outcome = |threads: u32, shared_bytes: u32| {
+        let options = Options { bounds: Some(Bounds { block: [threads, 1, 1], shared_bytes }), ..Options::default() };
+        let Translation { text, bounds, .. } = ptx::translate(&object, &object.kernels()[0], &options).unwrap();
+        (text.contains("%dynamic_smem_size"), bounds)
+    };
+    assert_eq!(outcome(128, 4096), (false, Some(Bounds { block: [128, 1, 1], shared_bytes: 512 })));
+    assert_eq!(outcome(129, 512), (true, None));
 }
 
 #[test]

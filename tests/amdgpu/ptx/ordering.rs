@@ -1,16 +1,18 @@
 //! The order that the text keeps between accesses. `tests/kernels/programs/litmus.hip` tries it on a GPU.
 
-use super::{kernel_with, translate};
+use super::{kernel_for, translate};
 
 const STORE: &str = "global_store_dword v1, v0, s[0:1]";
 const LOAD: &str = "global_load_dword v2, v1, s[0:1] offset:4";
 /// Makes the loaded value count, with a store that is too wide to be a flag.
 const KEEP: &str = "global_store_dwordx4 v1, v[0:3], s[0:1]";
 const WAIT: &str = "s_waitcnt_vscnt null, 0";
+/// On gfx9 it waits for stores too.
+const WAIT_FOR_LOADS: &str = "s_waitcnt vmcnt(0)";
 
 /// The accesses of a kernel and what orders them. `v1` is an aligned offset.
-fn outline_with(body: &str, directives: &str) -> String {
-    let object = kernel_with(&format!("v_lshlrev_b32 v1, 4, v0\n {body}"), directives);
+fn outline_with(target: &str, body: &str, directives: &str) -> String {
+    let object = kernel_for(target, &format!("v_lshlrev_b32 v1, 4, v0\n {body}"), directives);
     let text = translate(&object).unwrap().text;
     let name = |line: &str| {
         let instruction = line.split_whitespace().find(|word| !word.starts_with('@'))?;
@@ -19,6 +21,7 @@ fn outline_with(body: &str, directives: &str) -> String {
             "bar.warp.sync" => "subgroup",
             "bar.sync" => "block",
             "membar.sys" => "SYSTEM",
+            "membar.gl" => "DEVICE",
             "membar.cta" => "BLOCK",
             "exit" => "loaded",
             "ld.param.b32" | "ld.param.b64" | "st.volatile.shared.v4.b32" => return None,
@@ -30,7 +33,12 @@ fn outline_with(body: &str, directives: &str) -> String {
 }
 
 fn outline(instructions: &[&str]) -> String {
-    outline_with(&instructions.join("\n"), "")
+    outline_with("gfx1030", &instructions.join("\n"), "")
+}
+
+/// Of a wave of 64, in which each access is made twice.
+fn outline_for(target: &str, instructions: &[&str]) -> String {
+    outline_with(target, &instructions.join("\n"), "")
 }
 
 #[test]
@@ -71,16 +79,49 @@ fn a_wait_before_a_workgroup_barrier_is_kept_if_a_release_can_follow() {
 #[test]
 #[ignore = "needs llvm-19 and lld-19"]
 fn a_possible_release_waits_for_the_loads_before_it() {
-    assert_eq!(outline(&[LOAD, STORE, STORE, KEEP]), "ld warp loaded st warp st warp st");
-    assert_eq!(outline(&[LOAD, "s_barrier", STORE, KEEP]), "ld loaded block st warp st");
+    assert_eq!(outline(&[LOAD, WAIT_FOR_LOADS, STORE, STORE, KEEP]), "ld warp loaded st warp st warp st");
+    assert_eq!(outline(&[LOAD, WAIT_FOR_LOADS, "s_barrier", STORE, KEEP]), "ld loaded block st warp st");
+    // The wave itself lets this store overtake the load.
+    assert_eq!(outline(&[LOAD, STORE, WAIT_FOR_LOADS, KEEP]), "ld warp st warp st");
 }
 
 #[test]
 #[ignore = "needs llvm-19 and lld-19"]
-fn in_cu_mode_the_order_of_accesses_is_a_fence_for_the_block() {
-    let body = format!("{LOAD}\n global_load_dword v3, v1, s[0:1]\n {KEEP}");
-    assert_eq!(
-        outline_with(&body, ".amdhsa_workgroup_processor_mode 0"),
-        "ld warp BLOCK warp ld warp BLOCK warp st"
-    );
+fn a_plain_load_passes_a_store_to_shared_memory_but_not_one_to_global_memory() {
+    let copy = |store: &str, load: &str| {
+        outline(&[LOAD, WAIT_FOR_LOADS, store, load, WAIT_FOR_LOADS, "ds_write_b32 v1, v3 offset:4"])
+    };
+    let (to_shared, load) = ("ds_write_b32 v1, v2", "global_load_dword v3, v1, s[0:1]");
+    assert_eq!(copy(to_shared, load), "ld ld warp st warp st");
+    assert_eq!(copy(to_shared, &format!("{load} glc dlc")), "ld warp st warp ld warp st");
+    assert_eq!(copy(KEEP, load), "ld warp st warp ld warp st");
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
+fn in_cu_mode_the_order_of_accesses_that_may_be_atomic_is_a_fence_for_the_block() {
+    let in_cu_mode = |first: &str, second: &str| {
+        outline_with("gfx1030", &[first, second, KEEP].join("\n"), ".amdhsa_workgroup_processor_mode 0")
+    };
+    assert_eq!(in_cu_mode(LOAD, "global_load_dword v3, v1, s[0:1]"), "ld warp BLOCK warp ld warp BLOCK warp st");
+    let wide = "global_load_dwordx3 v[2:4], v1, s[0:1]";
+    assert!(!in_cu_mode(wide, "").contains("BLOCK"));
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
+fn on_gfx9_a_wait_is_a_release_only_between_a_write_and_a_signal() {
+    let fences = |target: &str, instructions: &[&str]| {
+        let outline = outline_for(target, instructions);
+        ["DEVICE", "SYSTEM"].map(|fence| outline.matches(fence).count())
+    };
+    assert_eq!(fences("gfx906", &[KEEP, WAIT_FOR_LOADS, STORE]), [0, 1]);
+    assert_eq!(fences("gfx906", &[KEEP, WAIT_FOR_LOADS, KEEP]), [0, 0]);
+    assert_eq!(fences("gfx906", &[LOAD, WAIT_FOR_LOADS, STORE, KEEP]), [0, 0]);
+    // Its release to the host writes the cache back.
+    assert_eq!(fences("gfx90a", &[KEEP, WAIT_FOR_LOADS, STORE]), [1, 0]);
+    assert_eq!(fences("gfx90a", &[KEEP, "buffer_wbl2", WAIT_FOR_LOADS, STORE]), [0, 1]);
+    // Its atomic stores are marked.
+    assert_eq!(fences("gfx942", &[KEEP, WAIT_FOR_LOADS, STORE]), [0, 0]);
+    assert_eq!(fences("gfx942", &[KEEP, "buffer_wbl2 sc0 sc1", WAIT_FOR_LOADS, &format!("{STORE} sc0 sc1")])[1], 1);
 }

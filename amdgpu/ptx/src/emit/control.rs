@@ -16,7 +16,8 @@ impl Writer<'_> {
         };
         let Exit::Branch { targets, .. } = self.graph.blocks[from].exit else { return None };
         // Its phis are filled before the branch, whichever way that goes. In a loop that would be on every iteration.
-        let has_phis = || self.graph.blocks[next].nodes.iter().any(|&id| matches!(self.graph[id].op, Op::Phi { .. }));
+        let has_phis =
+            || self.graph.blocks[next].nodes.iter().any(|&id| matches!(self.graph[id].op, Op::Phi { .. }));
         if !self.loops.nests(from, number) && has_phis() {
             return None;
         }

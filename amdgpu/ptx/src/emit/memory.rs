@@ -23,8 +23,8 @@ pub(super) struct Transfer {
     pub words: Vec<String>,
     pub guard: Id,
     pub address: Id,
-    /// If the access [may be cut](Access::may_be_cut): whether it is whole, and the bytes that are in range.
-    pub range: Option<[Id; 2]>,
+    /// If the access [may be cut](Access::may_be_cut): whether it is whole, its offset, and the end of its range.
+    pub range: Option<[Id; 3]>,
 }
 
 impl Transfer {

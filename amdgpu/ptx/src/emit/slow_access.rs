@@ -54,7 +54,7 @@ impl Writer<'_> {
             let misalignment = self.misalignment(transfer.address, alignment);
             put!(self, "{guard}setp.ne.or.u32 {is_odd}, {misalignment}, 0, {is_odd}");
         }
-        if let Some([is_whole, _]) = transfer.range {
+        if let Some([is_whole, ..]) = transfer.range {
             put!(self, "{guard}or.pred {is_odd}, {is_odd}, !{}", self.operand(is_whole));
         }
     }
@@ -66,9 +66,12 @@ impl Writer<'_> {
         if transfer.is_load && transfer.range.is_some() {
             transfer.words.iter().for_each(|word| put!(self, "mov.b32 {word}, 0"));
         }
-        if let Some([_, available]) = transfer.range {
+        if let Some([_, offset, end]) = transfer.range {
             let (count, has_any) = (self.temporary(Kind::Word), self.temporary(Kind::Predicate));
-            put!(self, "min.u32 {count}, {}, {bytes}", self.operand(available));
+            let (offset, end) = (self.in_register(offset), self.operand(end));
+            put!(self, "max.u32 {count}, {offset}, {end}");
+            put!(self, "sub.u32 {count}, {count}, {offset}");
+            put!(self, "min.u32 {count}, {count}, {bytes}");
             put!(self, "and.b32 {count}, {count}, -4");
             put!(self, "setp.ne.and.u32 {has_any}, {count}, 0, {guard}");
             (bytes, guard) = (count, has_any);

@@ -7,6 +7,7 @@
 //! Unless a basic block is marked [`BasicBlock::divergent`], its threads run it in lockstep: either the whole
 //! warp, or the [subgroup](Graph::starts_a_subgroup) that has taken a branch.
 
+mod aligned;
 mod bdd;
 mod builder;
 mod exit;

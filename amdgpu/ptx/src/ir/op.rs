@@ -61,8 +61,8 @@ pub struct Access {
     pub alignment: u8,
     /// Whether the address is known not to be a multiple of twice `alignment`.
     pub skewed: bool,
-    /// Whether it has two more arguments: whether all its bytes are in range, and how many are. Only the words within
-    /// those are moved.
+    /// Whether it has three more arguments: whether all its bytes are in range, its offset, and the offset at which the
+    /// range ends. Only the words within the range are moved.
     pub may_be_cut: bool,
     /// If not zero, the load is PTX's `ldmatrix` of so many matrices. Each thread gives the address of four words, and
     /// those of thread `8 * m + r` become word `m` of threads `4 * r` to `4 * r + 3`.

@@ -90,14 +90,14 @@ impl Lifter {
         self.fail_if(fails, Fault::Instruction);
     }
 
-    /// The address of a lane's access, whether all its `bytes` are in range, and how many from there on are.
+    /// The address of a lane's access of so many `bytes`, and its [range](Part::range).
     fn place_vector(
         &mut self,
         words: Words,
         index: Value,
         [offset, wave_offset]: [Id; 2],
         bytes: u32,
-    ) -> (Id, [Id; 2]) {
+    ) -> (Id, [Id; 3]) {
         let (generation, has_index) = (self.isa.generation, index != Value::ZERO);
         let index = self.read(index, 1);
         let [mut stride, format, mut check] =
@@ -141,8 +141,7 @@ impl Lifter {
         }
         let (limit, last_byte) = (self.select(is_bound, limit, none), self.word(bytes - 1));
         let starts = self.saturating_sub(limit, last_byte);
-        let range =
-            [self.compare(Condition::LESS, U32, counted, starts), self.saturating_sub(limit, counted)];
+        let range = [self.compare(Condition::LESS, U32, counted, starts), counted, limit];
         (self.advance(address, offset), range)
     }
 

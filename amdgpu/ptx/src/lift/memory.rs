@@ -1,9 +1,9 @@
 //! Loads, stores and atomics.
 
 use super::Lifter;
-use crate::Fault;
 use crate::ir::{Access, Id, Op, Ordering, Space, Special};
 use crate::link::STACK_POINTERS;
+use crate::{Fault, UNCHECKED_DISPLACEMENT};
 use lazyhip_isa::ops::Type::{self, U32};
 use lazyhip_isa::ops::{
     Address, AtomicFunction, Condition, PRIVATE_APERTURE, Register, SHARED_APERTURE, Value, Width,
@@ -20,7 +20,7 @@ pub(super) struct Part {
     pub space: Space,
     pub address: Id,
     /// The last arguments of an access that [may be cut](Access::may_be_cut).
-    pub range: Option<[Id; 2]>,
+    pub range: Option<[Id; 3]>,
 }
 
 impl Part {
@@ -188,10 +188,11 @@ impl Lifter {
         i64::from(self.half) * i64::from(self.private.bytes)
     }
 
-    /// The displacement is left out of the check, so that one serves a whole frame: see `STACK_MARGIN`.
+    /// Only whole multiples of [`UNCHECKED_DISPLACEMENT`] enter the check, so that one serves most frames.
     pub(super) fn private(&mut self, guard: Id, offset: Id, displacement: i64) -> Id {
         if let Some(limit) = self.private.stack_limit {
-            let is_outside = self.compare_with(Condition::GREATER, Type::I32, offset, limit.into());
+            let room = i64::from(limit) - (displacement - displacement % i64::from(UNCHECKED_DISPLACEMENT));
+            let is_outside = self.compare_with(Condition::GREATER, Type::I32, offset, room as u64);
             let overflows = self.and(guard, is_outside);
             self.fail_if(overflows, Fault::StackOverflow);
         }

@@ -19,7 +19,8 @@ use super::{Fault, Layout, Options};
 use lazyhip_isa::Isa;
 use lazyhip_isa::launch::InitialState;
 use lazyhip_isa::ops::{
-    self, Condition, Counter, EXEC, Fence, REAL_TIME_HZ, Register, SCALAR_REGISTERS, Type, VECTOR_REGISTERS, Value,
+    self, Condition, Counter, EXEC, Fence, REAL_TIME_HZ, Register, SCALAR_REGISTERS, Type, VECTOR_REGISTERS,
+    Value,
 };
 
 const NANOSECONDS_A_SECOND: u64 = 1_000_000_000;

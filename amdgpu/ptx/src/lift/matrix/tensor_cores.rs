@@ -18,8 +18,9 @@ const TILE_BITS: u8 = 3;
 
 pub struct Plan {
     mma: Mma,
-    /// For AMD's `A`, its `B` and its sums. A factor's registers count the tiles across, and then the words along. Those
-    /// of the sums count two adjacent rows, then tiles of columns, and then tiles of rows.
+    /// For AMD's `A`, its `B` and its sums. A factor's registers count the tiles across, and then the words along, except
+    /// that the words of `A` which one `mma` takes come first: it needs them in adjacent registers. Those of the sums
+    /// count two adjacent rows, then tiles of columns, and then tiles of rows.
     relayouts: [Relayout; 3],
 }
 
@@ -91,15 +92,15 @@ impl Plan {
         // So is the order of the rows. Those of adjacent sums come first.
         let mut order: Vec<_> = (0..TILE_BITS).collect();
         order.sort_by_key(|&bit| storage[2].layout.place(0, 0, 1 << bit).slot != 1);
+        let is_small = a == Format::F64 || architecture < 80;
+        let row_groups = if is_small && a != Format::F16 { 1 } else { 2 };
+        let together = further.iter().copied().min().filter(|_| !is_small);
+        let depth = if together.is_some() { 2 } else { 1 };
         let relayouts = [
-            relayout(rows, [first, second, order[0], order[1], order[2]], &[])?,
+            relayout(rows, [first, second, order[0], order[1], order[2]], together.as_slice())?,
             relayout(columns, [first, second, 0, 1, 2], &[])?,
             relayout(sums, [ALONG + order[1], ALONG + order[2], 0, 1, 2], &[ALONG + order[0]])?,
         ];
-
-        let is_small = a == Format::F64 || architecture < 80;
-        let row_groups = if is_small && a != Format::F16 { 1 } else { 2 };
-        let depth = if is_small || further.is_empty() { 1 } else { 2 };
         // A sum saturates only after its last term.
         let saturates = matrix.saturates && product.formats[2] == Format::I32 && 1 << further.len() == depth;
         Some(Self { mma: Mma { formats: [b, a], row_groups, depth, saturates }, relayouts })
@@ -178,17 +179,14 @@ impl Lifter {
     fn add_products(&mut self, mma: Mma, tiles: usize, [rows, columns]: [&[Id]; 2], sums: &mut [Id]) {
         let (width, groups, depth) =
             (mma.words_in_a_register(), usize::from(mma.row_groups), usize::from(mma.depth));
-        let register = |factor: &[Id], tile: usize, along: usize| {
-            factor[(along * tiles + tile) * width..][..width].to_vec()
-        };
         for first in (0..rows.len() / width / tiles).step_by(depth) {
             for (number, own) in sums.chunks_mut(2 * groups).enumerate() {
                 let (row, column) = (number * groups / tiles, number * groups % tiles);
                 let mut args = Vec::new();
                 for along in first..first + depth {
-                    args.extend((column..column + groups).flat_map(|tile| register(columns, tile, along)));
+                    args.extend(&columns[(along * tiles + column) * width..][..groups * width]);
                 }
-                args.extend((first..first + depth).flat_map(|along| register(rows, row, along)));
+                args.extend(&rows[(first * tiles + row * depth) * width..][..depth * width]);
                 for &sum in &*own {
                     if width == 2 { args.extend(self.halves(sum)) } else { args.push(sum) }
                 }
