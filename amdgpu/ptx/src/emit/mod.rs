@@ -291,6 +291,7 @@ impl<'a> Writer<'a> {
                 };
                 put!(this, "membar.{scope}");
             }),
+            (Op::Await, values) => self.await_values(values),
             (Op::WarpSync, _) => put!(self, "bar.warp.sync {members}"),
             (Op::Barrier, _) => put!(self, "bar.sync 0"),
             (Op::GridBarrier, [workspace, others]) => {

@@ -228,6 +228,8 @@ pub enum Op {
     Fence(Fence),
     /// Orders the memory accesses of a warp's threads with each other.
     WarpSync,
+    /// `[values..]`: no later effect starts until they have been computed. It only steers ptxas's scheduler.
+    Await,
     Barrier,
     /// `[workspace, others]`.
     GridBarrier,
@@ -290,7 +292,7 @@ impl Op {
             | Any
             | Occupied => Kind::Predicate,
             Load(_) | Relayout(_) | Mma(_) | Call { .. } => Kind::Words,
-            Store(_) | Fence(_) | WarpSync | Barrier | GridBarrier | Sleep { .. } | FailIf(..) => {
+            Store(_) | Fence(_) | WarpSync | Await | Barrier | GridBarrier | Sleep { .. } | FailIf(..) => {
                 Kind::Nothing
             }
         }
@@ -309,6 +311,7 @@ impl Op {
             | Atomic(..)
             | Fence(_)
             | WarpSync
+            | Await
             | Barrier
             | GridBarrier
             | Sleep { .. }

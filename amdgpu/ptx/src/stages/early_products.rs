@@ -5,39 +5,60 @@
 
 use crate::ir::{Graph, Id, Op};
 use lazyhip_isa::ops::Function;
+use rustc_hash::FxHashSet;
 
 pub fn hoist(graph: &Graph) -> Graph {
     let mut hoisted = graph.clone();
-    // For the current run: whether a node needs a load from global memory, or a node that cannot move.
-    let (mut is_late, mut is_wanted) = (vec![false; graph.nodes.len()], vec![false; graph.nodes.len()]);
-    for block in &mut hoisted.blocks {
-        for run in
-            block.nodes.split_mut(|&id| matches!(graph[id].op, Op::Barrier | Op::Fence(_) | Op::GridBarrier))
-        {
-            let is_global = |id: Id| matches!(graph[id].op, Op::Load(access) if access.space.may_be_global());
-            let mut first_wait = None;
-            for (position, &id) in run.iter().enumerate() {
-                let (node, has_waited) = (&graph[id], first_wait.is_some());
-                let inherits =
-                    node.args.iter().any(|arg| is_late[arg.index()]) && !matches!(node.op, Op::Phi { .. });
-                is_late[id.index()] = is_global(id) || inherits || (has_waited && !node.op.is_pure());
-                if inherits && !has_waited && !matches!(node.op, Op::Word(_)) {
-                    first_wait = Some(position);
-                }
+    let ends_run = |&id: &Id| matches!(graph[id].op, Op::Barrier | Op::Fence(_) | Op::GridBarrier);
+    for (number, block) in graph.blocks.iter().enumerate() {
+        let mut order = Vec::with_capacity(block.nodes.len());
+        for run in block.nodes.split_inclusive(ends_run) {
+            let (first_wait, late) = late_nodes(graph, run);
+            let (before, rest) = run.split_at(first_wait);
+            let early = ready_products(graph, rest, &late);
+            order.extend(before.iter().chain(rest.iter().filter(|id| early.contains(id))));
+            // ptxas knows of no load that lies behind a branch, and would move the stores back up.
+            let products: Vec<_> = rest
+                .iter()
+                .copied()
+                .filter(|id| early.contains(id) && matches!(graph[*id].op, Op::Mma(_)))
+                .collect();
+            if !products.is_empty() {
+                order.push(hoisted.create(number, Op::Await, &products));
             }
-            let rest = first_wait.map_or(&mut [][..], |position| &mut run[position..]);
-            if rest.iter().any(|&id| matches!(graph[id].op, Op::Store(_))) {
-                for &id in rest.iter().rev().filter(|id| !is_late[id.index()]) {
-                    is_wanted[id.index()] |=
-                        matches!(graph[id].op, Op::Mma(_) | Op::Compute(Function::Fma, ..));
-                    if is_wanted[id.index()] {
-                        graph[id].args.iter().for_each(|arg| is_wanted[arg.index()] = true);
-                    }
-                }
-                rest.sort_by_key(|id| !is_wanted[id.index()]);
-            }
-            run.iter().for_each(|id| is_late[id.index()] = false);
+            order.extend(rest.iter().filter(|id| !early.contains(id)));
         }
+        hoisted.blocks[number].nodes = order;
     }
     hoisted
+}
+
+/// Where a run first waits for a load from global memory, and the nodes that cannot go ahead of that wait.
+fn late_nodes(graph: &Graph, run: &[Id]) -> (usize, FxHashSet<Id>) {
+    let (mut first_wait, mut late) = (run.len(), FxHashSet::default());
+    for (position, &id) in run.iter().enumerate() {
+        let node = &graph[id];
+        let inherits = !matches!(node.op, Op::Phi { .. }) && node.args.iter().any(|arg| late.contains(arg));
+        if inherits && !matches!(node.op, Op::Word(_)) {
+            first_wait = first_wait.min(position);
+        }
+        let is_global = matches!(node.op, Op::Load(access) if access.space.may_be_global());
+        if is_global || inherits || (position > first_wait && !node.op.is_pure()) {
+            late.insert(id);
+        }
+    }
+    (first_wait, late)
+}
+
+/// The products that are not `late`, with what they are made from. Where nothing is stored, ptxas finds them itself.
+fn ready_products(graph: &Graph, nodes: &[Id], late: &FxHashSet<Id>) -> FxHashSet<Id> {
+    let mut ready = FxHashSet::default();
+    if nodes.iter().any(|&id| matches!(graph[id].op, Op::Store(_))) {
+        for &id in nodes.iter().rev().filter(|id| !late.contains(id)) {
+            if ready.contains(&id) || matches!(graph[id].op, Op::Mma(_) | Op::Compute(Function::Fma, ..)) {
+                ready.extend(graph[id].args.iter().chain([&id]));
+            }
+        }
+    }
+    ready
 }

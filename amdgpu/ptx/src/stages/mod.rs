@@ -23,6 +23,7 @@ mod shared_bounds;
 mod spills;
 mod votes;
 mod warp_order;
+mod wide_loads;
 
 use std::fmt::Display;
 
@@ -77,6 +78,7 @@ pub fn run(
         pointers = bits::pointers(graph);
         bits::use_known(graph, &pointers, options.pointer_alignment)
     });
+    stage("wide_loads", &mut wide_loads::merge);
     let shared_bytes = shared_allocation(descriptor.group_segment_fixed_size, false);
     stage("shared_bounds", &mut |graph| {
         let confined;

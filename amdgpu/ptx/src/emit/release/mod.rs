@@ -43,17 +43,28 @@ impl Writer<'_> {
         }
     }
 
-    /// Called before node `id` is emitted. The exit is never taken, but no side effect can be moved ahead of
-    /// it.
+    /// Called before node `id` is emitted.
     pub(super) fn await_loads(&mut self, id: Id) {
         self.gather_loads(Point::Before(id));
         if self.load_dependencies.waits[id.index()] {
-            let (zero, never, offset) =
-                (self.temporary(Kind::Word), self.temporary(Kind::Predicate), self.layout.zero());
-            put!(self, "ld.param.b32 {zero}, [parameters+{offset}]");
-            put!(self, "and.b32 %loaded, %loaded, {zero}");
-            put!(self, "setp.ne.b32 {never}, %loaded, 0");
-            put!(self, "@{never} exit");
+            self.wait_for("%loaded");
         }
+    }
+
+    pub(super) fn await_values(&mut self, values: &[String]) {
+        let all = self.temporary(Kind::Word);
+        put!(self, "mov.b32 {all}, 0");
+        values.iter().for_each(|value| put!(self, "or.b32 {all}, {all}, {value}"));
+        self.wait_for(&all);
+    }
+
+    /// Clears the register. The exit is never taken, but no side effect can be moved ahead of it.
+    fn wait_for(&mut self, register: &str) {
+        let (zero, never, offset) =
+            (self.temporary(Kind::Word), self.temporary(Kind::Predicate), self.layout.zero());
+        put!(self, "ld.param.b32 {zero}, [parameters+{offset}]");
+        put!(self, "and.b32 {register}, {register}, {zero}");
+        put!(self, "setp.ne.b32 {never}, {register}, 0");
+        put!(self, "@{never} exit");
     }
 }

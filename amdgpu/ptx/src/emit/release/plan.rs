@@ -103,7 +103,7 @@ fn gathers_in(graph: &Graph, block: usize, users: &[Vec<Id>], releases: &[bool])
                 _ => arg,
             }));
         }
-        if node.op.has_effect() && !matches!(node.op, Op::WarpSync | Op::FailIf(..)) {
+        if node.op.has_effect() && !matches!(node.op, Op::WarpSync | Op::Await | Op::FailIf(..)) {
             let has_arrived = |(load, last): &mut (Id, u32)| {
                 *last < node.origin && (releases[id.index()] || used.contains(load))
             };
