@@ -200,8 +200,10 @@ fn a_call_through_a_pointer_gets_a_checked_stack_of_the_size_asked_for() {
 fn a_translation_names_only_the_bounds_that_have_spared_it_a_check() {
     let object = kernel("v_lshlrev_b32 v1, 2, v0\n ds_write_b32 v1, v0");
     let outcome = |threads: u32, shared_bytes: u32| {
-        let options = Options { bounds: Some(Bounds { block: [threads, 1, 1], shared_bytes }), ..Options::default() };
-        let Translation { text, bounds, .. } = ptx::translate(&object, &object.kernels()[0], &options).unwrap();
+        let options =
+            Options { bounds: Some(Bounds { block: [threads, 1, 1], shared_bytes }), ..Options::default() };
+        let Translation { text, bounds, .. } =
+            ptx::translate(&object, &object.kernels()[0], &options).unwrap();
         (text.contains("%dynamic_smem_size"), bounds)
     };
     assert_eq!(outcome(128, 4096), (false, Some(Bounds { block: [128, 1, 1], shared_bytes: 512 })));

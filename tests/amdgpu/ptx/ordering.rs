@@ -87,6 +87,26 @@ fn a_possible_release_waits_for_the_loads_before_it() {
 
 #[test]
 #[ignore = "needs llvm-19 and lld-19"]
+fn only_where_all_waves_meet_at_the_same_barriers_does_the_last_one_alone_wait_for_loads() {
+    let skipping_by = |choice: &str| {
+        let skip = "s_cmp_eq_u32 s4, 0\n s_cbranch_scc1 last\n s_barrier\n last: s_barrier";
+        outline(&[LOAD, WAIT_FOR_LOADS, "s_barrier", choice, skip, STORE, KEEP])
+    };
+    assert_eq!(skipping_by("s_mov_b32 s4, s2"), "ld block block loaded block st warp st");
+    assert_eq!(skipping_by("v_readfirstlane_b32 s4, v0"), "ld loaded block block block st warp st");
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
+fn adjacent_loads_of_shared_memory_merge_unless_a_store_is_between_them() {
+    let around =
+        |between: &str| outline(&["ds_read_b32 v2, v1", between, "ds_read_b32 v3, v1 offset:4", KEEP]);
+    assert_eq!(around(""), "ld warp st");
+    assert_eq!(around("ds_write_b32 v1, v0 offset:4"), "ld warp st warp ld warp st");
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
 fn a_plain_load_passes_a_store_to_shared_memory_but_not_one_to_global_memory() {
     let copy = |store: &str, load: &str| {
         outline(&[LOAD, WAIT_FOR_LOADS, store, load, WAIT_FOR_LOADS, "ds_write_b32 v1, v3 offset:4"])
@@ -103,7 +123,10 @@ fn in_cu_mode_the_order_of_accesses_that_may_be_atomic_is_a_fence_for_the_block(
     let in_cu_mode = |first: &str, second: &str| {
         outline_with("gfx1030", &[first, second, KEEP].join("\n"), ".amdhsa_workgroup_processor_mode 0")
     };
-    assert_eq!(in_cu_mode(LOAD, "global_load_dword v3, v1, s[0:1]"), "ld warp BLOCK warp ld warp BLOCK warp st");
+    assert_eq!(
+        in_cu_mode(LOAD, "global_load_dword v3, v1, s[0:1]"),
+        "ld warp BLOCK warp ld warp BLOCK warp st"
+    );
     let wide = "global_load_dwordx3 v[2:4], v1, s[0:1]";
     assert!(!in_cu_mode(wide, "").contains("BLOCK"));
 }
@@ -123,5 +146,8 @@ fn on_gfx9_a_wait_is_a_release_only_between_a_write_and_a_signal() {
     assert_eq!(fences("gfx90a", &[KEEP, "buffer_wbl2", WAIT_FOR_LOADS, STORE]), [0, 1]);
     // Its atomic stores are marked.
     assert_eq!(fences("gfx942", &[KEEP, WAIT_FOR_LOADS, STORE]), [0, 0]);
-    assert_eq!(fences("gfx942", &[KEEP, "buffer_wbl2 sc0 sc1", WAIT_FOR_LOADS, &format!("{STORE} sc0 sc1")])[1], 1);
+    assert_eq!(
+        fences("gfx942", &[KEEP, "buffer_wbl2 sc0 sc1", WAIT_FOR_LOADS, &format!("{STORE} sc0 sc1")])[1],
+        1
+    );
 }

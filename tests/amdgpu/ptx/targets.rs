@@ -22,7 +22,7 @@ fn packed_halves_dot_products_permutes_and_float_atomics_keep_their_form() {
         ("v_pk_add_f16 v1, v0, s2", "add.rn.f16x2"),
         ("v_dot4_u32_u8 v1, v0, s2, s3", "dp4a.u32.u32"),
         ("v_dot4_i32_iu8 v1, v0, s2, s3 neg_lo:[1,1,0]", "dp4a.s32.s32"),
-        ("v_perm_b32 v1, s2, s3, 0x07020501", "prmt.b32"),
+        ("v_perm_b32 v1, v0, s3, 0x07020501", "prmt.b32"),
         ("v_lshlrev_b32 v2, 2, v0\n global_atomic_add_f32 v1, v2, v0, s[0:1] glc", ".add.f32"),
     ] {
         let text = text_for("gfx1100", &format!("{instruction}\n {STORE}"));
@@ -43,5 +43,8 @@ fn a_displacement_beyond_the_stacks_margin_enters_its_check() {
         let (_, limit) = check.trim_end_matches(';').rsplit_once("0x").unwrap();
         u32::from_str_radix(limit, 16).unwrap() as i32
     };
-    assert_eq!([0, 4092, 4100, 16384, -4092, -8192].map(checked_against), [8192, 8192, 4096, -8192, 8192, 16384]);
+    assert_eq!(
+        [0, 4092, 4100, 16384, -4092, -8192].map(checked_against),
+        [8192, 8192, 4096, -8192, 8192, 16384]
+    );
 }

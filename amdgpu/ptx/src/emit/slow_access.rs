@@ -34,7 +34,10 @@ impl Writer<'_> {
         }
         let ([slow, done], is_odd) = ([(); 2].map(|()| self.new_label()), self.temporary(Kind::Predicate));
         put!(self, "mov.pred {is_odd}, 0");
-        transfers.iter().for_each(|transfer| self.note_if_odd(transfer, &is_odd));
+        for alike in transfers.chunk_by(|a, b| (a.guard, a.best_alignment()) == (b.guard, b.best_alignment()))
+        {
+            self.note_if_odd(alike, &is_odd);
+        }
         put!(self, "@{is_odd} bra $L{slow}");
         for transfer in &transfers {
             self.pieces(transfer, &self.guard(transfer.guard), transfer.best_alignment());
@@ -48,13 +51,17 @@ impl Writer<'_> {
         std::mem::swap(&mut self.text, &mut self.slow_paths);
     }
 
-    fn note_if_odd(&mut self, transfer: &Transfer, is_odd: &str) {
-        let (guard, alignment) = (self.guard(transfer.guard), transfer.best_alignment());
-        if u32::from(transfer.access.alignment) < alignment {
-            let misalignment = self.misalignment(transfer.address, alignment);
-            put!(self, "{guard}setp.ne.or.u32 {is_odd}, {misalignment}, 0, {is_odd}");
+    /// For accesses that have one guard and need one alignment. Each update of a predicate waits long for the last.
+    fn note_if_odd(&mut self, transfers: &[Transfer], is_odd: &str) {
+        let (guard, alignment) = (self.guard(transfers[0].guard), transfers[0].best_alignment());
+        let unproved = transfers.iter().filter(|transfer| u32::from(transfer.access.alignment) < alignment);
+        let remainders: Vec<_> =
+            unproved.map(|transfer| self.misalignment(transfer.address, alignment)).collect();
+        if let Some((all, others)) = remainders.split_first() {
+            others.iter().for_each(|other| put!(self, "or.b32 {all}, {all}, {other}"));
+            put!(self, "{guard}setp.ne.or.u32 {is_odd}, {all}, 0, {is_odd}");
         }
-        if let Some([is_whole, ..]) = transfer.range {
+        for [is_whole, ..] in transfers.iter().filter_map(|transfer| transfer.range) {
             put!(self, "{guard}or.pred {is_odd}, {is_odd}, !{}", self.operand(is_whole));
         }
     }
