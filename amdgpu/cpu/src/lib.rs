@@ -68,11 +68,7 @@ pub use timeout::set_kernel_timeout;
 
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use lazyhip_isa::WaveSize;
-
-/// The wave sizes that are executed.
-pub const WAVE_SIZES: &[WaveSize] = &[WaveSize::Wave32, WaveSize::Wave64];
-/// Those of a subwave.
+/// The lanes of a subwave.
 const LANES: usize = 32;
 
 /// No lock here guards anything that a panic could leave half changed.

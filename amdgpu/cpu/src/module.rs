@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::fault::{Fault, FaultKind};
 use super::program::Program;
-use super::{AddressSpace, WAVE_SIZES, lock};
+use super::{AddressSpace, lock};
 use crate::pages::{PAGE_BYTES, Pages};
 use lazyhip_isa::launch::{Unrunnable, runnable_isa};
 use lazyhip_object::code_object::{self, CodeObject, KernelInfo};
@@ -49,7 +49,7 @@ impl Module {
     pub fn kernel(self: &Arc<Self>, name: &str) -> Option<Arc<Kernel>> {
         let index = self.object.kernel_index(name)?;
         let definition = &self.object.kernels()[index];
-        let program = runnable_isa(&self.object, definition, WAVE_SIZES).map(|isa| {
+        let program = runnable_isa(&self.object, definition).map(|isa| {
             let make =
                 || Arc::new(Program::new(isa, definition, self.base(), self.space.checker().is_some()));
             Arc::clone(lock(&self.programs).entry(index).or_insert_with(make))

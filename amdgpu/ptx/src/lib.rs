@@ -30,12 +30,10 @@ pub use module::{preamble, write_module};
 pub use parameters::{Environment, FULL_ALIGNMENT, Layout, common_alignment, parameters};
 pub use shared_memory::{Bounds, shared_allocation};
 
-use lazyhip_isa::WaveSize;
 use lazyhip_isa::launch::{self, InitialState, Unrunnable};
 use lazyhip_object::code_object::{CodeObject, Hidden, Kernel};
 use memory_model::MemoryModel;
 
-const WAVE_SIZES: &[WaveSize] = &[WaveSize::Wave32, WaveSize::Wave64];
 /// The threads of a warp.
 const WARP: u32 = 32;
 
@@ -147,7 +145,7 @@ pub fn translate_with_observer(
     options: &Options,
     watch: &mut dyn FnMut(&str, &dyn fmt::Display),
 ) -> Result<Translation, Untranslatable> {
-    let isa = launch::check(object, kernel, WAVE_SIZES).map_err(Untranslatable::Unrunnable)?;
+    let isa = launch::check(object, kernel).map_err(Untranslatable::Unrunnable)?;
     let (layout, start) = (Layout::of(&kernel.info), InitialState::of(isa, &kernel.descriptor));
     if layout.size() > MAX_PARAMETER_BYTES {
         return Err(Untranslatable::TooManyArguments);

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use lazyhip::internal::observe::{counted, printable};
-use lazyhip_isa::WaveSize;
 use lazyhip_isa::launch::{self, Unrunnable};
 use lazyhip_object::code_object::{Argument, ArgumentKind, CodeObject, Kernel, SymbolKind};
 use rayon::prelude::*;
@@ -46,7 +45,7 @@ fn describe_kernel(out: &mut impl Write, object: &CodeObject, kernel: &Kernel) -
     let stack = if info.uses_dynamic_stack { " and a dynamic stack" } else { "" };
     row("memory", format!("{} bytes of LDS, {} bytes of scratch{stack}", info.lds_size, info.scratch_size))?;
     row("block", format!("up to {} threads, wave{}", info.max_flat_workgroup_size, info.wavefront_size))?;
-    let runs = match launch::check(object, kernel, &[WaveSize::Wave32, WaveSize::Wave64]) {
+    let runs = match launch::check(object, kernel) {
         Ok(_) => "with or without an AMD GPU".into(),
         Err(Unrunnable::OtherTarget(target)) => format!("only on {target}"),
         Err(reason) => format!("only on an AMD GPU: {reason}"),

@@ -107,9 +107,7 @@ fn code_with_very_many_entries_is_not_read_without_end() {
             .fill 100000, 4, 0x7e000301 // v_mov_b32 v0, v1"
         );
         let object = CodeObject::parse(llvm::code_object(&body, "", "")).unwrap();
-        check(&object, &object.kernels()[0], lazyhip_cpu::WAVE_SIZES)
-            .map(drop)
-            .map_err(|reason| reason.to_string())
+        check(&object, &object.kernels()[0]).map(drop).map_err(|reason| reason.to_string())
     };
     assert_eq!(verdict(3), Ok(()));
     assert_eq!(

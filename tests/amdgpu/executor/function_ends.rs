@@ -19,9 +19,7 @@ fn object(body: &str) -> Vec<u8> {
 
 fn verdict(body: &str) -> Result<(), String> {
     let object = CodeObject::parse(object(body)).unwrap();
-    check(&object, &object.kernels()[0], lazyhip_cpu::WAVE_SIZES)
-        .map(drop)
-        .map_err(|reason| reason.to_string())
+    check(&object, &object.kernels()[0]).map(drop).map_err(|reason| reason.to_string())
 }
 
 #[test]

@@ -101,7 +101,7 @@ fn what_is_not_supported_is_named() {
             "{fault}"
         );
         let object = CodeObject::parse(bytes).unwrap();
-        let found = check(&object, &object.kernels()[0], lazyhip_cpu::WAVE_SIZES).unwrap_err();
+        let found = check(&object, &object.kernels()[0]).unwrap_err();
         assert!(found.to_string().contains(&expected), "{found}");
     }
 }

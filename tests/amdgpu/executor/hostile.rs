@@ -1,16 +1,16 @@
 //! Bad machine code never panics, and never writes outside its memory.
 
-use lazyhip_cpu::{AddressSpace, Dispatch, FaultKind, SliceOutcome, WAVE_SIZES};
+use lazyhip_cpu::{AddressSpace, Dispatch, FaultKind, SliceOutcome};
 use lazyhip_fuzz::every_isa;
 use lazyhip_isa::encoding::decode;
 use lazyhip_isa::ops::{Code, Mode, Op, Routine, lower};
 
-use crate::ISA;
 use crate::device::{Device, launch, levels, run};
 use crate::llvm;
 use crate::random_code::{
     END, LOAD_REGISTERS, bytes_of, random_instruction, random_words, words_of_any_generation,
 };
+use crate::{ISA, WAVE_SIZES};
 
 #[test]
 fn any_words_decode_print_and_lower() {
@@ -52,7 +52,7 @@ fn random_code_stays_inside_its_memory() {
     let mut changed = 0;
     for round in 0..12_000 {
         let level = levels().cycle().nth(round % 6).unwrap();
-        let wave_size = *random.choice(WAVE_SIZES).unwrap();
+        let wave_size = random.choice(WAVE_SIZES).unwrap();
         let space = if round % 5 == 0 { Device::checked().space } else { AddressSpace::new(random.bool()) };
         let device = Device { space, level, wave_size };
         let mut memory = vec![UNTOUCHED; 3 * GUARD];

@@ -18,7 +18,8 @@ mod residency;
 mod shortcuts;
 mod wave_size;
 
-use lazyhip_isa::{Generation, Isa};
+use lazyhip_isa::{Generation, Isa, WaveSize};
 
 /// What the machine code in these tests is written for.
 const ISA: Isa = Isa::default_for(Generation::Gfx10_3);
+const WAVE_SIZES: [WaveSize; 2] = [WaveSize::Wave32, WaveSize::Wave64];

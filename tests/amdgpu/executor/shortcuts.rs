@@ -1,16 +1,16 @@
 //! Compact registers, their bounds, fused operations, unmasked writes and checks change no result. The baseline level
 //! takes none of these shortcuts, and so judges the others on seeded random programs.
 
-use lazyhip_cpu::{Launch, SimdLevel, WAVE_SIZES};
+use lazyhip_cpu::{Launch, SimdLevel};
 use lazyhip_isa::encoding::decode;
 use lazyhip_isa::ops::Op;
 use lazyhip_isa::{Isa, WaveSize};
 
-use crate::ISA;
 use crate::device::{Device, launch, levels, run};
 use crate::llvm;
 use crate::random_code::{LOAD_REGISTERS, STORE_REGISTERS, bytes_of, edgy_word, random_instruction};
 use crate::random_program::{MAX_THREADS, OUTPUT_WORDS, Program, REPORTED};
+use crate::{ISA, WAVE_SIZES};
 
 const SLOT_BYTES: usize = 2560;
 const BLOCKS: [[u32; 2]; 9] =

@@ -1,14 +1,12 @@
 //! Lane masks and cross-lane operations follow the wave size, and a back end refuses the sizes that it lacks.
 
 use lazyhip_isa::encoding::decode;
-use lazyhip_isa::launch::{Unrunnable, check};
+use lazyhip_isa::launch::check;
 use lazyhip_isa::ops::{EXEC, Exit, Mode, Op, Pattern, Register, SCC, Span, VCC, Value, lower};
 use lazyhip_isa::{Isa, WaveSize};
 use lazyhip_object::code_object::CodeObject;
 
-use crate::{ISA, llvm};
-
-const SIZES: [WaveSize; 2] = [WaveSize::Wave32, WaveSize::Wave64];
+use crate::{ISA, WAVE_SIZES, llvm};
 
 /// The operations of one instruction, which is written as for a wave of 32.
 fn lowered(wave_size: WaveSize, text: &str) -> Vec<Op> {
@@ -33,7 +31,7 @@ fn a_lane_mask_takes_a_register_for_every_32_lanes() {
         ("s_mov_b32 ttmp0, src_vccz", &[VCC], &[]),
     ];
     let is_mask = |span: &Span| [s4, s6, VCC, EXEC].into_iter().any(|register| span.contains(register));
-    for (size, words) in SIZES.into_iter().zip([1, 2]) {
+    for (size, words) in WAVE_SIZES.into_iter().zip([1, 2]) {
         let masks =
             |registers: &[Register]| Vec::from_iter(registers.iter().map(|&first| Span { first, words }));
         for (text, read, written) in cases {
@@ -54,7 +52,7 @@ fn a_lane_mask_takes_a_register_for_every_32_lanes() {
 #[ignore = "needs llvm-19"]
 fn constant_lane_masks_cover_the_whole_wave() {
     let masks_of = |text| {
-        SIZES.map(|size| {
+        WAVE_SIZES.map(|size| {
             lowered(size, text).into_iter().find_map(|op| match op {
                 Op::Select { condition: Value::Constant(mask), .. } => Some(mask),
                 Op::Compute { dst: Register::Scalar(_), sources: [_, Value::Constant(mask), _], .. } => {
@@ -87,10 +85,9 @@ fn fixed_permutations_repeat_in_the_upper_half_of_a_wave() {
 fn a_kernel_carries_its_wave_size_and_features() {
     let object = CodeObject::parse(llvm::code_object("", ".amdhsa_workgroup_processor_mode 0", "")).unwrap();
     let kernel = &object.kernels()[0];
-    let isa = check(&object, kernel, &SIZES).unwrap();
+    let isa = check(&object, kernel).unwrap();
     assert_eq!(
         (isa.generation, isa.wave_size, isa.features.cu_mode),
         (ISA.generation, WaveSize::Wave32, true)
     );
-    assert_eq!(check(&object, kernel, &[WaveSize::Wave64]), Err(Unrunnable::WaveSize(WaveSize::Wave32)));
 }

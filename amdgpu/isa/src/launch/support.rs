@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::InitialState;
+use crate::Isa;
 use crate::ops::{BasicBlock, Code, Exit, Op, Refusal, Routine, Value};
-use crate::{Isa, WaveSize};
 use lazyhip_object::code_object::{CodeObject, Kernel};
 use lazyhip_object::target::Target;
 
@@ -16,8 +16,6 @@ pub const MAX_KERNEL_OPERATIONS: usize = 8 << 20;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Unrunnable {
     OtherTarget(Target),
-    /// The back end does not implement this one.
-    WaveSize(WaveSize),
     TooLarge,
     /// `offset` is in the loaded image.
     Instruction {
@@ -30,10 +28,6 @@ impl fmt::Display for Unrunnable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::OtherTarget(target) => write!(f, "built for {target}, whose instructions are not decoded"),
-            Self::WaveSize(size) => {
-                let cure = if *size == WaveSize::Wave64 { "without" } else { "with" };
-                write!(f, "built for waves of {} lanes; build {cure} -mwavefrontsize64", size.lanes())
-            }
             Self::TooLarge => {
                 write!(f, "with all that it can call, it has more than {MAX_KERNEL_OPERATIONS} operations")
             }
@@ -44,23 +38,17 @@ impl fmt::Display for Unrunnable {
 
 impl std::error::Error for Unrunnable {}
 
-/// The kernel's instruction set, if it can be decoded and has one of the `wave_sizes` that a back end implements.
-/// No instruction is looked at.
-pub fn runnable_isa(
-    object: &CodeObject,
-    kernel: &Kernel,
-    wave_sizes: &[WaveSize],
-) -> Result<Isa, Unrunnable> {
-    let isa = Isa::of_kernel(object, kernel).ok_or(Unrunnable::OtherTarget(object.target()))?;
-    if wave_sizes.contains(&isa.wave_size) { Ok(isa) } else { Err(Unrunnable::WaveSize(isa.wave_size)) }
+/// The kernel's instruction set, if it can be decoded. No instruction is looked at.
+pub fn runnable_isa(object: &CodeObject, kernel: &Kernel) -> Result<Isa, Unrunnable> {
+    Isa::of_kernel(object, kernel).ok_or(Unrunnable::OtherTarget(object.target()))
 }
 
 /// As [`runnable_isa`], but also looks at every instruction of the kernel's body, and of the code whose address it
 /// computes, directly or in turn. Functions that it reaches only by pointers in memory are not among those.
 ///
 /// A kernel that has an unsupported instruction still runs on the CPU, as long as no wave reaches that instruction.
-pub fn check(object: &CodeObject, kernel: &Kernel, wave_sizes: &[WaveSize]) -> Result<Isa, Unrunnable> {
-    let isa = runnable_isa(object, kernel, wave_sizes)?;
+pub fn check(object: &CodeObject, kernel: &Kernel) -> Result<Isa, Unrunnable> {
+    let isa = runnable_isa(object, kernel)?;
     let InitialState { mode, skipped_bytes, .. } = InitialState::of(isa, &kernel.descriptor);
     let start = kernel.entry.wrapping_add(skipped_bytes);
     let (mut pending, mut seen) = (vec![start], BTreeSet::from([start]));
