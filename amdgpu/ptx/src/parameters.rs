@@ -70,7 +70,7 @@ impl Layout {
         self.blocks(axis) + 36
     }
 
-    /// A word that is always zero, which ptxas cannot know. See `emit/release.rs`.
+    /// A word that is always zero, which ptxas cannot know. See `emit/release` and `stages/obscure.rs`.
     pub(super) fn zero(self) -> u32 {
         self.reciprocal(2)
     }

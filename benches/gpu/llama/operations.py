@@ -67,14 +67,16 @@ class Sample:
         self.chosen = sorted(ranks, key=ranks.__getitem__)
 
     def run(self, cases: list[str], deadline: float) -> None:
-        """After a case has ended the process, another one takes the rest."""
+        """After a case has ended the process, another one takes the rest. One with no reference is left out."""
         cases = sorted(cases, key=self.supported.index)
         while cases and (seconds := deadline - time.monotonic()) > 0.1:
             finished = self.start(seconds, "test", "-o", ",".join(cases))
             lines = re.sub(r"\x1b\[[\d;]*m", "", finished.stdout).splitlines()
             verdicts = {case: [line for line in lines if f" {case}: " in line] for case in cases}
             for case, own in verdicts.items():
-                if wrong := [line for line in own if not line.endswith(": OK")]:
+                if own and own[0].rstrip().endswith("not supported [CPU]"):
+                    self.chosen.remove(case)
+                elif wrong := [line for line in own if not line.endswith(": OK")]:
                     self.failures[case] = " ".join(wrong[0].replace(f"{case}:", "").split())
                 elif own:
                     self.passed.add(case)
@@ -82,9 +84,7 @@ class Sample:
             if cases and finished.returncode == TIMED_OUT:
                 self.cut_short.append(cases[0])
             elif cases:
-                reasons = [
-                    line for line in finished.stderr.splitlines() if re.search("lazyhip:|error|Error", line)
-                ]
+                reasons = finished.stderr.splitlines()[-3:]
                 self.failures[cases.pop(0)] = f"exit status {finished.returncode}: {' '.join(reasons)[:300]}"
 
     def operations(self) -> set[str]:

@@ -48,3 +48,27 @@ fn a_displacement_beyond_the_stacks_margin_enters_its_check() {
         [8192, 8192, 4096, -8192, 8192, 16384]
     );
 }
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
+fn ptxas_sees_neither_four_halves_in_a_pair_nor_the_maximum_of_a_value_and_itself() {
+    let hidden = |body: &str| {
+        let store = "v_lshlrev_b32 v9, 3, v0\n global_store_dwordx2 v9, v[1:2], s[0:1]";
+        text_for("gfx1030", &format!("v_mov_b32 v2, v0\n {body}\n {store}")).matches("xor.b").count()
+    };
+    assert_eq!(hidden("v_cvt_f16_f32 v1, v0\n v_cvt_f16_f32 v3, s2\n v_lshl_or_b32 v1, v3, 16, v1"), 1);
+    assert_eq!(hidden("v_lshl_or_b32 v1, v0, 16, s2"), 0);
+    assert_eq!(hidden("v_max_f32 v1, v0, v0"), 1);
+    assert_eq!(hidden("v_max_f32 v1, v0, v0\n v_min_f32 v1, s2, v1"), 0);
+}
+
+#[test]
+#[ignore = "needs llvm-19 and lld-19"]
+fn a_threads_two_lanes_compare_addresses_only_where_a_loaded_value_may_be_taken_as_uniform() {
+    let compares = |mark: &str, then: &str| {
+        let load = format!("v_mul_lo_u32 v2, v0, s2\n global_load_dword v1, v2, s[0:1] {mark}\n s_waitcnt 0");
+        text_for("gfx942", &format!("{load}\n {then}\n {STORE}")).matches("setp.eq.u64").count()
+    };
+    let branch = "v_cmp_eq_u32 vcc, 7, v1\n s_cbranch_vccnz 1f\n s_endpgm\n 1:";
+    assert_eq!([compares("", ""), compares("sc1", ""), compares("", branch)], [0, 1, 1]);
+}

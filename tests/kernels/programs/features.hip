@@ -3,6 +3,7 @@
 #include "barriers.h"
 #include "contention.h"
 #include "faults.h"
+#include "halves.h"
 #include "launch.h"
 #include "patterns.h"
 #include "services.h"

@@ -221,6 +221,9 @@ pub enum Op {
     /// in shared memory is an offset.
     Load(Access),
     Word(u8),
+    /// `[is_active, is_same, first, own]`: a word that a thread's second lane has loaded. It is that of the first lane if
+    /// both are active and have the same address.
+    Twin,
     /// `[guard, address, words..]`.
     Store(Access),
     /// `[guard, address, data, extra]`.
@@ -282,6 +285,7 @@ impl Op {
             | ReadLane
             | WriteLane
             | Shuffle
+            | Twin
             | Word(_) => Kind::Word,
             Compare { .. }
             | CarryOut { .. }

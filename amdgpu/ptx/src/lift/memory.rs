@@ -1,7 +1,7 @@
 //! Loads, stores and atomics.
 
 use super::Lifter;
-use crate::ir::{Access, Id, Op, Ordering, Space, Special};
+use crate::ir::{Access, Id, Kind, Op, Ordering, Space, Special};
 use crate::link::STACK_POINTERS;
 use crate::{Fault, UNCHECKED_DISPLACEMENT};
 use lazyhip_isa::ops::Type::{self, U32};
@@ -51,14 +51,20 @@ impl Lifter {
             (false, false) => Ordering::Scalar,
         };
         let mut words = vec![self.word(0); width.words().into()];
+        let mut twins = std::mem::take(&mut self.first_lanes_loads).into_iter();
         for part in self.parts(address, width, dst.is_vector(), true) {
             let address = if dst.is_vector() { part.address } else { self.with(Op::And, part.address, !3) };
             let args: Vec<_> =
                 [part.guard, address].into_iter().chain(part.range.into_iter().flatten()).collect();
             let access = Access { in_flight: self.in_flight, ..part.access(ordering) };
             let load = self.op(Op::Load(access), &args);
+            if self.half == 0 {
+                self.first_lanes_loads.push(load);
+            }
+            let twin = twins.next().filter(|_| self.half == 1 && part.space != Space::Private);
             for (index, word) in (0..part.width.words() as u8).zip(&mut words[part.first_word.into()..]) {
-                let loaded = self.op(Op::Word(index), &[load]);
+                let own = self.op(Op::Word(index), &[load]);
+                let loaded = twin.map_or(own, |first| self.twin([first, load], index, own));
                 *word = self.or(*word, loaded);
             }
         }
@@ -66,6 +72,23 @@ impl Lifter {
             let word = if coherent && !dst.is_vector() { self.with_first_lane(word) } else { word };
             self.write(dst.plus(index), word);
         }
+    }
+
+    fn twin(&mut self, loads: [Id; 2], index: u8, own: Id) -> Id {
+        let [first, second] = loads.map(|load| self.graph[load].args.to_vec());
+        let mut is_same = self.predicate(true);
+        // The words after the address bound its range.
+        for (&a, &b) in first.iter().zip(&second) {
+            let ty = match self.graph[a].kind {
+                Kind::Predicate => continue,
+                Kind::Pair => Type::U64,
+                _ => U32,
+            };
+            let is_equal = self.compare(Condition::EQUAL, ty, a, b);
+            is_same = self.and(is_same, is_equal);
+        }
+        let (is_active, word) = (self.and(first[0], second[0]), self.op(Op::Word(index), &loads[..1]));
+        self.op(Op::Twin, &[is_active, is_same, word, own])
     }
 
     pub(super) fn store(&mut self, source: Register, width: Width, address: Address, coherent: bool) {

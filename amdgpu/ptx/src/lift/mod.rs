@@ -45,6 +45,8 @@ struct Lifter {
     half: u16,
     /// The words of lane masks that the operation has made. They are written once every lane has read its sources.
     new_masks: Vec<(Register, Id)>,
+    /// The parts of the latest load by the thread's first lane.
+    first_lanes_loads: Vec<Id>,
     /// The offset in the image of the instruction being lifted.
     offset: u64,
     /// See [`Access::in_flight`](ir::Access::in_flight).
@@ -85,6 +87,7 @@ pub fn lift(
         registers,
         half: 0,
         new_masks,
+        first_lanes_loads: Vec::new(),
         offset: 0,
         in_flight: 0,
         private,

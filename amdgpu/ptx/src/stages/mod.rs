@@ -17,10 +17,12 @@ mod known_bits;
 mod layouts;
 mod liveness;
 mod masks;
+mod obscure;
 mod outline;
 mod pairs;
 mod shared_bounds;
 mod spills;
+mod twins;
 mod votes;
 mod warp_order;
 mod wide_loads;
@@ -29,7 +31,7 @@ use std::fmt::Display;
 
 pub use outline::Function;
 
-use super::ir::Graph;
+use super::ir::{Graph, Op};
 use super::{Bounds, Layout, MemoryModel, Options, shared_allocation};
 use lazyhip_object::code_object::KernelDescriptor;
 
@@ -50,6 +52,10 @@ pub fn run(
     watch: &mut dyn FnMut(&str, &dyn Display),
 ) -> (Graph, Vec<Function>, Assumptions) {
     let has_matrices = layouts::has_matrices(&graph);
+    if graph.has(|op| op == Op::Twin) {
+        graph = twins::resolve(&graph);
+        watch("twins", &graph);
+    }
     if let Some(forwarded) = spills::forward_reloads(&graph) {
         graph = forwarded;
         watch("spills", &graph);
@@ -86,6 +92,7 @@ pub fn run(
         confined
     });
     stage("bytes", &mut bytes::gather);
+    stage("obscure", &mut |graph| obscure::obscure(graph, layout));
     stage("early_loads", &mut early_loads::hoist);
     stage("early_products", &mut early_products::hoist);
     if model.shares_cache {
