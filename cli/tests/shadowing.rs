@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use lazyhip_test_support::{Run, c_compiler, compile, library, source, tool};
+use lazyhip_test_support::{Run, assert_contains, c_compiler, compile, library, source, tool};
 
 fn build(name: &str, flags: &[&str], libraries: &[&dyn AsRef<OsStr>]) -> PathBuf {
     let mut compiler = c_compiler();
@@ -78,7 +78,7 @@ fn a_program_that_takes_them_from_the_runtime_gets_what_is_installed() {
     };
     let nothing = with(&[]);
     assert_eq!(nothing.stdout, "801 0 1.5 16384 \n");
-    assert!(nothing.stderr.contains("hiprtcVersion needs ROCm's own library for HIP 6"), "{nothing}");
+    assert_contains(nothing.stderr, &["hiprtcVersion is not supported", "Install libhiprtc.so.6"]);
     assert_eq!(with(&[("libamdhip64.so.6", 41)]).stdout, "0 41 1.5 16384 own\n");
     assert!(with(&[("libhiprtc.so.6", 42)]).stdout.starts_with("0 "));
     fs::remove_file(rocm.path().join("libamdhip64.so.6")).unwrap();

@@ -9,7 +9,6 @@ use std::ptr::NonNull;
 use crate::abi::Abi;
 use crate::backend::amd::{self, survey};
 use crate::error::{Result, Status};
-use crate::log;
 use crate::os::library::{Library, scope};
 
 /// It is looked up for each call, since each plugin may bring a library of its own, and close it again.
@@ -20,10 +19,10 @@ pub fn companion_function(name: &str) -> Result<NonNull<c_void>> {
     let in_runtime =
         || amd::Runtime::find(Some(major)).ok()?.library.symbol(&symbol).filter(scope::is_foreign);
     loaded.or_else(|| in_installed_hiprtc(&symbol, major)).or_else(in_runtime).ok_or_else(|| {
-        let message =
-            format!("{name} needs ROCm's own library for HIP {major}, and none that has it is installed");
-        log::notice(format_args!("{message}"));
-        Status::NotSupported.because(message)
+        Status::NotSupported.because(format!(
+            "it needs ROCm's own library for HIP {major}, and none that has it is installed. Install libhiprtc.so.{major} \
+             (AMD's package hip-runtime-amd, or Debian's libhiprtc{major}), or set ROCM_PATH to a ROCm that has it"
+        ))
     })
 }
 

@@ -13,8 +13,8 @@ const INTRODUCTION: &str = "\
 This page is generated from `cabi/src/hip/table` by `UPDATE_GENERATED=1 cargo test -p lazyhip-cabi`.
 
 lazyhip exports every function below with the ELF symbol version that AMD gives it, shown in brackets. On `amd`, calls go to AMD's
-runtime. On `cpu` and `nvidia`, lazyhip implements all of them except those under \"AMD only\". Such a function prints its name on
-stderr once, and returns `hipErrorNotSupported` if it returns a status.
+runtime. On `cpu` and `nvidia`, lazyhip implements all of them except those under \"AMD only\". Such a function prints its name and the
+reason on stderr once, and returns `hipErrorNotSupported` if it returns a status.
 
 The functions under \"Passed on\" are also exported by other libraries, and calling one starts no backend. The call goes to the
 function that the caller would have reached without lazyhip. If there is none, lazyhip tries any loaded library that has the
@@ -35,10 +35,10 @@ fn rows(visit: fn(&mut dyn FnMut(Row))) -> Vec<Row> {
 #[test]
 fn the_coverage_page_is_current() {
     let mut page = INTRODUCTION.to_owned();
-    for (topic, visit) in TOPICS {
+    for &(topic, visit) in TOPICS {
         let rows = rows(visit);
         let implemented: BTreeSet<bool> = rows.iter().map(|row| row.implemented).collect();
-        assert_eq!(implemented, BTreeSet::from([topic != "AMD only"]), "{topic}");
+        assert_eq!(implemented, BTreeSet::from([!topic.starts_with("AMD only")]), "{topic}");
         let names: Vec<String> = rows.iter().map(|row| format!("`{}` ({})", row.name, row.node)).collect();
         let lines: Vec<String> = names.chunks(3).map(|names| names.join(", ")).collect();
         page += &format!("\n## {topic} ({})\n\n{}\n", rows.len(), lines.join(",\n"));

@@ -132,7 +132,8 @@ pub fn serve<N: Need, R: Returned>(
         },
         Resolved::Vendor(_) if amd::has_shut_down() => answer_after_shutdown(call).map(Served::Answer),
         Resolved::Vendor(vendor) => {
-            let function = vendor.function(call).ok_or_else(|| unsupported(call))?.as_ptr();
+            let function =
+                vendor.function(call).ok_or_else(|| refused("the installed release lacks it"))?.as_ptr();
             if vendor.is_chosen() {
                 amd::at_shutdown(|| table::visit_all(&mut |row| (row.stop_forwarding)()));
                 slot.store(function, Ordering::Release);
@@ -142,6 +143,10 @@ pub fn serve<N: Need, R: Returned>(
     };
     let served = if N::MAY_BLOCK { contain_panic(attempt) } else { catch_panic(attempt) };
     served.unwrap_or_else(|error| {
+        // A program that ignores this status would go wrong with no hint of why.
+        if error.status() == Status::NotSupported {
+            notice(format_args!("{call} is not supported on this backend: {error}"));
+        }
         debug(format_args!("{call}: {error}"));
         Served::Answer(R::fail(error.status().hip_code()))
     })
@@ -171,8 +176,12 @@ fn only_releases(call: &str) -> bool {
     table::find(call).is_some_and(|row| row.kind == Kind::Release)
 }
 
-/// `what` is a function, or a use of one.
+/// Refuses a whole function. [`serve`] names each refusal on stderr, once.
+pub fn refused(reason: &'static str) -> Error {
+    Status::NotSupported.because(reason)
+}
+
+/// Refuses one use of a function.
 pub fn unsupported(what: &str) -> Error {
-    notice(format_args!("{what} is not supported on this backend"));
-    Status::NotSupported.because("not supported")
+    Status::NotSupported.because(format!("only AMD's runtime allows {what}"))
 }

@@ -29,6 +29,8 @@ pub struct Row {
 /// "4.2" hipFree(address: Pointer) [Destroys(Resource::Allocation, address)] => rt.free(address, false);
 /// ```
 ///
+/// A row without a body is refused, for the `REASON` that its file gives.
+///
 /// The role tells the tracer, the summary and the leak check what a call does. It is evaluated only while one of them
 /// is on, and an error from `?` in it means that the call does nothing. The name before the groups, `rt` here, is what
 /// the group's `Need` gives to the bodies.
@@ -107,7 +109,7 @@ macro_rules! hip_functions {
                 fn answer(slot: &AtomicPtr<c_void>, $($parameter: $type),*) -> Answer {
                     #[allow(unused_variables)]
                     let body = |$given: <dispatch::$need as dispatch::Need>::Given| {
-                        first_of!($($body,)? Err(dispatch::unsupported(stringify!($name))))
+                        first_of!($($body,)? Err(dispatch::refused(REASON)))
                     };
                     match dispatch::serve::<dispatch::$need, Answer>(SYMBOL, slot, Thunk::of(&body)) {
                         Served::Answer(answer) => answer,

@@ -21,7 +21,7 @@ type Visit = fn(&mut dyn FnMut(Row));
 const BLOCKING: Timing = Timing::Blocking(NULL_STREAM);
 const BLOCKING_SPT: Timing = Timing::Blocking(PER_THREAD_STREAM);
 
-pub const TOPICS: [(&str, Visit); 11] = [
+pub const TOPICS: &[(&str, Visit)] = &[
     ("Registration, errors and versions", process::visit),
     ("Devices", device::visit),
     ("Contexts", context::visit),
@@ -32,7 +32,13 @@ pub const TOPICS: [(&str, Visit); 11] = [
     ("Launches", launch::visit),
     ("Graphs", graph::visit),
     ("Passed on", shared::visit),
-    ("AMD only", amd_only::visit),
+    ("AMD only: textures and surfaces", amd_only::textures::visit),
+    ("AMD only: arrays", amd_only::arrays::visit),
+    ("AMD only: graphics interop", amd_only::interop::visit),
+    ("AMD only: green contexts", amd_only::green_contexts::visit),
+    ("AMD only: clusters", amd_only::clusters::visit),
+    ("AMD only: profilers and logging", amd_only::tools::visit),
+    ("AMD only: others", amd_only::visit),
 ];
 
 pub fn visit_all(each: &mut dyn FnMut(Row)) {
