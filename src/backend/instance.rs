@@ -2,10 +2,12 @@
 //!
 //! Each API chooses a backend and devices for itself, because what suits one may not suit the other. Where both
 //! choose the same device they get the same object, and so one pool of workers and one account of memory. A device
-//! is released when neither API holds it.
+//! is released when neither API holds it, and the CPU's devices when neither holds any.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
+
+use once_cell::race::OnceBox;
 
 use super::{Backend, amd, cpu, nvidia};
 use crate::device::Device;
@@ -19,6 +21,8 @@ use crate::os::sync::Mutex;
 pub struct Instance {
     /// In the backend's order. AMD's runtime keeps its own, so there the list is empty.
     devices: Mutex<Vec<Weak<dyn Device>>>,
+    /// They share their workers and their memory, so none can be replaced while another is in use.
+    cpus: OnceBox<Devices>,
     is_claimed: AtomicBool,
 }
 
@@ -47,7 +51,11 @@ impl Instance {
             log::debug(format_args!("{backend}: already running"));
             return Ok((instance, devices));
         }
-        let new = if backend == Backend::Nvidia { nvidia::devices()? } else { cpu::devices()? };
+        let new = if backend == Backend::Nvidia {
+            nvidia::devices()?
+        } else {
+            instance.cpus.get_or_try_init(|| cpu::devices().map(Box::new))?.clone()
+        };
         let devices = instance.publish(&new);
         Ok((instance, devices))
     }

@@ -60,7 +60,15 @@ impl MemoryKind {
     }
 }
 
-pub trait Device: Send + Sync {
+/// The way by which one device's kernels can reach another's memory.
+#[derive(Clone, Copy)]
+pub struct Link {
+    /// Whether their atomic operations on it are atomic for the other device too.
+    pub has_atomics: bool,
+}
+
+/// A *peer* is another device of the same backend.
+pub trait Device: Any + Send + Sync {
     /// Its properties while it reports gfx1030.
     fn properties(&self) -> &Properties;
     /// Its properties while it reports another GPU.
@@ -81,6 +89,17 @@ pub trait Device: Send + Sync {
     /// # Safety
     /// The range stays mapped until the result is dropped.
     unsafe fn register(&self, range: Range<u64>) -> Result<Arc<dyn Memory>>;
+    /// Gives it the number that the program knows it by, for its messages.
+    fn set_number(&self, _number: usize) {}
+    /// Does now what it would otherwise do at its first use, which may call the dynamic loader.
+    fn start(&self) -> Result<()> {
+        Ok(())
+    }
+    fn link_to(&self, peer: &dyn Device) -> Result<Option<Link>>;
+    /// Lets its kernels touch all the device memory of a peer that it has a link to, or no longer.
+    fn set_peer_access(&self, peer: &dyn Device, is_allowed: bool) -> Result<()>;
+    /// The same for one allocation, and apart from that. A device may allow more than it is asked to.
+    fn grant(&self, peer: &dyn Device, allocation: Range<u64>, is_allowed: bool) -> Result<()>;
     /// Loads a bundle, a code object, or anything else that the device takes. Code for `reported` is preferred.
     fn load(&self, image: &[u8], reported: &Target) -> Result<Arc<dyn Module>>;
     /// Compiles a kernel into a cache for later processes, if the device keeps one. Returns whether it had to.

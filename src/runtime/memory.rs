@@ -100,6 +100,10 @@ impl Allocations {
             .cloned()
     }
 
+    pub fn matching(&self, wanted: impl Fn(&Allocation) -> bool) -> Vec<Arc<Allocation>> {
+        self.by_start.read().values().filter(|allocation| wanted(allocation)).cloned().collect()
+    }
+
     pub fn remove(&self, start: u64, wanted: impl Fn(&Allocation) -> bool) -> Option<Arc<Allocation>> {
         self.remove_within(start..start.saturating_add(1), wanted).pop()
     }
@@ -203,11 +207,8 @@ impl Runtime {
 
     /// A fault that the wait brings to light is reported, and the memory released all the same.
     fn release(&self, allocations: &[Arc<Allocation>]) -> Result<()> {
-        let may_use = |device, allocation: &Allocation| {
-            allocation.kind != AllocationKind::Device || device == allocation.device
-        };
         let users = (0..self.devices.len())
-            .filter(|&device| allocations.iter().any(|allocation| may_use(device, allocation)));
+            .filter(|&device| allocations.iter().any(|allocation| self.can_reach(device, allocation)));
         let waited = users.map(|device| self.drain(device)).fold(Ok(()), Result::and);
         for allocation in allocations {
             if let Owner::Pool(pool, size) = &allocation.owner {

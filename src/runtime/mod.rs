@@ -17,6 +17,7 @@ mod module;
 mod occupancy;
 mod operation;
 mod ordering;
+mod peer;
 mod pool;
 mod registered;
 mod reported;
@@ -67,6 +68,7 @@ impl Runtime {
     /// `devices` are those that the program sees, of which there is at least one.
     pub(crate) fn new(abi: Abi, devices: Vec<Arc<dyn Device>>) -> Result<Self> {
         let pools = Table::default();
+        devices.iter().enumerate().for_each(|(number, device)| device.set_number(number));
         let numbered = devices.into_iter().enumerate();
         let devices = numbered
             .map(|(index, device)| device::DeviceState::new(abi, device, Pool::add(&pools, index, 0)))

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
 use super::batch::Spares;
 use super::check::Checker;
 use super::pages::{Claims, PAGE_BYTES};
+use super::reach::{Member, Reach, Rights};
 use super::services::Services;
 use super::{read_lock, write_lock};
 
@@ -33,6 +34,7 @@ impl Region {
 struct Allocation {
     owned: u64,
     insertions: u64,
+    rights: Rights,
 }
 
 #[derive(Default)]
@@ -44,14 +46,21 @@ struct Table {
     has_overlaps: bool,
 }
 
-/// One device's allocations, and what else its kernels share.
-pub struct AddressSpace {
-    strict: bool,
-    checker: Option<Arc<Checker>>,
+/// What [siblings](AddressSpace::sibling) have in common.
+#[derive(Default)]
+struct Shared {
     table: RwLock<Table>,
     /// Read-locked by each thread that runs kernel code, so that a removal can wait for them all.
     gate: RwLock<()>,
     waiting_removals: AtomicUsize,
+}
+
+/// The allocations as one device sees them, and what else its kernels share.
+pub struct AddressSpace {
+    strict: bool,
+    checker: Option<Arc<Checker>>,
+    shared: Arc<Shared>,
+    device: Arc<Member>,
     pub(super) services: OnceLock<Services>,
     pub(super) spares: Mutex<Spares>,
 }
@@ -64,31 +73,41 @@ pub(super) struct SpaceGuard<'a> {
 impl AddressSpace {
     /// A `strict` space also refuses the padding after an allocation, and addresses outside shared memory.
     pub fn new(strict: bool) -> Arc<Self> {
-        Self::with(strict, None)
+        Self::with(strict, None, Arc::default(), 0)
     }
 
     /// A strict space whose launches are [checked](super::check).
     pub fn checked(checker: Arc<Checker>) -> Arc<Self> {
-        Self::with(true, Some(checker))
+        Self::with(true, Some(checker), Arc::default(), 0)
+    }
+
+    /// The same addresses for another device, whose `index` is below [`MAX_DEVICES`](super::MAX_DEVICES).
+    /// The first space has index 0.
+    pub fn sibling(&self, index: usize) -> Arc<Self> {
+        Self::with(self.strict, self.checker.clone(), Arc::clone(&self.shared), index)
+    }
+
+    /// Says what messages are to call the device, in place of its index.
+    pub fn set_number(&self, number: usize) {
+        self.device.number.store(number, Relaxed);
     }
 
     pub fn checker(&self) -> Option<&Arc<Checker>> {
         self.checker.as_ref()
     }
 
-    fn with(strict: bool, checker: Option<Arc<Checker>>) -> Arc<Self> {
+    fn with(strict: bool, checker: Option<Arc<Checker>>, shared: Arc<Shared>, index: usize) -> Arc<Self> {
         Arc::new(Self {
             strict,
             checker,
-            table: RwLock::default(),
-            gate: RwLock::default(),
-            waiting_removals: AtomicUsize::new(0),
+            shared,
+            device: Member::new(index),
             services: OnceLock::new(),
             spares: Mutex::default(),
         })
     }
 
-    /// Lets kernels read and write a range. Ranges may overlap, and a repeated one is counted.
+    /// Lets this device's kernels, and its peers', read and write a range. Ranges may overlap, and a repeated one is counted.
     ///
     /// # Safety
     ///
@@ -104,11 +123,23 @@ impl AddressSpace {
     ///
     /// As for `insert`, over `owned` bytes.
     pub unsafe fn insert_padded(&self, start: u64, len: u64, owned: u64) {
-        let mut table = write_lock(&self.table);
+        // SAFETY: the caller's promise.
+        unsafe { self.insert_with(start, len, owned, Reach::Peers) }
+    }
+
+    /// Like [`insert_padded`](Self::insert_padded), for other devices than those.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    pub unsafe fn insert_with(&self, start: u64, len: u64, owned: u64, reach: Reach) {
+        let rights = Rights::new(&self.device, reach);
+        let mut table = write_lock(&self.shared.table);
         let last = table.live.range(..(start.saturating_add(owned.max(1)), 0)).next_back();
         table.has_overlaps |=
             last.is_some_and(|(&(other, _), last)| other.saturating_add(last.owned.max(1)) > start);
-        let allocation = table.live.entry((start, len)).or_insert(Allocation { owned, insertions: 0 });
+        let allocation =
+            table.live.entry((start, len)).or_insert(Allocation { owned, insertions: 0, rights });
         allocation.owned = allocation.owned.min(owned);
         allocation.insertions += 1;
     }
@@ -116,7 +147,7 @@ impl AddressSpace {
     /// Undoes one insertion. When this returns no kernel can touch the range by way of it.
     pub fn remove(&self, start: u64, len: u64) {
         {
-            let mut table = write_lock(&self.table);
+            let mut table = write_lock(&self.shared.table);
             let Some(allocation) = table.live.get_mut(&(start, len)) else { return };
             allocation.insertions -= 1;
             if allocation.insertions == 0 {
@@ -125,9 +156,33 @@ impl AddressSpace {
                 table.freed.push_front((start, len));
             }
         }
-        self.waiting_removals.fetch_add(1, Relaxed);
-        drop(self.gate.write());
-        self.waiting_removals.fetch_sub(1, Relaxed);
+        self.wait_for_kernels();
+    }
+
+    /// Lets this device's kernels touch the ranges that start within these bytes, or takes that grant back.
+    pub fn grant(&self, start: u64, len: u64, is_allowed: bool) {
+        let mut table = write_lock(&self.shared.table);
+        let within = table.live.range_mut((start, 0)..(start.saturating_add(len), 0));
+        let has_lost = within.fold(false, |lost, (_, it)| it.rights.grant(&self.device, is_allowed) | lost);
+        drop(table);
+        if has_lost {
+            self.wait_for_kernels();
+        }
+    }
+
+    /// Gives this device peer access to a sibling, or takes that away.
+    pub fn set_peer_access(&self, peer: &Self, is_allowed: bool) {
+        peer.device.admit(&self.device, is_allowed);
+        if !is_allowed {
+            self.wait_for_kernels();
+        }
+    }
+
+    /// Waits until no kernel goes by what it has found in the table before now.
+    fn wait_for_kernels(&self) {
+        self.shared.waiting_removals.fetch_add(1, Relaxed);
+        drop(self.shared.gate.write());
+        self.shared.waiting_removals.fetch_sub(1, Relaxed);
     }
 
     pub(super) fn is_strict(&self) -> bool {
@@ -135,12 +190,12 @@ impl AddressSpace {
     }
 
     pub(super) fn guard(&self) -> SpaceGuard<'_> {
-        SpaceGuard { _gate: read_lock(&self.gate) }
+        SpaceGuard { _gate: read_lock(&self.shared.gate) }
     }
 
     /// Whether someone is waiting for the read locks to be released.
     pub(super) fn is_awaited(&self) -> bool {
-        self.waiting_removals.load(Relaxed) != 0
+        self.shared.waiting_removals.load(Relaxed) != 0
     }
 
     /// An allocation that holds all of an access.
@@ -162,19 +217,20 @@ impl AddressSpace {
         self.search(address, fits).is_some()
     }
 
-    /// Tries the allocations that start at or below `address`, nearest first.
+    /// Tries the allocations that this device may touch and that start at or below `address`, nearest first.
     fn search<T>(&self, address: u64, accept: impl Fn(u64, u64, u64) -> Option<T>) -> Option<T> {
-        let table = read_lock(&self.table);
+        let table = read_lock(&self.shared.table);
         let candidates = if table.has_overlaps { usize::MAX } else { 1 };
-        let mut below = table.live.range(..=(address, u64::MAX)).rev().take(candidates);
-        below.find_map(|(&(start, len), allocation)| accept(start, len, allocation.owned))
+        let below = table.live.range(..=(address, u64::MAX)).rev().take(candidates);
+        let mut allowed = below.filter(|(_, allocation)| allocation.rights.allow(&self.device));
+        allowed.find_map(|(&(start, len), allocation)| accept(start, len, allocation.owned))
     }
 
     /// Says where a bad address lies. Also gives the start of the allocation that this mentions, if any.
     pub fn describe(&self, address: u64) -> (String, Option<u64>) {
         let byte = address..address.saturating_add(1);
         let is_device_page = Claims::settled_in(&byte).overlap(&byte);
-        let table = read_lock(&self.table);
+        let table = read_lock(&self.shared.table);
         let distance = |&(start, len): &(u64, u64)| match address.checked_sub(start) {
             Some(into) => into.saturating_add(1).saturating_sub(len),
             None => start - address,
@@ -185,7 +241,10 @@ impl AddressSpace {
         let nearest = table.live.keys().copied().min_by_key(distance).filter(is_near);
         let freed = table.freed.iter().copied().find(|range| distance(range) == 0);
         let ((start, len), state) = match (nearest, freed) {
-            (Some(live), _) if distance(&live) == 0 => (live, "the nearest"),
+            (Some(live), _) if distance(&live) == 0 => match &table.live[&live].rights {
+                rights if rights.allow(&self.device) => (live, "the nearest"),
+                rights => return (self.describe_forbidden(address, live, rights), Some(live.0)),
+            },
             (_, Some(freed)) => (freed, "a freed"),
             (Some(live), None) => (live, "the nearest"),
             (None, None) => return (describe_far(address), None),
@@ -196,6 +255,22 @@ impl AddressSpace {
             Some(into) => format!("{} bytes past the end of", into - len),
         };
         (format!("{place} {state} allocation ({len} bytes at {start:#x})"), Some(start))
+    }
+
+    fn describe_forbidden(&self, address: u64, (start, len): (u64, u64), rights: &Rights) -> String {
+        let [owner, device] = [&rights.owner, &self.device].map(|member| member.number.load(Relaxed));
+        format!(
+            "{} bytes into memory of device {owner} ({len} bytes at {start:#x}), to which device {device} has no access",
+            address - start
+        )
+    }
+}
+
+impl Drop for AddressSpace {
+    /// The pages of its services go with it, and a sibling's kernels may be running.
+    fn drop(&mut self) {
+        write_lock(&self.shared.table).live.retain(|_, it| !Arc::ptr_eq(&it.rights.owner, &self.device));
+        self.wait_for_kernels();
     }
 }
 

@@ -45,6 +45,10 @@ impl Module {
         &self.object
     }
 
+    pub fn space(&self) -> &Arc<AddressSpace> {
+        &self.space
+    }
+
     /// By its mangled name.
     pub fn kernel(self: &Arc<Self>, name: &str) -> Option<Arc<Kernel>> {
         let index = self.object.kernel_index(name)?;

@@ -26,12 +26,11 @@ pub fn create(runtime: &Runtime, wanted: PoolProps) -> Result<Handle> {
     Ok(runtime.create_pool(device, if runtime.abi.is_at_least(6, 2) { wanted.max_size } else { 0 }))
 }
 
-/// A pool's own device always has full access, and no other has any.
 pub fn access(runtime: &Runtime, pool: Handle, location: Location) -> Result<i32> {
-    Ok(if device_at(runtime, location)? == runtime.pool(pool)?.device { READ_AND_WRITE } else { 0 })
+    Ok(if runtime.pool(pool)?.is_open_to(device_at(runtime, location)?) { READ_AND_WRITE } else { 0 })
 }
 
-/// Accepts only what holds already.
+/// Any access is full access, as with AMD's runtime.
 pub fn set_access(runtime: &Runtime, pool: Handle, wanted: In<AccessDesc>, count: u64) -> Result<()> {
     let pool = runtime.pool(pool)?;
     wanted.get()?;
@@ -39,9 +38,12 @@ pub fn set_access(runtime: &Runtime, pool: Handle, wanted: In<AccessDesc>, count
     wanted.array(count)?.into_iter().try_for_each(|AccessDesc { location, flags }| {
         let known = location.kind == Location::DEVICE && (0..=READ_AND_WRITE).contains(&flags);
         require(known, "unknown location or flags")?;
-        let is_own = runtime.index(location.id)? == pool.device;
-        let stays = is_own == (flags != 0) || is_own && !runtime.abi.is_at_least(6, 2);
-        Status::InvalidDevice.unless(stays, "only the pool's own device has access")
+        let device = runtime.index(location.id)?;
+        if device != pool.device {
+            return runtime.set_pool_access(&pool, device, flags != 0);
+        }
+        let is_accepted = flags != 0 || !runtime.abi.is_at_least(6, 2);
+        Status::InvalidDevice.unless(is_accepted, "a pool's own device always has access")
     })
 }
 

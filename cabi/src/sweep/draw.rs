@@ -122,7 +122,7 @@ impl Draw {
             "function" => vec![scene.function],
             "pool" => vec![scene.pool],
             "binary" => vec![scene.binary],
-            "context" => vec![runtime().context_of(0).unwrap()],
+            "context" | "peer" => vec![runtime().context_of(0).unwrap()],
             _ => panic!("{}: the sweep knows no handle called {name}", self.function),
         };
         let awkward = [0, 1, u64::MAX, new_handle(), scene.event, scene.graph, scene.memory[0]];

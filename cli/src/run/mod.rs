@@ -29,6 +29,10 @@ pub struct Arguments {
     #[command(flatten)]
     backend: BackendFlags,
 
+    /// How many devices cpu has [default: 1]
+    #[arg(long, env = "LAZYHIP_DEVICES", value_name = "N")]
+    devices: Option<OsString>,
+
     /// What a kernel's fault does to the process [default: auto] [env: LAZYHIP_ON_FAULT]
     #[arg(long, value_name = "ACTION", ignore_case = true)]
     on_fault: Option<OnFault>,
@@ -93,6 +97,7 @@ impl From<anyhow::Error> for Failure {
 /// Replaces this process with the program, unless a check needs a supervisor to collect its result.
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Failure> {
     arguments.backend.export();
+    arguments.devices.iter().for_each(|count| set("LAZYHIP_DEVICES", count));
     arguments.on_fault.into_iter().for_each(OnFault::export);
     arguments.check.export()?;
     arguments.observers.export()?;

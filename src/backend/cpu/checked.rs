@@ -29,8 +29,8 @@ struct CheckedMarker {
 }
 
 impl CheckedQueue {
-    pub(super) fn new(queue: CpuQueue, checks: &Arc<Checks>) -> Self {
-        Self { queue, checks: Arc::clone(checks), track: checks.track() }
+    pub(super) fn new(queue: CpuQueue, checks: &Arc<Checks>, device: usize) -> Self {
+        Self { queue, checks: Arc::clone(checks), track: checks.track(device) }
     }
 
     pub fn of(queue: &dyn Queue) -> Option<&Self> {
@@ -115,7 +115,7 @@ impl CheckedQueue {
 
     /// A wait that gives a fault has ended all the same.
     fn after_wait<T>(&self, result: Result<T>) -> Result<T> {
-        self.checks.host_has_waited(Some(&self.checks.clock_of(&self.track)));
+        self.checks.host_has_waited(&self.checks.clock_of(&self.track));
         result
     }
 }
@@ -162,7 +162,7 @@ impl Queue for CheckedQueue {
 
 impl CheckedMarker {
     fn after_wait<T>(&self, result: Result<T>) -> Result<T> {
-        self.clock.get().inspect(|&clock| self.checks.host_has_waited(Some(clock)));
+        self.clock.get().inspect(|&clock| self.checks.host_has_waited(clock));
         result
     }
 }

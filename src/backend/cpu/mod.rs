@@ -1,4 +1,4 @@
-//! The CPU as a device: worker threads that execute AMD machine code.
+//! The CPU as one or more devices: worker threads that execute AMD machine code.
 
 mod checked;
 mod memory;
@@ -17,7 +17,7 @@ use memory::Heap;
 use scheduler::Scheduler;
 
 use super::image;
-use crate::device::{Device, Gpu, Memory, MemoryKind, Module, Properties, Queue, Target};
+use crate::device::{self, Device, Gpu, Link, Memory, MemoryKind, Module, Properties, Queue, Target};
 use crate::error::{Result, Status};
 use crate::observe::check::checks;
 use crate::os::probe::is_unwritable;
@@ -27,19 +27,25 @@ use crate::{config, observe};
 const MAX_WORKERS: u32 = 1024;
 
 struct Cpu {
+    index: usize,
     properties: Properties,
     is_strict: bool,
     heap: Arc<Heap>,
+    workers: Arc<Workers>,
+}
+
+/// They serve all the devices, and stop with the last.
+struct Workers {
     scheduler: Arc<Scheduler>,
 }
 
-/// Starts the workers of the one CPU device.
+/// Starts the workers, and gives the devices that share them.
 pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
-    let settings @ Settings { workers, strict, .. } = Settings::from_variables()?;
+    let settings @ Settings { workers, devices, strict, .. } = Settings::from_variables()?;
     let (space, checks) = (settings.prepare_executor(), checks().cloned());
     let space = checks.as_ref().map_or(space, |checks| Arc::clone(&checks.space));
     let (is_strict, heap) = (strict || checks.is_some(), Arc::new(Heap::new(space, workers, checks)));
-    let properties = Properties {
+    let properties = |index: usize| Properties {
         name: format!("lazyhip CPU ({})", executor::simd_level()),
         architecture: Target::DEFAULT.to_string(),
         target: Target::DEFAULT,
@@ -54,19 +60,25 @@ pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
         memory_clock_khz: 1_000_000,
         memory_bus_bits: 128,
         l2_cache_bytes: 4 << 20,
-        pci: [0; 3],
-        uuid: *b"lazyhip-cpu-0000",
+        pci: [0, index as u32, 0],
+        uuid: format!("lazyhip-cpu-{index:04}").into_bytes().try_into().expect("it has 16 characters"),
         integrated: true,
         cooperative_launch: true,
         freeing_waits: false,
     };
-    let cpu = Cpu { properties, is_strict, heap, scheduler: Arc::new(Scheduler::new(workers as usize)) };
-    observe::span("start-up", "cpu: start the workers", || cpu.scheduler.start_workers())?;
-    Ok(vec![Arc::new(cpu)])
+    let workers = Arc::new(Workers { scheduler: Arc::new(Scheduler::new(workers as usize)) });
+    observe::span("start-up", "cpu: start the workers", || workers.scheduler.start_workers())?;
+    let device = |index| {
+        let heap = if index == 0 { Arc::clone(&heap) } else { Arc::new(heap.sibling(index)) };
+        Arc::new(Cpu { index, properties: properties(index), is_strict, heap, workers: Arc::clone(&workers) })
+            as _
+    };
+    Ok((0..devices as usize).map(device).collect())
 }
 
 pub struct Settings {
     pub workers: u32,
+    pub devices: u32,
     simd_level: Option<SimdLevel>,
     strict: bool,
     kernel_timeout: Option<Duration>,
@@ -79,7 +91,9 @@ impl Settings {
                 .ok_or_else(|| config::refuse("LAZYHIP_SIMD", &level, "avx512, avx2 or baseline"))
         });
         Ok(Self {
-            workers: worker_count()?,
+            workers: count("LAZYHIP_THREADS", MAX_WORKERS)?
+                .unwrap_or_else(|| parallelism().min(MAX_WORKERS as usize) as u32),
+            devices: count("LAZYHIP_DEVICES", executor::MAX_DEVICES as u32)?.unwrap_or(1),
             simd_level: simd_level.transpose()?,
             strict: config::switch("LAZYHIP_STRICT")?,
             kernel_timeout: config::kernel_timeout()?,
@@ -95,14 +109,12 @@ impl Settings {
     }
 }
 
-fn worker_count() -> Result<u32> {
-    let Some(wanted) = config::words("LAZYHIP_THREADS") else {
-        return Ok(parallelism().min(MAX_WORKERS as usize) as u32);
+fn count(variable: &str, most: u32) -> Result<Option<u32>> {
+    let parse = |text: String| {
+        let count = text.parse().ok().filter(|count| (1..=most).contains(count));
+        count.ok_or_else(|| config::refuse(variable, &text, &format!("a number from 1 to {most}")))
     };
-    let count = wanted.parse().ok().filter(|count| (1..=MAX_WORKERS).contains(count));
-    count.ok_or_else(|| {
-        config::refuse("LAZYHIP_THREADS", &wanted, &format!("a number from 1 to {MAX_WORKERS}"))
-    })
+    config::words(variable).map(parse).transpose()
 }
 
 impl Device for Cpu {
@@ -143,36 +155,54 @@ impl Device for Cpu {
         Ok(unsafe { self.heap.register(range) })
     }
 
+    fn set_number(&self, number: usize) {
+        self.heap.space.set_number(number);
+    }
+
+    fn link_to(&self, _peer: &dyn Device) -> Result<Option<Link>> {
+        Ok(Some(Link { has_atomics: true }))
+    }
+
+    fn set_peer_access(&self, peer: &dyn Device, is_allowed: bool) -> Result<()> {
+        self.heap.space.set_peer_access(&device::own::<Self>(peer).heap.space, is_allowed);
+        Ok(())
+    }
+
+    fn grant(&self, _peer: &dyn Device, allocation: Range<u64>, is_allowed: bool) -> Result<()> {
+        self.heap.space.grant(allocation.start, allocation.end - allocation.start, is_allowed);
+        Ok(())
+    }
+
     fn load(&self, image: &[u8], reported: &Target) -> Result<Arc<dyn Module>> {
         image::load(image, reported, &|object| module::load(object, &self.heap), None)
     }
 
     fn queue(&self, _priority: i32) -> Result<Box<dyn Queue>> {
         // Busy queues share the workers slice by slice, so an urgent one never waits for a long kernel anyway.
-        let queue = queue::CpuQueue::new(&self.scheduler);
+        let queue = queue::CpuQueue::new(&self.workers.scheduler, self.index);
         Ok(match &self.heap.checks {
-            Some(checks) => Box::new(CheckedQueue::new(queue, checks)),
+            Some(checks) => Box::new(CheckedQueue::new(queue, checks, self.index)),
             None => Box::new(queue),
         })
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.after_wait(self.scheduler.synchronize())
+        self.after_wait(self.workers.scheduler.synchronize(self.index))
     }
 
     fn drain(&self) -> Result<()> {
-        self.after_wait(self.scheduler.drain())
+        self.after_wait(self.workers.scheduler.drain(self.index))
     }
 }
 
 impl Cpu {
     fn after_wait(&self, result: Result<()>) -> Result<()> {
-        self.heap.checks.iter().for_each(|checks| checks.host_has_waited(None));
+        self.heap.checks.iter().for_each(|checks| checks.host_has_waited_for_device(self.index));
         result
     }
 }
 
-impl Drop for Cpu {
+impl Drop for Workers {
     fn drop(&mut self) {
         self.scheduler.close();
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use lazyhip_cpu::{self as executor, Fault, FaultKind};
+use lazyhip_cpu::{self as executor, AddressSpace, Fault, FaultKind};
 use lazyhip_object::code_object::{CodeObject, SymbolKind, demangle};
 
 use super::memory::Heap;
@@ -17,6 +17,7 @@ struct Module(Arc<executor::Module>, Option<Arc<Checks>>);
 pub struct Kernel {
     pub code: Arc<executor::Kernel>,
     object: Arc<CodeObject>,
+    space: Arc<AddressSpace>,
     for_reports: OnceLock<Arc<KernelCode>>,
     traits: KernelTraits,
 }
@@ -52,8 +53,11 @@ impl Drop for Module {
 
 impl Kernel {
     pub fn for_reports(&self) -> Arc<KernelCode> {
-        let describe =
-            || KernelCode { object: Arc::clone(&self.object), name: demangle(&self.traits.name).into() };
+        let describe = || KernelCode {
+            object: Arc::clone(&self.object),
+            name: demangle(&self.traits.name).into(),
+            space: Arc::clone(&self.space),
+        };
         Arc::clone(self.for_reports.get_or_init(|| Arc::new(describe())))
     }
 }
@@ -79,6 +83,7 @@ impl device::Module for Module {
             code,
             traits,
             object: Arc::clone(self.0.object()),
+            space: Arc::clone(self.0.space()),
             for_reports: OnceLock::new(),
         }))
     }

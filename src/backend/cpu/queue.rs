@@ -22,8 +22,8 @@ struct CpuMarker {
 }
 
 impl CpuQueue {
-    pub fn new(scheduler: &Arc<Scheduler>) -> Self {
-        Self { scheduler: Arc::clone(scheduler), queue: Arc::default() }
+    pub fn new(scheduler: &Arc<Scheduler>, device: usize) -> Self {
+        Self { scheduler: Arc::clone(scheduler), queue: CommandQueue::of(device) }
     }
 
     pub fn run(&self, task: Box<dyn Task>) -> Result<()> {

@@ -12,8 +12,8 @@ use crate::os::sync::Mutex;
 /// The primary context is the one that the CUDA runtime uses, so the host's device pointers are valid in it.
 pub struct Context {
     driver: Arc<Driver>,
-    device: i32,
-    handle: Handle,
+    pub device: i32,
+    pub handle: Handle,
     /// Spare events, untimed and timed.
     pub spare_events: [Mutex<Vec<Handle>>; 2],
     /// Where translated kernels record their faults. The first that is alive says more than the driver's status.

@@ -40,6 +40,10 @@ vendor_functions! {
         cuDeviceGetUuid(uuid: *mut [u8; 16], device: i32);
         cuDeviceGetAttribute(value: *mut i32, attribute: i32, device: i32);
         cuDeviceTotalMem_v2(bytes: *mut u64, device: i32);
+        cuDeviceCanAccessPeer(can_access: *mut i32, device: i32, peer: i32);
+        cuDeviceGetP2PAttribute(value: *mut i32, attribute: i32, device: i32, peer: i32);
+        cuCtxEnablePeerAccess(peer: Handle, flags: u32);
+        cuCtxDisablePeerAccess(peer: Handle);
         cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
         cuDevicePrimaryCtxRelease_v2(device: i32);
         cuCtxPushCurrent_v2(context: Handle);
@@ -156,6 +160,7 @@ pub fn status_of(status: i32) -> Status {
         600 => Status::NotReady,
         700 | 716 | 717 => Status::IllegalAddress,
         701 => Status::LaunchOutOfResources,
+        704 => Status::PeerAccessAlreadyEnabled,
         710 => Status::Assert,
         712 => Status::HostMemoryAlreadyRegistered,
         702 | 714 | 715 | 718 | 719 => Status::LaunchFailure,

@@ -9,6 +9,7 @@ mod grid_info;
 mod jit;
 mod memory;
 mod module;
+mod peer;
 mod queue;
 mod staging;
 mod translated;
@@ -26,7 +27,7 @@ pub use translated::check_variables;
 
 use super::image;
 use crate::device::{
-    self, CompiledGraph, Device, GraphNode, Memory, MemoryKind, Module, Properties, Queue, Target,
+    self, CompiledGraph, Device, GraphNode, Link, Memory, MemoryKind, Module, Properties, Queue, Target,
 };
 use crate::error::{Result, Status};
 use crate::lifecycle::ExitGuard;
@@ -39,6 +40,7 @@ struct Gpu {
     properties: Properties,
     /// The most that a block can have. Programs size their tiles by what an AMD GPU offers, so they are told no more.
     max_shared_bytes: u32,
+    peers: peer::Peers,
     /// A context takes a tenth of a second and hundreds of megabytes, so only a GPU that is used gets one.
     activity: OnceBox<Arc<Activity>>,
     platform: OnceBox<Arc<Platform>>,
@@ -69,6 +71,7 @@ fn list(driver: &Arc<Driver>) -> Result<Vec<Gpu>> {
             device,
             properties: as_target(&own, Target::DEFAULT, own.shared_bytes_per_block),
             max_shared_bytes: own.shared_bytes_per_block,
+            peers: peer::Peers::default(),
             activity: OnceBox::new(),
             platform: OnceBox::new(),
         })
@@ -147,6 +150,10 @@ impl Gpu {
         })
     }
 
+    fn enable_peer(&self, peer: &dyn Device, is_kept: bool) -> Result<()> {
+        self.peers.enable(&self.activity()?.context, &device::own::<Self>(peer).activity()?.context, is_kept)
+    }
+
     fn platform(&self) -> Result<&Arc<Platform>> {
         self.platform.get_or_try_init(|| {
             if let Some(obstacle) = self.obstacle_to_amd_code()? {
@@ -182,6 +189,26 @@ impl Device for Gpu {
     unsafe fn register(&self, range: Range<u64>) -> Result<Arc<dyn Memory>> {
         // SAFETY: passed on to the caller.
         unsafe { memory::register(&self.activity()?.context, range) }
+    }
+
+    fn start(&self) -> Result<()> {
+        self.activity().map(drop)
+    }
+
+    fn link_to(&self, peer: &dyn Device) -> Result<Option<Link>> {
+        peer::link(&self.driver, self.device, device::own::<Self>(peer).device)
+    }
+
+    fn set_peer_access(&self, peer: &dyn Device, is_allowed: bool) -> Result<()> {
+        if is_allowed {
+            return self.enable_peer(peer, false);
+        }
+        self.peers.disable(device::own::<Self>(peer).device);
+        Ok(())
+    }
+
+    fn grant(&self, peer: &dyn Device, _allocation: Range<u64>, is_allowed: bool) -> Result<()> {
+        if is_allowed { self.enable_peer(peer, true) } else { Ok(()) }
     }
 
     fn load(&self, image: &[u8], reported: &Target) -> Result<Arc<dyn Module>> {

@@ -46,7 +46,7 @@ use crate::os::panic::contain_panic;
 use crate::os::sync::Mutex;
 
 pub struct Checks {
-    /// The CPU device's.
+    /// The first CPU device's. The others' are its siblings.
     pub space: Arc<AddressSpace>,
     checker: Arc<Checker>,
     /// Numbers allocations and submissions in the order of the host's calls.
@@ -179,8 +179,8 @@ impl Checks {
     }
 
     /// Follows a new queue.
-    pub fn track(&self) -> Arc<Track> {
-        self.order.lock().add_track(self.next_ticket())
+    pub fn track(&self, device: usize) -> Arc<Track> {
+        self.order.lock().add_track(self.next_ticket(), device)
     }
 
     /// What the queue has done so far, and all that came before that.
@@ -198,17 +198,17 @@ impl Checks {
         self.order.lock().host_follows(clock);
     }
 
-    /// The host has waited for all that `clock` stands for, or for the whole device.
-    pub fn host_has_waited(&self, clock: Option<&Clock>) {
-        let mut order = self.order.lock();
-        match clock {
-            Some(clock) => order.host_follows(clock),
-            None => order.host_follows_all(),
-        }
-        drop(order);
+    /// The host has waited for all that `clock` stands for.
+    pub fn host_has_waited(&self, clock: &Clock) {
+        self.host_follows(clock);
         if self.host_watch.lock().can_pause() {
             let site = self.call_site();
             self.host_watch.lock().pause(site);
         }
+    }
+
+    pub fn host_has_waited_for_device(&self, device: usize) {
+        let clock = self.order.lock().clock_of_device(device);
+        self.host_has_waited(&clock);
     }
 }

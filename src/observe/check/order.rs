@@ -48,6 +48,7 @@ pub struct Track {
 
 struct Timeline {
     track: Weak<Track>,
+    device: usize,
     clock: Clock,
     history: History,
 }
@@ -120,10 +121,14 @@ fn join(clock: &mut Clock, other: &Clock) {
 }
 
 impl Order {
-    pub fn add_track(&mut self, id: u64) -> Arc<Track> {
+    pub fn add_track(&mut self, id: u64, device: usize) -> Arc<Track> {
         let track = Arc::new(Track { id, name: Mutex::new("a stream of lazyhip's own".into()) });
-        let timeline =
-            Timeline { track: Arc::downgrade(&track), clock: Clock::new(), history: History::default() };
+        let timeline = Timeline {
+            track: Arc::downgrade(&track),
+            device,
+            clock: Clock::new(),
+            history: History::default(),
+        };
         self.timelines.insert(id, timeline);
         track
     }
@@ -144,9 +149,15 @@ impl Order {
         self.forget_the_past();
     }
 
-    pub fn host_follows_all(&mut self) {
-        let ends = self.timelines.iter().map(|(&id, timeline)| (id, at(&timeline.clock, id)));
-        self.host_follows(&ends.collect());
+    /// What all of a device's queues have done, and the other devices' work that they have waited for.
+    pub fn clock_of_device(&self, device: usize) -> Clock {
+        let is_own = |timeline: &Timeline| timeline.device == device;
+        let own = self.timelines.iter().filter(|(_, timeline)| is_own(timeline));
+        let mut clock = own.clone().map(|(&id, timeline)| (id, at(&timeline.clock, id))).collect();
+        if !self.timelines.values().all(is_own) {
+            own.for_each(|(_, timeline)| join(&mut clock, &timeline.clock));
+        }
+        clock
     }
 
     /// Drops the histories that all unfinished and future work follows, and with them the queues that are gone.

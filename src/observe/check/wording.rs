@@ -151,7 +151,7 @@ impl Checks {
                 (format!("byte {offset} of the block's {size} bytes of shared memory"), None)
             }
             Location::Global(address) if kind == Kind::OutOfBounds => {
-                let (place, neighbour) = self.space.describe(address);
+                let (place, neighbour) = code.space.describe(address);
                 (format!("{address:#x}, {place}"), neighbour.and_then(record_at))
             }
             Location::Global(address) => (within(address, record_at(address).as_ref()), record_at(address)),

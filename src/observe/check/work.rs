@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 
+use lazyhip_cpu::AddressSpace;
 use lazyhip_cpu::check::{LaunchReport, Touch, Witnesses};
 use lazyhip_object::code_object::CodeObject;
 
@@ -19,6 +20,8 @@ pub struct KernelCode {
     pub object: Arc<CodeObject>,
     /// Demangled.
     pub name: String,
+    /// Its device's.
+    pub space: Arc<AddressSpace>,
 }
 
 pub enum Task {

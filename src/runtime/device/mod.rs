@@ -13,6 +13,7 @@ use serialization::Serialization;
 
 use super::Runtime;
 use super::ordering::DeviceOrder;
+use super::peer::Guests;
 use super::stream::Stream;
 use crate::abi::Abi;
 use crate::device::{Device, Properties};
@@ -41,6 +42,8 @@ pub(super) struct DeviceState {
     /// stream passes to the next thread that is given the same id.
     pub per_thread_streams: Mutex<BTreeMap<libc::pthread_t, Arc<Stream>>>,
     pub default_pool: Handle,
+    /// The devices that have peer access to it.
+    pub guests: Guests,
     /// In HIP a context is only another name for its device.
     context: Handle,
     settings: Mutex<Settings>,
@@ -66,6 +69,7 @@ impl DeviceState {
             null_stream: OnceBox::new(),
             per_thread_streams: Mutex::default(),
             default_pool,
+            guests: Guests::default(),
             context: new_handle(),
             settings: Mutex::new(Settings::new(default_pool)),
             stack_limit: DEFAULT_STACK_LIMIT.into(),
@@ -178,6 +182,6 @@ impl Runtime {
         self.pools.get(state.default_pool).iter().for_each(|pool| pool.trim_to(0));
         state.stack_limit.store(DEFAULT_STACK_LIMIT, Ordering::Relaxed);
         *self.settings(index) = Settings::new(state.default_pool);
-        Ok(())
+        self.leave_peers(index)
     }
 }

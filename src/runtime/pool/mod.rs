@@ -11,6 +11,7 @@ use spares::{Spare, Spares};
 use super::Runtime;
 use super::memory::{Allocation, AllocationKind, Owner, not_an_allocation};
 use super::ordering::WorkKind;
+use super::peer::Guests;
 use crate::backend::cpu::CheckedQueue;
 use crate::device::{Memory, MemoryKind};
 use crate::error::{Result, Status};
@@ -47,6 +48,7 @@ pub struct Pool {
     /// The most that it lends at once, or 0 for no limit.
     capacity: u64,
     accounts: Mutex<Accounts>,
+    pub(super) guests: Guests,
 }
 
 /// Under `LAZYHIP_CHECK` no block is lent twice, as that would hide a use after free. This keeps a freed block's place
@@ -71,7 +73,7 @@ impl Accounts {
 impl Pool {
     pub(super) fn add(table: &Table<Self>, device: usize, capacity: u64) -> Handle {
         let accounts = Mutex::new(Accounts { spares: Spares::default(), figures: [1, 1, 1, 0, 0, 0, 0, 0] });
-        table.add(|handle| Self { handle, device, capacity, accounts }).handle
+        table.add(|handle| Self { handle, device, capacity, accounts, guests: Guests::default() }).handle
     }
 
     pub fn get(&self, figure: PoolFigure) -> u64 {
@@ -192,8 +194,9 @@ impl Runtime {
             })?;
         }
         pool.accounts.lock().adjust(PoolFigure::Used, len as i64);
-        let (device, owner) = (pool.device, Owner::Pool(pool, size));
-        Ok(self.allocations.insert(Allocation::new(memory, len, AllocationKind::Device, device, owner)))
+        let (device, owner) = (pool.device, Owner::Pool(Arc::clone(&pool), size));
+        self.insert_lent(&pool, Allocation::new(memory, len, AllocationKind::Device, device, owner))
+            .inspect_err(|_| pool.write_off(len, size))
     }
 
     pub fn free_in_order(&self, address: u64, stream: Handle) -> Result<()> {

@@ -22,8 +22,6 @@ hip_functions! { rt;
         "4.2" __hipOnError(info: Pointer) -> ();
         "4.2" hipApiName(id: u32) -> Text;
         "4.2" hipConfigureCall(grid_dim: Dim3, block_dim: Dim3, shared_mem: u64, stream: Pointer);
-        "4.2" hipCtxDisablePeerAccess(peer_ctx: Pointer);
-        "4.2" hipCtxEnablePeerAccess(peer_ctx: Pointer, flags: u32);
         "4.2" hipCtxGetApiVersion(ctx: Pointer, api_version: Pointer);
         "4.2" hipCtxGetCacheConfig(cache_config: Pointer);
         "4.2" hipCtxGetFlags(flags: Pointer);
@@ -42,7 +40,6 @@ hip_functions! { rt;
         "7.2" hipDrvMemDiscardAndPrefetchBatchAsync(dptrs: Pointer, sizes: Pointer, count: u64, prefetch_locs: Pointer,
                 prefetch_loc_idxs: Pointer, num_prefetch_locs: u64, flags: u64, stream: Pointer);
         "7.2" hipDrvMemDiscardBatchAsync(dptrs: Pointer, sizes: Pointer, count: u64, flags: u64, stream: Pointer);
-        "4.2" hipExtGetLinkTypeAndHopCount(device1: i32, device2: i32, linktype: Pointer, hopcount: Pointer);
         "4.2" hipExtLaunchMultiKernelMultiDevice(launch_params_list: Pointer, num_devices: i32, flags: u32);
         "7.18" hipExtMemcpyBatchAsync(dsts: Pointer, srcs: Pointer, sizes: Pointer, dst_sizes: Pointer, waits: Pointer,
                 signals: Pointer, count: u64, attrs: Pointer, attr_indices: Pointer, num_attrs: u64, stream: Pointer);

@@ -30,11 +30,6 @@ fn choose(device: Out<i32>, wishes: Pointer) -> Result<()> {
     require(wishes != 0, "the properties are null").and_then(|()| device.set(0))
 }
 
-fn other_device(runtime: &Runtime, device: i32, peer: i32) -> Result<()> {
-    Status::InvalidDevice
-        .unless(runtime.index(device)? != runtime.index(peer)?, "a device is not its own peer")
-}
-
 hip_functions! { rt;
     Attempted {
         "4.2" hipGetDeviceCount(count: Out<i32>) => count.create(|| Ok(rt?.device_count() as i32));
@@ -88,15 +83,5 @@ hip_functions! { rt;
         "4.2" hipDeviceSetCacheConfig(config: i32) => check_cache_preference(config);
         "4.2" hipDeviceGetSharedMemConfig(config: Out<i32>) => config.set(1);
         "4.2" hipDeviceSetSharedMemConfig(config: i32) => check_bank_size(config);
-
-        // Copies between devices work, but no device's kernels reach another's memory.
-        "4.2" hipDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32)
-            => can.set_with(|| rt.index(device).and(rt.index(peer)).map(|_| 0));
-        "4.2" hipDeviceGetP2PAttribute(value: Out<i32>, attribute: i32, device: i32, peer: i32)
-            => value.set_with(|| other_device(rt, device, peer).and(require((0..4).contains(&attribute), "unknown attribute")).map(|()| 0));
-        "4.2" hipDeviceEnablePeerAccess(peer: i32, flags: u32)
-            => no_flags(flags).and(Err(Status::InvalidDevice.because("that device is no peer")));
-        "4.2" hipDeviceDisablePeerAccess(peer: i32)
-            => other_device(rt, rt.current_device() as i32, peer).and(Err(Status::PeerAccessNotEnabled.because("it was never enabled")));
     }
 }

@@ -8,6 +8,7 @@ mod graph;
 mod launch;
 mod memory;
 mod module;
+mod peer;
 mod process;
 mod shared;
 mod stream;
@@ -24,6 +25,7 @@ const BLOCKING_SPT: Timing = Timing::Blocking(PER_THREAD_STREAM);
 pub const TOPICS: &[(&str, Visit)] = &[
     ("Registration, errors and versions", process::visit),
     ("Devices", device::visit),
+    ("Several devices", peer::visit),
     ("Contexts", context::visit),
     ("Memory", memory::visit),
     ("Copies and fills", copy::visit),

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use lazyhip_cpu::AddressSpace;
+use lazyhip_cpu::{AddressSpace, Reach};
 use slots::{Slot, Slots};
 
 use crate::device::{Memory, MemoryKind};
@@ -22,15 +22,17 @@ const HOST_SHARE: u64 = 128 << 20;
 const WORKER_SHARE: u64 = 64 << 20;
 
 /// Linux grants more memory than it has, and kills the process that comes to use it.
-/// The heap keeps its own account, so that too much is an error as it is on a GPU.
+/// The heap keeps its own account, so that too much is an error as it is on a GPU. Each device has a heap, and all
+/// draw on the same account and the same slots.
+#[derive(Clone)]
 pub struct Heap {
     pub space: Arc<AddressSpace>,
     pub checks: Option<Arc<Checks>>,
     total: u64,
     /// As it was at the start.
     budget: u64,
-    used: AtomicU64,
-    slots: Slots,
+    used: Arc<AtomicU64>,
+    slots: Arc<Slots>,
 }
 
 impl Heap {
@@ -41,9 +43,14 @@ impl Heap {
             checks,
             total: AddressLimit::now().map_or(system.total, |limit| limit.total.min(system.total)),
             budget: system.device_budget(),
-            used: AtomicU64::new(0),
-            slots: Slots::new(HOST_SHARE + u64::from(workers) * WORKER_SHARE),
+            used: Arc::default(),
+            slots: Arc::new(Slots::new(HOST_SHARE + u64::from(workers) * WORKER_SHARE)),
         }
+    }
+
+    /// The heap of another device.
+    pub fn sibling(&self, index: usize) -> Self {
+        Self { space: self.space.sibling(index), ..self.clone() }
     }
 
     pub fn total(&self) -> u64 {
@@ -82,8 +89,9 @@ impl Heap {
                 checks.watch(bytes);
             }
         }
+        let reach = if kind == MemoryKind::Device { Reach::Peers } else { Reach::Everyone };
         // SAFETY: the slot is given back only after `DeviceRange` has removed it.
-        unsafe { self.space.insert_padded(slot.address(), len, slot.padded) };
+        unsafe { self.space.insert_with(slot.address(), len, slot.padded, reach) };
         let counted = CountedBytes::new(kind.device_bytes(len));
         Ok(Arc::new(DeviceRange {
             heap: Arc::clone(self),
@@ -99,7 +107,7 @@ impl Heap {
         let len = range.end - range.start;
         self.checks.iter().for_each(|checks| checks.allocated(range.clone(), Region::Registered));
         // SAFETY: passed on to the caller.
-        unsafe { self.space.insert(range.start, len) };
+        unsafe { self.space.insert_with(range.start, len, len, Reach::Everyone) };
         Arc::new(DeviceRange { heap: Arc::clone(self), address: range.start, len, owned: None })
     }
 }

@@ -1,4 +1,4 @@
-//! Sharing the CPU device's work out among threads.
+//! Sharing the CPU devices' work out among threads.
 //!
 //! Workers take the runnable jobs in turn, a slice at a time, so kernels that wait for each other make
 //! progress on any number of cores. A thread that waits for work helps with it.
@@ -168,21 +168,21 @@ impl Scheduler {
         reentry::while_waiting(|| drop(masked));
     }
 
-    /// Waits for all that has been pushed so far, and reports its faults to the caller.
-    pub fn synchronize(self: &Arc<Self>) -> Result<()> {
+    /// Waits for all that has been pushed to a device's queues so far, and reports its faults to the caller.
+    pub fn synchronize(self: &Arc<Self>, device: usize) -> Result<()> {
         let caller = Caller::current();
-        self.finish_all()?.report(caller, Subject::Device)
+        self.finish_all(device)?.report(caller, Subject::Device)
     }
 
     /// As [`synchronize`](Self::synchronize), but the faults do not count as reported, so a later wait gives them too.
-    pub fn drain(self: &Arc<Self>) -> Result<()> {
+    pub fn drain(self: &Arc<Self>, device: usize) -> Result<()> {
         let caller = Caller::current();
-        self.finish_all()?.check(caller, Subject::Device)
+        self.finish_all(device)?.check(caller, Subject::Device)
     }
 
-    fn finish_all(self: &Arc<Self>) -> Result<Faults> {
+    fn finish_all(self: &Arc<Self>, device: usize) -> Result<Faults> {
         let mut state = self.state.lock();
-        let ends = state.run_queue.busy_queues().into_iter().map(|queue| {
+        let ends = state.run_queue.busy_queues(device).into_iter().map(|queue| {
             let end = Arc::<SyncPoint>::default();
             state.run_queue.push(&queue, QueueEntry::Signal(Arc::clone(&end)));
             end
@@ -190,7 +190,7 @@ impl Scheduler {
         let ends: Vec<_> = ends.collect();
         drop(state);
         ends.iter().try_for_each(|end| self.wait_for(end))?;
-        Ok(self.state.lock().run_queue.faults.clone())
+        Ok(self.state.lock().run_queue.faults.get(&device).cloned().unwrap_or_default())
     }
 
     /// Abandons what has not run, and joins every thread.

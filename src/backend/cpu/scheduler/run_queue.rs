@@ -20,12 +20,17 @@ const BACKPRESSURE_ENTRIES: usize = 64;
 /// A queue's state between commands. Its entries are in the [`RunQueue`] while it has any.
 #[derive(Default)]
 pub struct CommandQueue {
+    device: usize,
     pub faults: Mutex<Faults>,
     /// When its latest command was submitted.
     latest_command: AtomicU64,
 }
 
 impl CommandQueue {
+    pub fn of(device: usize) -> Arc<Self> {
+        Arc::new(Self { device, ..Self::default() })
+    }
+
     fn id(self: &Arc<Self>) -> usize {
         Arc::as_ptr(self) as usize
     }
@@ -87,8 +92,8 @@ pub struct RunQueue {
     /// Jobs that can use another thread, taken in turn.
     runnable: VecDeque<Arc<Job>>,
     pub calls: VecDeque<ReadyCall>,
-    /// The faults of all queues.
-    pub faults: Faults,
+    /// The faults of all queues, by device.
+    pub faults: BTreeMap<usize, Faults>,
 }
 
 impl RunQueue {
@@ -96,8 +101,8 @@ impl RunQueue {
         self.busy.contains_key(&queue.id())
     }
 
-    pub fn busy_queues(&self) -> Vec<Arc<CommandQueue>> {
-        self.busy.values().map(|busy| Arc::clone(&busy.queue)).collect()
+    pub fn busy_queues(&self, device: usize) -> Vec<Arc<CommandQueue>> {
+        self.busy.values().map(|busy| &busy.queue).filter(|queue| queue.device == device).cloned().collect()
     }
 
     pub fn runnable_jobs(&self) -> usize {
@@ -235,7 +240,9 @@ impl RunQueue {
     }
 
     fn record(&mut self, queue: usize, fault: &Faults) {
-        self.faults.inherit(fault);
-        self.busy.get(&queue).inspect(|busy| busy.queue.faults.lock().inherit(fault));
+        if let Some(BusyQueue { queue, .. }) = self.busy.get(&queue) {
+            self.faults.entry(queue.device).or_default().inherit(fault);
+            queue.faults.lock().inherit(fault);
+        }
     }
 }

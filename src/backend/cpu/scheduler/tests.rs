@@ -89,7 +89,7 @@ fn a_queue_that_waits_for_the_pusher_takes_any_amount() {
     with_scheduler(false, |scheduler, latch, push| {
         (0..10_000).for_each(|_| push());
         latch.is_open.store(true, SeqCst);
-        scheduler.synchronize().unwrap();
+        scheduler.synchronize(0).unwrap();
         assert_eq!(latch.passed.load(SeqCst), 10_000);
     });
 }

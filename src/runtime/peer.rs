@@ -1,0 +1,120 @@
+//! Which devices' kernels may touch another device's memory. Copies between devices need no such right.
+
+use std::collections::BTreeSet;
+
+use super::memory::{Allocation, AllocationKind, Owner};
+use super::{Pool, Runtime};
+use crate::device::Link;
+use crate::error::{Result, Status};
+use crate::os::sync::Mutex;
+
+/// The other devices that may touch the memory of a device, or of a pool.
+#[derive(Default)]
+pub(super) struct Guests(Mutex<BTreeSet<usize>>);
+
+impl Guests {
+    fn has(&self, device: usize) -> bool {
+        self.0.lock().contains(&device)
+    }
+}
+
+impl Pool {
+    pub fn is_open_to(&self, device: usize) -> bool {
+        device == self.device || self.guests.has(device)
+    }
+}
+
+impl Runtime {
+    /// How a device's kernels can reach a peer's memory, if they can. No device is its own peer.
+    pub fn link(&self, device: usize, peer: usize) -> Result<Option<Link>> {
+        if device == peer { Ok(None) } else { self.device(device).link_to(self.device(peer)) }
+    }
+
+    fn require_link(&self, device: usize, peer: usize) -> Result<()> {
+        let problem =
+            || Status::InvalidDevice.because(format!("device {peer} is no peer of device {device}"));
+        self.link(device, peer)?.map(drop).ok_or_else(problem)
+    }
+
+    /// Lets the current device's kernels touch all of a peer's device memory, or no longer.
+    pub fn set_peer_access(&self, peer: i32, is_allowed: bool) -> Result<()> {
+        let (device, peer) = (self.current_device(), self.index(peer)?);
+        self.require_link(device, peer)?;
+        let is_change = self.change_peer_access(device, peer, is_allowed)?;
+        if is_allowed {
+            Status::PeerAccessAlreadyEnabled.unless(is_change, "peer access is enabled already")
+        } else {
+            Status::PeerAccessNotEnabled.unless(is_change, "peer access is not enabled")
+        }
+    }
+
+    /// Says whether anything has changed.
+    fn change_peer_access(&self, device: usize, peer: usize, is_allowed: bool) -> Result<bool> {
+        let guests = &self.devices[peer].guests;
+        if !is_allowed && guests.has(device) {
+            self.finish_visits(device);
+        }
+        // Starting a GPU calls the dynamic loader, which must not happen under the lock.
+        [device, peer].into_iter().try_for_each(|index| self.device(index).start())?;
+        let mut guests = guests.0.lock();
+        if guests.contains(&device) == is_allowed {
+            return Ok(false);
+        }
+        self.device(device).set_peer_access(self.device(peer), is_allowed)?;
+        Ok(if is_allowed { guests.insert(device) } else { guests.remove(&device) })
+    }
+
+    /// Kernels that were launched with a right keep it to their end. A fault is left for a later wait.
+    fn finish_visits(&self, device: usize) {
+        let _ = self.device(device).drain();
+    }
+
+    /// For a reset, after which a device has access to no peer.
+    pub(super) fn leave_peers(&self, device: usize) -> Result<()> {
+        let mut visited = (0..self.devices.len()).filter(|&peer| self.devices[peer].guests.has(device));
+        visited.try_for_each(|peer| self.change_peer_access(device, peer, false).map(drop))
+    }
+
+    /// Whether a device's kernels may be using an allocation.
+    pub(super) fn can_reach(&self, device: usize, allocation: &Allocation) -> bool {
+        allocation.kind != AllocationKind::Device
+            || device == allocation.device
+            || self.devices[allocation.device].guests.has(device)
+            || matches!(&allocation.owner, Owner::Pool(pool, _) if pool.is_open_to(device))
+    }
+
+    /// Lets another device's kernels touch one allocation of device memory, or no longer.
+    pub(super) fn grant(&self, allocation: &Allocation, device: usize, is_allowed: bool) -> Result<()> {
+        self.device(device).grant(self.device(allocation.device), allocation.range.clone(), is_allowed)
+    }
+
+    /// Lets another device's kernels touch what a pool has lent and will lend, or no longer.
+    pub fn set_pool_access(&self, pool: &Pool, device: usize, is_allowed: bool) -> Result<()> {
+        self.require_link(device, pool.device)?;
+        if !is_allowed && pool.is_open_to(device) {
+            self.finish_visits(device);
+        }
+        [device, pool.device].into_iter().try_for_each(|index| self.device(index).start())?;
+        let mut guests = pool.guests.0.lock();
+        let lent = self.allocations.matching(|allocation| allocation.pool() == Some(pool.handle));
+        let granted = lent.iter().try_for_each(|allocation| self.grant(allocation, device, is_allowed));
+        if granted.is_ok() {
+            if is_allowed {
+                guests.insert(device)
+            } else {
+                guests.remove(&device)
+            };
+        }
+        // Before `lent`, which may have become the last holder of some memory.
+        drop(guests);
+        granted
+    }
+
+    /// Adds what a pool lends to the allocations, with the pool's rights in place of any that its block had.
+    pub(super) fn insert_lent(&self, pool: &Pool, allocation: Allocation) -> Result<u64> {
+        let guests = pool.guests.0.lock();
+        let mut others = (0..self.devices.len()).filter(|&device| device != pool.device);
+        others.try_for_each(|device| self.grant(&allocation, device, guests.contains(&device)))?;
+        Ok(self.allocations.insert(allocation))
+    }
+}
