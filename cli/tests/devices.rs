@@ -1,9 +1,15 @@
-//! Which devices a HIP program gets, on a fake NVIDIA driver and the CPU, and that `lazyhip doctor` says the same.
+//! Which devices a HIP program gets, on a fake NVIDIA driver and the CPU, that `lazyhip doctor` says the same, and how
+//! several work together.
 
+use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use lazyhip_loader::fakes::Fake;
-use lazyhip_test_support::{AssertOutput, Finished, Run, c_compiler, compile, source, stub_runtime};
+use lazyhip_test_support::compilers::Toolchain;
+use lazyhip_test_support::{
+    AssertOutput, Finished, RealRuntime, Run, c_compiler, compile, source, stub_runtime,
+};
 use serde_json::Value;
 
 const NO_DEVICE: &str = "error 100";
@@ -140,4 +146,89 @@ fn a_time_limit_is_said_to_be_ignored_on_a_gpu() {
 #[test]
 fn a_check_passes_over_the_gpu() {
     assert_eq!(seen("LAZYHIP_CHECK=1"), CPU);
+}
+
+#[test]
+fn the_cpu_has_as_many_devices_as_are_asked_for() {
+    let on_cpu = |settings| format!("LAZYHIP_BACKEND=cpu LAZYHIP_DEVICES=3 {settings}");
+    for (settings, expected) in
+        [("", &[0, 1, 2][..]), ("HIP=2,0", &[2, 0]), ("ROCR=GPU-lazyhip-cpu-0001", &[1])]
+    {
+        assert_eq!(seen(&on_cpu(settings)).matches(CPU).count(), expected.len(), "{settings}");
+        let report = lazyhip(&on_cpu(settings)).args(["doctor", "--json"]).run().stdout;
+        let cpu = &serde_json::from_str::<Value>(&report).unwrap()["cpu"];
+        assert_eq!(cpu["devices"].as_array().unwrap().len(), 3);
+        assert_eq!(cpu["hip"]["devices"], Value::from(expected));
+    }
+    for bad in ["0", "65", "two"] {
+        let finished = lazyhip("").args(["run", "--devices", bad, "true"]).run();
+        finished.assert_code(2).assert_stderr_has(&["LAZYHIP_DEVICES", "a number from 1 to 64"]);
+    }
+}
+
+#[test]
+fn two_nvidia_gpus_share_memory_and_events() {
+    let program =
+        compile("two_gpus", c_compiler().arg(source("cli/tests/programs/two_gpus.c")).arg(stub_runtime()));
+    for (scenario, settings) in [("own_access", ""), ("hosts_access", ""), ("copies", "FAKE_UNLINKED=1")] {
+        let mut command = lazyhip(&format!("KERNELS=sm_60.ptx {settings}"));
+        command.arg("run").arg(&program).arg(scenario).succeed().assert_prints_only("");
+    }
+}
+
+/// `flags` and `scenarios` are lists of words.
+fn on_two_devices(flags: &str, scenarios: &str) -> Command {
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+        let mut clang = Toolchain::Clang15.for_program(&["gfx1030"]);
+        clang.args(["-O1", "-std=c++17", "-I"]).arg(source("tests/support/c"));
+        compile("two_devices", clang.arg(source("cli/tests/programs/two_devices.hip")).arg("-lamdhip64"))
+    });
+    let mut command = lazyhip("LAZYHIP_BACKEND=cpu");
+    command.args(["run", "--devices", "2"]).args(flags.split_whitespace());
+    command.arg(&*PROGRAM).args(scenarios.split(' '));
+    command
+}
+
+#[test]
+#[ignore = "needs HIP 5.2"]
+fn a_multi_grid_group_needs_access_on_the_cpu_as_on_amds_runtime() {
+    for flags in ["--backend cpu", "--backend amd --virtual-gpu"] {
+        let run = |scenarios| {
+            on_two_devices(flags, scenarios).env("LAZYHIP_RUNTIME", RealRuntime::Hip5_2.path()).run()
+        };
+        run("enable multi_grid").assert_code(0);
+        let refused = run("multi_grid");
+        refused.assert_stderr_has(&["into memory of device 0", "to which device 1 has no access"]);
+        assert_ne!(refused.code(), Some(0), "{refused}");
+    }
+    // The message has the program's numbers.
+    let reordered = on_two_devices("", "ordered").env("HIP_VISIBLE_DEVICES", "1,0").run();
+    reordered.assert_stderr_has(&["to which device 1 has no access"]);
+}
+
+#[test]
+#[ignore = "needs HIP 5.2"]
+fn the_observers_follow_each_device() {
+    let trace = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    let mut observed = on_two_devices("--check --leaks --summary", "enable multi_grid ordered reset_lender");
+    let stderr = observed.env("LAZYHIP_TRACE", &trace).succeed().stderr;
+    let row = stderr.lines().find(|line| line.ends_with("pass_around(unsigned int*)"));
+    assert_eq!(row.and_then(|row| row.split_whitespace().next()), Some("2"), "{stderr}");
+    let trace: Value = serde_json::from_slice(&std::fs::read(&trace).unwrap()).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap();
+    let device_of = |span: &Value| {
+        let track = events.iter().find(|it| it["name"] == "thread_name" && it["tid"] == span["tid"]).unwrap();
+        track["args"]["name"].as_str().unwrap().split(',').next().unwrap()
+    };
+    let grids = events.iter().filter(|event| event["name"] == "pass_around(unsigned int*)");
+    let mut devices: Vec<_> = grids.map(device_of).collect();
+    devices.sort();
+    assert_eq!(devices, ["device 0", "device 1"]);
+
+    on_two_devices("--check", "enable racing")
+        .run()
+        .assert_code(3)
+        .assert_stderr_has(&["ERROR: stream-race"]);
+    let stray = on_two_devices("--check", "ordered").run();
+    stray.assert_stderr_has(&["ERROR: out-of-bounds", "to which device 1 has no access"]);
 }

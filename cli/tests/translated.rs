@@ -54,6 +54,12 @@ fn launches_that_can_run_at_once_have_grid_descriptions_of_their_own() {
 
 #[test]
 #[ignore = "needs clang 19 and HIP"]
+fn the_grids_of_a_launch_on_two_gpus_share_a_barrier() {
+    Machine::new().run(&[], "multi_grid").env("FAKE_DEVICES", "sm_90,sm_86").succeed().assert_prints_only("");
+}
+
+#[test]
+#[ignore = "needs clang 19 and HIP"]
 fn the_kernels_in_a_graph_are_traced_and_summed() {
     for backend in ["cpu", "nvidia"] {
         let machine = Machine::new();

@@ -37,7 +37,9 @@ static void run_until(struct point end) {
         struct work work = pending[index];
         if ((end.stream && work.stream != end.stream) || work.number > end.number) continue;
         for (pending_count--; index < pending_count; index++) pending[index] = pending[index + 1];
-        if (work.size) copy(find(STREAM, work.stream), work.to, work.from, work.size);
+        find(STREAM, work.stream);
+        // A copy needs no peer access.
+        if (work.size) copy(ANY_DEVICE, work.to, work.from, work.size);
         if (work.callback) work.callback(work.stream, SUCCESS, work.argument);
         else if (work.function) work.function(work.argument);
         if (work.awaited_stream) run_until((struct point){work.awaited_stream, work.awaited_number, 0});
@@ -144,7 +146,9 @@ EXPORT int cuEventSynchronize(uint64_t event) {
 EXPORT int cuStreamWaitEvent(uint64_t stream, uint64_t event, unsigned flags) {
     CALL();
     REQUIRE(flags == 0, "there are no flags outside a capture");
-    return enqueue(stream, (struct work){.awaited_stream = point_of(event)->stream, .awaited_number = point_of(event)->number});
+    // The event may be another GPU's.
+    const struct point *point = (const struct point *)find(EVENT, event)->bytes;
+    return enqueue(stream, (struct work){.awaited_stream = point->stream, .awaited_number = point->number});
 }
 
 // Pinned memory and copies

@@ -92,4 +92,4 @@ EXPORT unsigned fake_linked(void) { return linked; }
 EXPORT unsigned fake_most_linked_at_once(void) { return most_at_once; }
 EXPORT const char *fake_latest_ptx(void) { return latest.ptx; }
 EXPORT const void *fake_latest_parameters(void) { return latest.launch.parameters; }
-EXPORT void *fake_device_bytes(uint64_t address, uint64_t size) { return reach(0, address, size); }
+EXPORT void *fake_device_bytes(uint64_t address, uint64_t size) { return reach(ANY_DEVICE, address, size); }

@@ -24,6 +24,7 @@ static const char *failed_function;
 static void (*start_callback)(void);
 static __thread const char *current_function = "the runtime's exit handler";
 __thread bool calling_itself;
+bool has_peer_access[MAX_DEVICES][MAX_DEVICES];
 
 void violation(const char *format, ...) {
     va_list arguments;
@@ -220,16 +221,17 @@ void *reach(int device, uint64_t address, uint64_t size) {
     for (struct object *memory = objects; memory; memory = memory->next) {
         uint64_t offset = address - memory->handle;
         if (memory->kind != MEMORY || offset > memory->size || size > memory->size - offset) continue;
-        REQUIRE(memory->device == device, "memory of device %d is used on device %d", memory->device, device);
+        bool is_allowed = device == ANY_DEVICE || device == memory->device || has_peer_access[device][memory->device];
+        REQUIRE(is_allowed, "memory of device %d is used on device %d", memory->device, device);
         return memory->bytes + offset;
     }
     violation("%llu bytes at %#llx are not within one allocation", (unsigned long long)size, (unsigned long long)address);
 }
 
-int copy(const struct object *stream, uint64_t to, uint64_t from, uint64_t size) {
+int copy(int device, uint64_t to, uint64_t from, uint64_t size) {
     REQUIRE(to - from >= size && from - to >= size, "the two ranges overlap");
-    memcpy(is_device_address(to) ? reach(stream->device, to, size) : (void *)to,
-           is_device_address(from) ? reach(stream->device, from, size) : (void *)from, size);
+    memcpy(is_device_address(to) ? reach(device, to, size) : (void *)to,
+           is_device_address(from) ? reach(device, from, size) : (void *)from, size);
     return SUCCESS;
 }
 

@@ -83,9 +83,12 @@ struct object *create_function(struct object *image, const char *name);
 int create_stream(int device, unsigned flags, uint64_t *stream);
 int allocate(int device, uint64_t size, uint64_t *address);
 bool is_device_address(uint64_t address);
-// The host's view of a range that must lie within one allocation of `device`.
+// Whether a device's kernels may touch another's memory.
+extern bool has_peer_access[MAX_DEVICES][MAX_DEVICES];
+enum { ANY_DEVICE = -1 };
+// The host's view of a range that must lie within one allocation, which `device` may touch.
 void *reach(int device, uint64_t address, uint64_t size);
-int copy(const struct object *stream, uint64_t to, uint64_t from, uint64_t size);
+int copy(int device, uint64_t to, uint64_t from, uint64_t size);
 
 struct shape {
     unsigned grid[3], block[3], shared_bytes;

@@ -177,7 +177,7 @@ EXPORT int hipMemcpyAsync(uint64_t to, uint64_t from, size_t size, int kind, uin
     CALL();
     REQUIRE(kind == is_device_address(to) * TO_DEVICE + is_device_address(from) * FROM_DEVICE && kind,
             "a copy of kind %d does not match its pointers", kind);
-    return copy(find_on(current, STREAM, stream), to, from, size);
+    return copy(find_on(current, STREAM, stream)->device, to, from, size);
 }
 
 // Modules

@@ -117,9 +117,18 @@ impl From<&KernelInfo> for KernelTraits {
 
 impl From<Launch> for lazyhip_isa::launch::Launch {
     fn from(launch: Launch) -> Self {
+        let multi_grid = launch.multi_grid.as_ref().map(|share| share.place);
         let Launch { work_items, block, dynamic_shared_bytes, stack_limit, cooperative, arguments, .. } =
             launch;
-        Self { work_items, block, dynamic_lds: dynamic_shared_bytes, stack_limit, cooperative, arguments }
+        Self {
+            work_items,
+            block,
+            dynamic_lds: dynamic_shared_bytes,
+            stack_limit,
+            cooperative,
+            multi_grid,
+            arguments,
+        }
     }
 }
 

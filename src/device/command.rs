@@ -1,8 +1,9 @@
 //! The work that a queue takes.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use lazyhip_isa::launch::Tiling;
+use lazyhip_isa::launch::{MultiGrid, Tiling};
 
 use super::{Kernel, Memory};
 use crate::error::Result;
@@ -40,8 +41,16 @@ pub struct Launch {
     /// The device's `hipLimitStackSize`.
     pub stack_limit: u32,
     pub cooperative: bool,
+    pub multi_grid: Option<Arc<GridShare>>,
     /// The parameters, each at its offset.
     pub arguments: Vec<u8>,
+}
+
+/// What a grid shares with the others of a cooperative launch on several devices.
+pub struct GridShare {
+    pub place: MultiGrid,
+    /// Set once one of them has failed. The others may be waiting for it, so a device that can stop them does.
+    pub has_failed: Arc<AtomicBool>,
 }
 
 impl Launch {

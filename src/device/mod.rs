@@ -9,7 +9,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use command::{Command, Extent, Fill, HostCall, Launch, Rows, Transfer};
+pub use command::{Command, Extent, Fill, GridShare, HostCall, Launch, Rows, Transfer};
 pub use lazyhip_isa::launch::MAX_BLOCK_THREADS;
 use lazyhip_object::code_object::{self, CodeObject};
 pub use lazyhip_object::gpu::Gpu;
@@ -40,6 +40,8 @@ pub struct Properties {
     /// Whether device memory is the host's memory.
     pub integrated: bool,
     pub cooperative_launch: bool,
+    /// Whether such a launch can span several devices.
+    pub multi_device_launch: bool,
     /// Whether releasing memory waits for all the device's work.
     pub freeing_waits: bool,
 }

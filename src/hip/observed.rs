@@ -1,5 +1,7 @@
 //! Reporting one HIP call to the observers, and timing the work that it gives a device.
 
+use std::sync::Arc;
+
 use super::Route;
 use crate::handle::Handle;
 use crate::observe::check::set_current_call;
@@ -19,13 +21,28 @@ pub struct ObservedCall<'a> {
     on_device: Option<(Route, Handle, Started)>,
     /// Taken off the list of live objects before the call, after which another thread may be given the same address.
     destroyed: Option<Leak>,
+    launches: Vec<DeviceLaunch>,
+}
+
+/// One device's part of a launch on several.
+struct DeviceLaunch {
+    work: Work,
+    kernel_name: Arc<str>,
+    on_device: Option<(Route, Handle, Started)>,
 }
 
 impl Observers {
     #[inline]
     pub fn call<'a>(&'a self, name: &'static str, arguments: &'a [Argument]) -> ObservedCall<'a> {
         let call = Call { name, arguments, effect: Effect::None, kernel_name: None, is_captured: false };
-        ObservedCall { observers: self, call, began: 0, on_device: None, destroyed: None }
+        ObservedCall {
+            observers: self,
+            call,
+            began: 0,
+            on_device: None,
+            destroyed: None,
+            launches: Vec::new(),
+        }
     }
 }
 
@@ -39,6 +56,31 @@ impl ObservedCall<'_> {
         }
         if self.observers.checks.is_some() {
             set_current_call(Some(self.call.name));
+        }
+    }
+
+    /// For each kernel of a call that launches on several devices.
+    pub fn add_launch(&mut self, work: Work, stream: Handle) {
+        if let (Work::Kernel { kernel, .. }, true) = (work, self.observers.times_calls()) {
+            let _deferred = Uncancellable::new();
+            let kernel_name = self.observers.kernel_names.get(kernel);
+            self.launches.push(DeviceLaunch {
+                work,
+                kernel_name,
+                on_device: self.stamp_start(stream, Some(kernel)),
+            });
+        }
+    }
+
+    fn record_launches(&mut self, failed: bool) {
+        let (observers, _deferred) = (self.observers, Uncancellable::new());
+        for DeviceLaunch { work, kernel_name, on_device } in self.launches.drain(..).filter(|_| !failed) {
+            observers.summary.iter().for_each(|summary| summary.note_launch(&kernel_name));
+            if let Some((route, stream, started)) = on_device
+                && let Some(stop) = route.stamp(stream)
+            {
+                observers.timeline.add(started, stop, work, Some(kernel_name), Vec::new());
+            }
         }
     }
 
@@ -88,6 +130,8 @@ impl ObservedCall<'_> {
         // Before the trace is written, which would otherwise count as the work's time.
         if !matches!(self.call.effect, Effect::None) {
             self.record_effect(failed, created);
+        } else if !self.launches.is_empty() {
+            self.record_launches(failed);
         }
         if let Some(trace) = &observers.trace {
             trace.call(&self.call, &result, created, time.clone());
@@ -113,7 +157,16 @@ impl ObservedCall<'_> {
             _ if failed => leaks.zip(self.destroyed.take()).for_each(|(leaks, leak)| leaks.restore(leak)),
             Effect::Creates { resource, detail } if created != 0 => {
                 // Registration is no time to call AMD's runtime, and no reset touches a fat binary.
-                let device = || if resource == Resource::FatBinary { 0 } else { current_device() };
+                let device = || match (resource, super::current()) {
+                    (Resource::FatBinary, _) => 0,
+                    // A stream or a pool may be another device's.
+                    (Resource::Allocation, Some(Route::Own(runtime)))
+                        if let Some(allocation) = runtime.allocation_at(created) =>
+                    {
+                        allocation.device as i32
+                    }
+                    _ => current_device(),
+                };
                 leaks.for_each(|leaks| leaks.add(resource, created, detail, self.call.name, device()));
             }
             Effect::Destroys(resource, handle) => observers.kernel_names.forget(resource, handle),

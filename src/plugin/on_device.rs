@@ -87,6 +87,7 @@ impl Engine for OnDevice {
             dynamic_shared_bytes: 0,
             stack_limit: 0,
             cooperative: kernel.is_cooperative(),
+            multi_grid: None,
             arguments: arguments.iter().flat_map(|argument| argument.to_le_bytes()).collect(),
         };
         // SAFETY: a launch names no host memory.

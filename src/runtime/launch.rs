@@ -147,6 +147,7 @@ impl Runtime {
             dynamic_shared_bytes: shape.dynamic_shared_bytes as u32,
             stack_limit: self.stack_limit(function.device),
             cooperative: shape.cooperative,
+            multi_grid: None,
             // SAFETY: passed on to the caller.
             arguments: unsafe { arguments.gather(traits, self.abi)? },
         };

@@ -149,6 +149,7 @@ impl Runtime {
                 dynamic_shared_bytes: 0,
                 stack_limit: self.stack_limit(module.device),
                 cooperative: false,
+                multi_grid: None,
                 arguments: Vec::new(),
             };
             // SAFETY: a launch names no host memory.
@@ -160,7 +161,7 @@ impl Runtime {
     ///
     /// # Safety
     /// The memory that the command names is valid for the length of this call.
-    unsafe fn run_apart(&self, device: usize, command: Command) -> Result<()> {
+    pub(super) unsafe fn run_apart(&self, device: usize, command: Command) -> Result<()> {
         let queue = self.device(device).queue(0)?;
         // SAFETY: passed on to the caller, since the command is waited for.
         unsafe { queue.submit(command)? };

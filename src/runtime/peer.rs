@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::memory::{Allocation, AllocationKind, Owner};
 use super::{Pool, Runtime};
-use crate::device::Link;
+use crate::backend::cpu::CheckedQueue;
+use crate::device::{Command, Link, Queue};
 use crate::error::{Result, Status};
 use crate::os::sync::Mutex;
 
@@ -40,16 +41,6 @@ impl Runtime {
     pub fn set_peer_access(&self, peer: i32, is_allowed: bool) -> Result<()> {
         let (device, peer) = (self.current_device(), self.index(peer)?);
         self.require_link(device, peer)?;
-        let is_change = self.change_peer_access(device, peer, is_allowed)?;
-        if is_allowed {
-            Status::PeerAccessAlreadyEnabled.unless(is_change, "peer access is enabled already")
-        } else {
-            Status::PeerAccessNotEnabled.unless(is_change, "peer access is not enabled")
-        }
-    }
-
-    /// Says whether anything has changed.
-    fn change_peer_access(&self, device: usize, peer: usize, is_allowed: bool) -> Result<bool> {
         let guests = &self.devices[peer].guests;
         if !is_allowed && guests.has(device) {
             self.finish_visits(device);
@@ -57,22 +48,22 @@ impl Runtime {
         // Starting a GPU calls the dynamic loader, which must not happen under the lock.
         [device, peer].into_iter().try_for_each(|index| self.device(index).start())?;
         let mut guests = guests.0.lock();
-        if guests.contains(&device) == is_allowed {
-            return Ok(false);
+        match (guests.contains(&device), is_allowed) {
+            (true, true) => return Err(Status::PeerAccessAlreadyEnabled.because("it is enabled already")),
+            (false, false) => return Err(Status::PeerAccessNotEnabled.because("it is not enabled")),
+            _ => self.device(device).set_peer_access(self.device(peer), is_allowed)?,
         }
-        self.device(device).set_peer_access(self.device(peer), is_allowed)?;
-        Ok(if is_allowed { guests.insert(device) } else { guests.remove(&device) })
+        if is_allowed {
+            guests.insert(device)
+        } else {
+            guests.remove(&device)
+        };
+        Ok(())
     }
 
     /// Kernels that were launched with a right keep it to their end. A fault is left for a later wait.
     fn finish_visits(&self, device: usize) {
         let _ = self.device(device).drain();
-    }
-
-    /// For a reset, after which a device has access to no peer.
-    pub(super) fn leave_peers(&self, device: usize) -> Result<()> {
-        let mut visited = (0..self.devices.len()).filter(|&peer| self.devices[peer].guests.has(device));
-        visited.try_for_each(|peer| self.change_peer_access(device, peer, false).map(drop))
     }
 
     /// Whether a device's kernels may be using an allocation.
@@ -81,6 +72,21 @@ impl Runtime {
             || device == allocation.device
             || self.devices[allocation.device].guests.has(device)
             || matches!(&allocation.owner, Owner::Pool(pool, _) if pool.is_open_to(device))
+    }
+
+    /// Runs a command on another device, in its place among the work of `queue`.
+    ///
+    /// # Safety
+    /// As for [`Queue::submit`].
+    pub(super) unsafe fn submit_on(&self, device: usize, queue: &dyn Queue, command: Command) -> Result<()> {
+        let side = self.device(device).queue(0)?;
+        if let Some(main) = CheckedQueue::of(queue) {
+            CheckedQueue::name(&*side, || main.current_name().to_string());
+        }
+        side.wait(&queue.mark(false)?)?;
+        // SAFETY: passed on to the caller.
+        unsafe { side.submit(command)? };
+        queue.wait(&side.mark(false)?)
     }
 
     /// Lets another device's kernels touch one allocation of device memory, or no longer.

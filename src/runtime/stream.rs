@@ -91,7 +91,7 @@ impl Runtime {
     }
 
     /// For the calls that give an unknown stream the status of any other unknown handle.
-    pub(super) fn stream_by_plain_handle(&self, handle: Handle) -> Result<Arc<Stream>> {
+    pub fn stream_by_plain_handle(&self, handle: Handle) -> Result<Arc<Stream>> {
         self.stream(handle).map_err(|error| match error.status() {
             Status::ContextIsDestroyed => Status::InvalidHandle.because(error.to_string()),
             _ => error,

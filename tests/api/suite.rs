@@ -46,6 +46,9 @@ const UNFIT_FOR_CHECK: &[&str] = &[
     "heap/",
     "laziness/a_fault",
     "module/each_load_has_its_own_managed",
+    "peer/a_fault",
+    "peer/a_kernel_without",
+    "peer/a_box",
 ];
 
 #[test]
@@ -65,7 +68,10 @@ fn on_cpu_under_check_with_no_false_alarm() {
 fn assert_agrees_with(runtime: RealRuntime, release: &str) {
     let suite = built("bin/suite");
     assert_every_case_passes(runtime.behind_lazyhip(&suite).env("LAZYHIP_ABI", release).env(JUDGE, "1"));
-    assert_every_case_passes(standing_in(&suite, "cpu").env("LAZYHIP_ABI", release));
+    // `on_cpu` has one device.
+    assert_every_case_passes(
+        standing_in(&suite, "cpu").env("LAZYHIP_ABI", release).env("LAZYHIP_DEVICES", "2"),
+    );
 }
 
 #[test]

@@ -143,6 +143,12 @@ impl Dispatch {
         result
     }
 
+    /// Makes the launch end with a fault, for a reason outside it.
+    pub fn stop(&self, reason: &str) {
+        let fault = || Fault::in_kernel(FaultKind::GridBarrier, &self.grid.kernel, reason);
+        lock(&self.state).fault.get_or_insert_with(fault);
+    }
+
     /// What the checks have found, if the address space has them. It is complete once the launch has finished, even
     /// with a fault. It takes time in proportion to the memory that was touched.
     pub fn report(&self) -> Option<LaunchReport> {

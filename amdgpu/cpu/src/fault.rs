@@ -21,7 +21,7 @@ pub enum FaultKind {
     PrivateAddress,
     /// It has run for longer than [`set_kernel_timeout`](super::set_kernel_timeout) allows.
     Timeout,
-    /// A grid barrier outside a cooperative launch.
+    /// A grid barrier outside a cooperative launch, or one that another grid will never reach.
     GridBarrier,
     /// A block with too many threads or too much shared memory, or none.
     InvalidLaunch,

@@ -78,6 +78,7 @@ pub(super) mod tests {
             dynamic_lds: 0,
             stack_limit: 0,
             cooperative: false,
+            multi_grid: None,
             arguments: Vec::new(),
         }
     }

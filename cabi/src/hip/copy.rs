@@ -6,7 +6,9 @@ use lazyhip_core::internal::{Extent, Status};
 
 use super::argument::{In, Pointer, require};
 use super::dispatch::unsupported;
-use super::layout::{self, DriverMemcpy3d, DriverMemcpy3dV5, Memcpy2d, Memcpy3dParms, PitchedPtr, Pos};
+use super::layout::{
+    self, DriverMemcpy3d, DriverMemcpy3dV5, Memcpy2d, Memcpy3dParms, Memcpy3dPeerParms, PitchedPtr, Pos,
+};
 use super::pointer::MemoryType;
 
 pub fn run(runtime: &Runtime, request: CopyRequest, timing: Timing) -> Result<()> {
@@ -35,7 +37,7 @@ pub fn rectangle(
 }
 
 /// A pitch that the program gave must be right even where a single row makes no use of it.
-fn checked_pitches(request: CopyRequest) -> Result<CopyRequest> {
+pub fn checked_pitches(request: CopyRequest) -> Result<CopyRequest> {
     let wide_enough =
         request.extent.is_empty() || request.to.pitch.min(request.from.pitch) >= request.extent.width;
     Status::InvalidPitchValue.unless(wide_enough, "the pitch is less than the width").map(|()| request)
@@ -110,8 +112,28 @@ pub fn side(array: PitchedPtr, Pos { x, y, z }: Pos) -> Side {
 }
 
 pub fn cuboid(parameters: In<Memcpy3dParms>) -> Result<CopyRequest> {
-    let Memcpy3dParms { src_array, src_pos, src_ptr, dst_array, dst_pos, dst_ptr, extent, kind } =
-        parameters.get()?;
+    cuboid_from(parameters.get()?)
+}
+
+pub fn cuboid_between_devices(runtime: &Runtime, parameters: In<Memcpy3dPeerParms>) -> Result<CopyRequest> {
+    let Memcpy3dPeerParms {
+        src_array,
+        src_pos,
+        src_ptr,
+        src_device,
+        dst_array,
+        dst_pos,
+        dst_ptr,
+        dst_device,
+        extent,
+    } = parameters.get()?;
+    runtime.index(src_device).and(runtime.index(dst_device))?;
+    let kind = CopyKind::DEVICE_TO_DEVICE.0;
+    cuboid_from(Memcpy3dParms { src_array, src_pos, src_ptr, dst_array, dst_pos, dst_ptr, extent, kind })
+}
+
+fn cuboid_from(parameters: Memcpy3dParms) -> Result<CopyRequest> {
+    let Memcpy3dParms { src_array, src_pos, src_ptr, dst_array, dst_pos, dst_ptr, extent, kind } = parameters;
     require(
         (src_array == 0) != (src_ptr.ptr == 0) && (dst_array == 0) != (dst_ptr.ptr == 0),
         "each side is an array or a pointer",

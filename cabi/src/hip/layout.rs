@@ -299,3 +299,78 @@ pub struct NodeParams {
     pub kernel: [u64; 29],
     pub reserved2: u64,
 }
+
+/// `hipLaunchParams`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct LaunchParams {
+    pub func: u64,
+    pub grid_dim: Dim3,
+    pub block_dim: Dim3,
+    pub args: u64,
+    pub shared_mem: u64,
+    pub stream: u64,
+}
+
+/// `hipFunctionLaunchParams`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct FunctionLaunchParams {
+    pub function: u64,
+    pub grid_dim_x: u32,
+    pub grid_dim_y: u32,
+    pub grid_dim_z: u32,
+    pub block_dim_x: u32,
+    pub block_dim_y: u32,
+    pub block_dim_z: u32,
+    pub shared_mem_bytes: u32,
+    pub h_stream: u64,
+    pub kernel_params: u64,
+}
+
+/// `hipMemcpy3DPeerParms`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Memcpy3dPeerParms {
+    pub src_array: u64,
+    pub src_pos: Pos,
+    pub src_ptr: PitchedPtr,
+    pub src_device: i32,
+    pub dst_array: u64,
+    pub dst_pos: Pos,
+    pub dst_ptr: PitchedPtr,
+    pub dst_device: i32,
+    pub extent: Extent,
+}
+
+/// `hipMemcpyAttributes`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct CopyAttributes {
+    pub src_access_order: i32,
+    pub src_loc_hint: Location,
+    pub dst_loc_hint: Location,
+    pub flags: u32,
+}
+
+/// `hipMemcpy3DOperand`, with the fields of a pointer. Those of an array share their place.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct CopyOperand {
+    pub kind: i32,
+    pub ptr: u64,
+    pub row_length: u64,
+    pub layer_height: u64,
+    pub loc_hint: Location,
+}
+
+/// `hipMemcpy3DBatchOp`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct CuboidOperation {
+    pub src: CopyOperand,
+    pub dst: CopyOperand,
+    pub extent: Extent,
+    pub src_access_order: i32,
+    pub flags: u32,
+}

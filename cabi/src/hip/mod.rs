@@ -5,6 +5,7 @@
 
 mod advice;
 mod argument;
+mod batch;
 mod configuration;
 mod copy;
 #[cfg(test)]
@@ -18,6 +19,7 @@ mod graph_node;
 mod half;
 mod launch;
 mod layout;
+mod multi_launch;
 mod node_attribute;
 mod observed;
 mod pointer;

@@ -15,7 +15,7 @@ fn padded<const N: usize>(text: &str) -> [u8; N] {
 }
 
 pub fn current_layout(device: &Properties) -> DevicePropR0600 {
-    let threads = MAX_BLOCK_THREADS as i32;
+    let (threads, multi_device) = (MAX_BLOCK_THREADS as i32, device.multi_device_launch.into());
     let [major, minor, _] = device.target.version().map(i32::from);
     DevicePropR0600 {
         name: padded(&device.name),
@@ -60,6 +60,11 @@ pub fn current_layout(device: &Properties) -> DevicePropR0600 {
         concurrent_managed_access: 1,
         can_use_host_pointer_for_registered_mem: 1,
         cooperative_launch: device.cooperative_launch.into(),
+        cooperative_multi_device_launch: multi_device,
+        cooperative_multi_device_unmatched_func: multi_device,
+        cooperative_multi_device_unmatched_grid_dim: multi_device,
+        cooperative_multi_device_unmatched_block_dim: multi_device,
+        cooperative_multi_device_unmatched_shared_mem: multi_device,
         shared_mem_per_block_optin: device.shared_bytes_per_block as usize,
         direct_managed_mem_access_from_host: device.integrated.into(),
         max_blocks_per_multi_processor: device.blocks_per_multiprocessor as i32,
@@ -90,7 +95,9 @@ pub fn first_layout(device: &Properties) -> DevicePropR0000 {
         l2_cache_size max_threads_per_multi_processor clock_instruction_rate arch concurrent_kernels pci_domain_id
         pci_bus_id pci_device_id max_shared_memory_per_multi_processor can_map_host_memory gcn_arch_name integrated
         cooperative_launch mem_pitch texture_alignment texture_pitch_alignment managed_memory
-        direct_managed_mem_access_from_host concurrent_managed_access
+        direct_managed_mem_access_from_host concurrent_managed_access cooperative_multi_device_launch
+        cooperative_multi_device_unmatched_func cooperative_multi_device_unmatched_grid_dim
+        cooperative_multi_device_unmatched_block_dim cooperative_multi_device_unmatched_shared_mem
     }
 }
 
@@ -106,6 +113,8 @@ pub fn attribute(device: &Properties, attribute: i32) -> Result<i32> {
         8 => device.concurrent_kernels,
         9 => device.concurrent_managed_access,
         10 => device.cooperative_launch,
+        // The grids may differ in their kernels, shapes and shared memory.
+        11 | 10007..=10010 => device.cooperative_multi_device_launch,
         12 => device.device_overlap,
         13 => device.direct_managed_mem_access_from_host,
         14 => device.global_l1_cache_supported,

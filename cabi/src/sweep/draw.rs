@@ -100,6 +100,7 @@ impl Draw {
             'c' => self.mostly(&[do_nothing as *const () as u64], &[0]),
             'q' => self.handle("stream"),
             'h' => self.handle("node"),
+            'f' => self.handle("function"),
             'w' => self.output(),
             _ => unreachable!("{letter}"),
         }
@@ -211,6 +212,12 @@ impl Draw {
             "HipLaunchConfig" => "dddoq0o",
             "DriverLaunchConfig" => "dddnq0o",
             "Location" | "AccessDesc" => "nn",
+            "Pointer" => "mmmmmmmm",
+            "Memcpy3dPeerParms" => "0ooompsso0ooompssosss",
+            "CopyAttributes" => "n0o",
+            "CuboidOperation" => "yms00yms00sssy",
+            "LaunchParams" => "kdddaoq",
+            "FunctionLaunchParams" => "fdddyqa",
             "PoolProps" => "nn0o",
             _ => panic!("{}: the sweep knows no struct called {kind}", self.function),
         })

@@ -29,7 +29,7 @@ pub struct Arguments {
     #[command(flatten)]
     backend: BackendFlags,
 
-    /// How many devices cpu has [default: 1]
+    /// How many devices cpu and the virtual GPU have [default: 1]
     #[arg(long, env = "LAZYHIP_DEVICES", value_name = "N")]
     devices: Option<OsString>,
 

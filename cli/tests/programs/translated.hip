@@ -111,6 +111,30 @@ static void grid_descriptions() {
     EQUAL(addresses.size(), 5u);
 }
 
+// The second of two grids is told its place, and a barrier that is cleared for each launch.
+static void multi_grid() {
+    void *arguments[] = {&words};
+    hipLaunchParams list[2];
+    for (int device : {0, 1}) {
+        OK(hipSetDevice(device));
+        list[device] = {(void *)arrive, 2 + device, 64, arguments, 0, new_stream()};
+    }
+    struct Place {
+        uint64_t barrier;
+        unsigned index, grids;
+        uint64_t earlier_threads, all_threads;
+    };
+    std::set<uint64_t> barriers;
+    for (int round = 0; round < 3; round++) {
+        OK(hipLaunchCooperativeKernelMultiDevice(list, 2, 0));
+        Place place = *ask_driver<Place *>("fake_device_bytes", latest_description(3), sizeof(Place));
+        CHECK(place.index == 1 && place.grids == 2 && place.earlier_threads == 128 && place.all_threads == 320);
+        EQUAL(++*ask_driver<uint64_t *>("fake_device_bytes", place.barrier, uint64_t(8)), 1u);
+        barriers.insert(place.barrier);
+    }
+    EQUAL(barriers.size(), 1u);
+}
+
 static unsigned compiled() { return ask_driver<unsigned>("fake_linked"); }
 static bool latest_has(const char *text) { return strstr(ask_driver<const char *>("fake_latest_ptx"), text); }
 static bool latest_checks_bounds() { return latest_has("%dynamic_smem_size"); }
@@ -179,7 +203,7 @@ int main(int count, char **names) {
 #define SCENARIO(name) {#name, name}
         SCENARIO(graph),       SCENARIO(graph_takes_no_stand_in),   SCENARIO(grid_descriptions), SCENARIO(occupancy),
         SCENARIO(precompiled), SCENARIO(nothing_is_compiled_twice), SCENARIO(parallel_graph),    SCENARIO(siblings),
-        SCENARIO(tall_grid),   SCENARIO(stand_in_is_replaced),
+        SCENARIO(tall_grid),   SCENARIO(stand_in_is_replaced),      SCENARIO(multi_grid),
     };
     OK(hipMalloc(&words, 1 << 16));
     for (int index = 1; index < count; index++) scenarios.at(names[index])();

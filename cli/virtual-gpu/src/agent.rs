@@ -1,4 +1,4 @@
-//! The two agents, the CPU and the GPU, and their attributes.
+//! The agents, which are the CPU and each GPU, and their attributes.
 
 use std::sync::atomic::AtomicU32;
 
@@ -10,11 +10,10 @@ use crate::export::{Attribute, UserData, Visitor, exports, visit};
 use crate::queue::QUEUE_SIZES;
 use crate::status::{Result, Status};
 
-/// The value is the agent's handle.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Agent {
-    Cpu = 1,
-    Gpu = 2,
+    Cpu,
+    Gpu(u32),
 }
 
 const ISA: u64 = 1;
@@ -25,11 +24,22 @@ static FLUSH_REGISTERS: [AtomicU32; 2] = [const { AtomicU32::new(0) }; _];
 
 impl Agent {
     pub fn of(handle: u64) -> Result<Self> {
-        [Self::Cpu, Self::Gpu].into_iter().find(|&agent| agent as u64 == handle).ok_or(Status::INVALID_AGENT)
+        device()?.agents().find(|agent| agent.handle() == handle).ok_or(Status::INVALID_AGENT)
+    }
+
+    pub fn handle(self) -> u64 {
+        match self {
+            Self::Cpu => 1,
+            Self::Gpu(index) => 2 + u64::from(index),
+        }
     }
 }
 
 impl Device {
+    pub fn agents(&self) -> impl Iterator<Item = Agent> {
+        [Agent::Cpu].into_iter().chain((0..self.spaces.len() as u32).map(Agent::Gpu))
+    }
+
     fn is_rdna(&self) -> bool {
         self.target.version()[0] >= 10
     }
@@ -100,14 +110,14 @@ fn cpu_attribute(attribute: u32, value: &Attribute) -> Result {
     }
 }
 
-fn gpu_attribute(device: &Device, attribute: u32, value: &Attribute) -> Result {
+fn gpu_attribute(device: &Device, index: u32, attribute: u32, value: &Attribute) -> Result {
     use info::*;
     const IMAGES: u8 = 1 << 1;
     let number: u32 = match attribute {
         NAME => return value.put_text(&device.target.processor.to_string(), 64),
         VENDOR_NAME => return value.put_text("AMD", 64),
         PRODUCT_NAME => return value.put_text("lazyhip virtual GPU", 64),
-        UUID => return value.put_text("GPU-6c617a7968697000", 21),
+        UUID => return value.put_text(&format!("GPU-6c617a79686970{index:02x}"), 21),
         VERSION_MAJOR | VERSION_MINOR => return value.put(1u16),
         WORKGROUP_MAX_DIM => return value.put([MAX_BLOCK_THREADS as u16; 3]),
         CACHE_SIZE => return value.put([16u32 << 10, 4 << 20, 0, 0]),
@@ -121,7 +131,8 @@ fn gpu_attribute(device: &Device, attribute: u32, value: &Attribute) -> Result {
         SCRATCH_LIMIT_MAX | SCRATCH_LIMIT_CURRENT => return value.put(1u64 << 30),
         // The base profile is that of a discrete GPU.
         PROFILE | CHIP_ID | DOMAIN => 0,
-        DEVICE | NODE | DRIVER_NODE_ID | ASIC_REVISION | NUM_XCC => 1,
+        DEVICE | ASIC_REVISION | NUM_XCC => 1,
+        NODE | DRIVER_NODE_ID => 1 + index,
         WAVEFRONT_SIZE => device.target.wave_lanes(),
         NUM_SIMDS_PER_CU if device.is_rdna() => 2,
         NUM_SIMDS_PER_CU => 4,
@@ -136,7 +147,7 @@ fn gpu_attribute(device: &Device, attribute: u32, value: &Attribute) -> Result {
         MEMORY_MAX_FREQUENCY => 1000,
         MEMORY_WIDTH => 256,
         CACHELINE_SIZE => 64,
-        BDFID => 3 << 8,
+        BDFID => (3 + index) << 8,
         _ => return image_attribute(attribute, value),
     };
     value.put(number)
@@ -163,20 +174,19 @@ fn image_attribute(attribute: u32, value: &Attribute) -> Result {
 
 exports! {
     fn hsa_iterate_agents(visitor: Visitor, data: UserData) {
-        device()?;
-        visit(&[Agent::Cpu as u64, Agent::Gpu as u64], visitor, data)
+        visit(&device()?.agents().map(Agent::handle).collect::<Vec<_>>(), visitor, data)
     }
 
     fn hsa_agent_get_info(agent: u64, attribute: u32, value: Attribute) {
         match Agent::of(agent)? {
             Agent::Cpu => cpu_attribute(attribute, &value),
-            Agent::Gpu => gpu_attribute(device()?, attribute, &value),
+            Agent::Gpu(index) => gpu_attribute(device()?, index, attribute, &value),
         }
     }
 
     /// HIP before 6.4 drops a GPU that has more than one, so generic targets are not listed.
     fn hsa_agent_iterate_isas(agent: u64, visitor: Visitor, data: UserData) {
-        visit(if Agent::of(agent)? == Agent::Gpu { &[ISA] } else { &[] }, visitor, data)
+        visit(if Agent::of(agent)? == Agent::Cpu { &[] } else { &[ISA] }, visitor, data)
     }
 
     fn hsa_isa_get_info_alt(isa: u64, attribute: u32, value: Attribute) {

@@ -1,4 +1,4 @@
-//! The one device, which lasts from the first `hsa_init` to the end of the process.
+//! What the GPUs share, which lasts from the first `hsa_init` to the end of the process.
 
 use std::ffi::CStr;
 use std::sync::{Arc, OnceLock};
@@ -21,7 +21,8 @@ pub struct Device {
     /// Each is reported as one multiprocessor.
     pub workers: u32,
     pub has_cooperative_queues: bool,
-    pub space: Arc<AddressSpace>,
+    /// One for each GPU.
+    pub spaces: Vec<Arc<AddressSpace>>,
     pub memory: Memory,
     pub loader: Loader,
     pub signals: Signals,
@@ -44,11 +45,13 @@ pub fn device() -> Result<&'static Device> {
 impl Device {
     fn start() -> lazyhip::Result<Self> {
         let settings = Settings::from_variables()?;
+        let first = settings.prepare_executor();
+        let others: Vec<_> = (1..settings.devices as usize).map(|index| first.sibling(index)).collect();
         let device = Self {
             target: named_gpu()?.map_or(Target::DEFAULT, |gpu| gpu.target),
             workers: settings.workers,
             has_cooperative_queues: !switch("LAZYHIP_NO_COOPERATIVE")?,
-            space: settings.prepare_executor(),
+            spaces: [vec![first], others].concat(),
             memory: Memory::new(),
             loader: Loader::default(),
             signals: Signals::default(),

@@ -119,13 +119,14 @@ exports! {
 
     fn hsa_executable_load_agent_code_object(executable: u64, agent: u64, reader: u64, _options: usize, loaded: Out<u64>) {
         let device = device()?;
-        Status::INVALID_AGENT.unless(Agent::of(agent)? == Agent::Gpu)?;
+        let Agent::Gpu(index) = Agent::of(agent)? else { return Err(Status::INVALID_AGENT) };
         let (address, bytes) = *device.loader.0.lock().readers.get(&reader).ok_or(Status::INVALID_READER)?;
         // SAFETY: the caller keeps a reader's bytes for as long as the reader.
         let object = CodeObject::copy_of(unsafe { std::slice::from_raw_parts(address as *const u8, bytes) })
             .map_err(|error| explain(Status::INVALID_CODE_OBJECT, format_args!("cannot load code: {error}")))?;
         Status::INCOMPATIBLE_ARGUMENTS.unless(object.target().runs_on(&device.target))?;
-        let module = Module::load(Arc::new(object), &device.space).map_err(|_| Status::OUT_OF_RESOURCES)?;
+        let space = &device.spaces[index as usize];
+        let module = Module::load(Arc::new(object), space).map_err(|_| Status::OUT_OF_RESOURCES)?;
 
         let mut tables = device.loader.0.lock();
         let slot = tables.executable(executable)?;

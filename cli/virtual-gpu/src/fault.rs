@@ -53,6 +53,7 @@ impl From<Fault> for Cause {
 
 pub struct Failure {
     pub cause: Cause,
+    pub agent: Agent,
     pub queue: u64,
     pub callback: Option<(QueueCallback, UserData)>,
 }
@@ -64,7 +65,7 @@ impl Failure {
             (Cause::Memory { address }, _) => {
                 let event = MemoryFaultEvent {
                     kind: 0,
-                    agent: Agent::Gpu as u64,
+                    agent: self.agent.handle(),
                     address,
                     reasons: PAGE_NOT_PRESENT,
                 };

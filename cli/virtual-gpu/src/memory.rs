@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lazyhip::internal::virtual_gpu::{Mutex, SystemMemory, is_unwritable};
-use lazyhip_cpu::AddressSpace;
 use lazyhip_cpu::pages::{PAGE_BYTES, Pages};
+use lazyhip_cpu::{AddressSpace, Reach};
 use lazyhip_isa::services::HEAP_ALIGNMENT;
 
 use crate::agent::Agent;
-use crate::device::device;
+use crate::device::{Device, device};
 use crate::export::{Attribute, Out, UserData, Visitor, exports, visit};
 use crate::status::{Result, Status};
 
@@ -26,23 +26,26 @@ struct Pool {
     global_flags: Option<u32>,
 }
 
-/// A pool's handle is its position here, from 1.
-const POOLS: [Pool; 6] = [
-    Pool { owner: Agent::Cpu, global_flags: Some(FINE_GRAINED) },
-    Pool { owner: Agent::Cpu, global_flags: Some(FINE_GRAINED | KERNARG) },
-    Pool { owner: Agent::Cpu, global_flags: Some(COARSE_GRAINED) },
-    Pool { owner: Agent::Gpu, global_flags: Some(COARSE_GRAINED) },
-    Pool { owner: Agent::Gpu, global_flags: Some(FINE_GRAINED) },
-    Pool { owner: Agent::Gpu, global_flags: None },
-];
+/// Each agent has three. A pool's handle is its position among those of all agents, from 1.
+fn pools(device: &Device) -> impl Iterator<Item = (u64, Pool)> {
+    let of_agent = |owner| {
+        let kinds = match owner {
+            Agent::Cpu => [Some(FINE_GRAINED), Some(FINE_GRAINED | KERNARG), Some(COARSE_GRAINED)],
+            Agent::Gpu(_) => [Some(COARSE_GRAINED), Some(FINE_GRAINED), None],
+        };
+        kinds.map(|global_flags| Pool { owner, global_flags })
+    };
+    (1..).zip(device.agents().flat_map(of_agent))
+}
 
 impl Pool {
     fn of(handle: u64) -> Result<Self> {
-        POOLS.get(handle.wrapping_sub(1) as usize).copied().ok_or(Status::INVALID_MEMORY_POOL)
+        let found = pools(device()?).find(|&(other, _)| other == handle);
+        found.map(|(_, pool)| pool).ok_or(Status::INVALID_MEMORY_POOL)
     }
 }
 
-/// Zeroed pages that kernels may touch.
+/// Zeroed pages that kernels may touch: those of every GPU if they are the CPU's, and otherwise their owner's.
 pub struct DevicePages {
     pages: Pages,
     bytes: u64,
@@ -50,12 +53,16 @@ pub struct DevicePages {
 }
 
 impl DevicePages {
-    pub fn new(space: &Arc<AddressSpace>, bytes: u64) -> Result<Self> {
+    pub fn new(device: &Device, owner: Agent, bytes: u64) -> Result<Self> {
+        let (space, reach) = match owner {
+            Agent::Cpu => (&device.spaces[0], Reach::Everyone),
+            Agent::Gpu(index) => (&device.spaces[index as usize], Reach::Peers),
+        };
         // ROCr aligns large blocks so, and device `malloc` relies on it.
         let alignment = if bytes as usize >= HEAP_ALIGNMENT { HEAP_ALIGNMENT } else { PAGE_BYTES };
         let pages = Pages::new(bytes as usize, alignment).ok_or(Status::OUT_OF_RESOURCES)?;
         // SAFETY: they are whole pages, and `drop` removes them before they are unmapped.
-        unsafe { space.insert_padded(pages.address(), bytes, bytes.next_multiple_of(PAGE)) };
+        unsafe { space.insert_with(pages.address(), bytes, bytes.next_multiple_of(PAGE), reach) };
         Ok(Self { pages, bytes, space: Arc::clone(space) })
     }
 
@@ -141,7 +148,7 @@ impl Table {
             agent_base: start,
             host_base: if pool.owner == Agent::Cpu { start } else { 0 },
             bytes,
-            owner: pool.owner as u64,
+            owner: pool.owner.handle(),
             global_flags: pool.global_flags?,
             is_registered: 1,
             ..PointerInfo::default()
@@ -152,7 +159,7 @@ impl Table {
 exports! {
     fn hsa_amd_agent_iterate_memory_pools(agent: u64, visitor: Visitor, data: UserData) {
         let agent = Agent::of(agent)?;
-        let own = (1..).zip(POOLS).filter(|(_, pool)| pool.owner == agent);
+        let own = pools(device()?).filter(|(_, pool)| pool.owner == agent);
         visit(&own.map(|(handle, _)| handle).collect::<Vec<_>>(), visitor, data)
     }
 
@@ -203,7 +210,7 @@ exports! {
         let mut table = device.memory.table.lock();
         let used = table.used + bytes.next_multiple_of(PAGE);
         Status::OUT_OF_RESOURCES.unless(used <= device.memory.total)?;
-        let pages = DevicePages::new(&device.space, bytes)?;
+        let pages = DevicePages::new(device, pool.owner, bytes)?;
         address.set(pages.address())?;
         table.used = used;
         table.allocations.insert(pages.address(), (pages, pool));
@@ -222,9 +229,18 @@ exports! {
         Ok(())
     }
 
-    /// The GPU may touch every allocation from the start.
-    fn hsa_amd_agents_allow_access(_count: u32, _agents: usize, _flags: usize, address: u64) {
-        device()?.memory.table.lock().describe(address).map(drop).ok_or(Status::INVALID_ARGUMENT)
+    /// It only adds to the GPUs that have access.
+    fn hsa_amd_agents_allow_access(count: u32, agents: *const u64, _flags: usize, address: u64) {
+        Status::INVALID_ARGUMENT.unless(count > 0 && !agents.is_null())?;
+        let device = device()?;
+        let found = device.memory.table.lock().describe(address).ok_or(Status::INVALID_ARGUMENT)?;
+        // SAFETY: the caller passes that many agents.
+        for &agent in unsafe { std::slice::from_raw_parts(agents, count as usize) } {
+            if let Agent::Gpu(index) = Agent::of(agent)? {
+                device.spaces[index as usize].grant(found.agent_base, found.bytes, true);
+            }
+        }
+        Ok(())
     }
 
     fn hsa_amd_memory_lock_to_pool(
@@ -238,7 +254,7 @@ exports! {
         address.set(start)?;
         let (first, whole) = pages_holding(start, bytes);
         // SAFETY: the pages are writable, and the caller keeps them until it unlocks them.
-        unsafe { device.space.insert(first, whole) };
+        unsafe { device.spaces[0].insert_with(first, whole, whole, Reach::Everyone) };
         device.memory.table.lock().pinned.entry((start, bytes)).or_insert((0, pool)).0 += 1;
         Ok(())
     }
@@ -255,7 +271,7 @@ exports! {
         }
         drop(table);
         let (first, whole) = pages_holding(start, bytes);
-        device.space.remove(first, whole);
+        device.spaces[0].remove(first, whole);
         Ok(())
     }
 

@@ -55,6 +55,7 @@ pub struct Queue {
     /// The header, and then the ring.
     pages: DevicePages,
     _doorbell: Owner,
+    agent: Agent,
     size: u64,
     is_cooperative: bool,
     callback: Option<(QueueCallback, UserData)>,
@@ -143,6 +144,7 @@ impl Queue {
             dynamic_lds: group_bytes.saturating_sub(kernel.info().lds_size),
             stack_limit: private_bytes,
             cooperative: self.is_cooperative,
+            multi_grid: None,
             arguments: Vec::new(),
         };
         let (packet, queue, blocks) = (self.slot(index), self.handle(), launch.block_count());
@@ -160,7 +162,12 @@ impl Queue {
     /// As on a GPU, the failed packet never completes, and no later one starts.
     pub fn fail(&mut self, device: &Device, cause: Cause) {
         self.has_failed = true;
-        device.handlers.report(Failure { cause, queue: self.handle(), callback: self.callback });
+        device.handlers.report(Failure {
+            cause,
+            agent: self.agent,
+            queue: self.handle(),
+            callback: self.callback,
+        });
     }
 }
 
@@ -173,10 +180,11 @@ exports! {
         static IDS: AtomicU64 = AtomicU64::new(0);
         let (device, is_cooperative) = (device()?, kind == COOPERATIVE);
         Status::INVALID_ARGUMENT.unless(size.is_power_of_two() && QUEUE_SIZES.contains(&size) && kind <= COOPERATIVE)?;
-        let is_offered = Agent::of(agent)? == Agent::Gpu && (device.has_cooperative_queues || !is_cooperative);
+        let agent = Agent::of(agent)?;
+        let is_offered = agent != Agent::Cpu && (device.has_cooperative_queues || !is_cooperative);
         Status::INVALID_QUEUE_CREATION.unless(is_offered)?;
 
-        let pages = DevicePages::new(&device.space, (QUEUE_BYTES + size as usize * PACKET_BYTES) as u64)?;
+        let pages = DevicePages::new(device, Agent::Cpu, (QUEUE_BYTES + size as usize * PACKET_BYTES) as u64)?;
         let doorbell = Owner::new(device, 0)?;
         // SAFETY: the pages are fresh, aligned, and longer than either.
         let header = unsafe {
@@ -189,6 +197,7 @@ exports! {
         let queue = Queue {
             pages,
             _doorbell: doorbell,
+            agent,
             size: size.into(),
             is_cooperative,
             callback: callback.map(|callback| (callback, data)),

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use lazyhip::internal::virtual_gpu::{Mutex, monotonic_nanoseconds};
 
+use crate::agent::Agent;
 use crate::device::{Device, device};
 use crate::event_count::EventCount;
 use crate::export::{Out, exports};
@@ -89,7 +90,8 @@ impl Owner {
         const USER: i64 = 1;
         let mut unused = device.signals.unused.lock();
         if unused.is_empty() {
-            let pages = DevicePages::new(&device.space, (SIGNALS_PER_BLOCK * size_of::<Signal>()) as u64)?;
+            let pages =
+                DevicePages::new(device, Agent::Cpu, (SIGNALS_PER_BLOCK * size_of::<Signal>()) as u64)?;
             // SAFETY: the pages are zeroed, aligned and that long, and are kept to the end of the process.
             unused.extend(unsafe { &*(pages.address() as *const [Signal; SIGNALS_PER_BLOCK]) });
             device.signals.blocks.lock().push(pages);

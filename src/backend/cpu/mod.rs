@@ -64,6 +64,7 @@ pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
         uuid: format!("lazyhip-cpu-{index:04}").into_bytes().try_into().expect("it has 16 characters"),
         integrated: true,
         cooperative_launch: true,
+        multi_device_launch: true,
         freeing_waits: false,
     };
     let workers = Arc::new(Workers { scheduler: Arc::new(Scheduler::new(workers as usize)) });

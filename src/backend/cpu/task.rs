@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use lazyhip_cpu::{Dispatch, SliceOutcome};
 
 use super::module::{Kernel, report};
-use crate::device::{self, Extent, Fill, Launch, Memory, Rows, Transfer};
+use crate::device::{self, Extent, Fill, GridShare, Launch, Memory, Rows, Transfer};
 use crate::error::Result;
 use crate::os::sync::Mutex;
 
@@ -34,13 +34,14 @@ pub trait Task: Send + Sync {
 pub struct LaunchTask {
     pub dispatch: Dispatch,
     blocks: u64,
+    multi_grid: Option<Arc<GridShare>>,
 }
 
 impl LaunchTask {
     pub fn new(launch: Launch) -> Result<Self> {
-        let blocks = launch.tiling().block_count();
+        let (blocks, multi_grid) = (launch.tiling().block_count(), launch.multi_grid.clone());
         let kernel = Arc::clone(&device::own::<Kernel>(&*launch.kernel).code);
-        Ok(Self { dispatch: Dispatch::new(kernel, launch.into()).map_err(report)?, blocks })
+        Ok(Self { dispatch: Dispatch::new(kernel, launch.into()).map_err(report)?, blocks, multi_grid })
     }
 }
 
@@ -50,7 +51,15 @@ impl Task for LaunchTask {
     }
 
     fn run_slice(&self) -> Progress {
-        match self.dispatch.run_slice() {
+        let outcome = self.dispatch.run_slice();
+        if let Some(share) = &self.multi_grid {
+            if matches!(outcome, SliceOutcome::Finished(Err(_))) {
+                share.has_failed.store(true, Ordering::Relaxed);
+            } else if share.has_failed.load(Ordering::Relaxed) {
+                self.dispatch.stop("stopped, since another device's grid of the same launch has failed");
+            }
+        }
+        match outcome {
             SliceOutcome::Worked => Progress::Worked,
             SliceOutcome::Spinning => Progress::Spinning,
             SliceOutcome::Drained => Progress::Drained,

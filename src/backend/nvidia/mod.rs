@@ -119,6 +119,8 @@ fn describe(driver: &Driver, device: i32) -> Result<Properties> {
         uuid,
         integrated: attribute(18)? != 0,
         cooperative_launch: attribute(95)? != 0,
+        // The grids meet in managed memory, which they must be able to use at the same time.
+        multi_device_launch: attribute(95)? != 0 && attribute(89)? != 0,
         freeing_waits: true,
     })
 }

@@ -12,6 +12,7 @@ use once_cell::race::OnceBox;
 use serialization::Serialization;
 
 use super::Runtime;
+use super::multi_launch::Barriers;
 use super::ordering::DeviceOrder;
 use super::peer::Guests;
 use super::stream::Stream;
@@ -25,6 +26,7 @@ const DEFAULT_STACK_LIMIT: u32 = 1024;
 
 thread_local! {
     static CURRENT: Cell<usize> = const { Cell::new(0) };
+    static HAS_CHOSEN: Cell<bool> = const { Cell::new(false) };
 }
 
 /// What a program may set on a device and read back.
@@ -44,6 +46,7 @@ pub(super) struct DeviceState {
     pub default_pool: Handle,
     /// The devices that have peer access to it.
     pub guests: Guests,
+    pub barriers: Barriers,
     /// In HIP a context is only another name for its device.
     context: Handle,
     settings: Mutex<Settings>,
@@ -70,6 +73,7 @@ impl DeviceState {
             per_thread_streams: Mutex::default(),
             default_pool,
             guests: Guests::default(),
+            barriers: Barriers::default(),
             context: new_handle(),
             settings: Mutex::new(Settings::new(default_pool)),
             stack_limit: DEFAULT_STACK_LIMIT.into(),
@@ -98,6 +102,14 @@ impl Runtime {
 
     pub fn set_device(&self, device: i32) -> Result<()> {
         CURRENT.set(self.index(device)?);
+        HAS_CHOSEN.set(true);
+        Ok(())
+    }
+
+    /// Makes the first of the list current, unless this thread has set a device itself.
+    pub fn set_valid_devices(&self, devices: &[i32]) -> Result<()> {
+        let indices = devices.iter().map(|&device| self.index(device)).collect::<Result<Vec<_>>>()?;
+        indices.first().filter(|_| !HAS_CHOSEN.get()).inspect(|&&first| CURRENT.set(first));
         Ok(())
     }
 
@@ -168,7 +180,7 @@ impl Runtime {
         waited
     }
 
-    /// Destroys a device's streams and allocations. Modules stay, as they do with AMD's runtime.
+    /// Destroys a device's streams and allocations. Modules and peer access stay, as with AMD's runtime.
     pub fn reset_device(&self, device: i32) -> Result<()> {
         let index = self.index(device)?;
         // A fault in the work that is being thrown away is of no interest.
@@ -182,6 +194,6 @@ impl Runtime {
         self.pools.get(state.default_pool).iter().for_each(|pool| pool.trim_to(0));
         state.stack_limit.store(DEFAULT_STACK_LIMIT, Ordering::Relaxed);
         *self.settings(index) = Settings::new(state.default_pool);
-        self.leave_peers(index)
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 mod timing;
 
 use super::ordering::WorkKind;
-use super::{Operation, Runtime};
+use super::{AllocationKind, Operation, Runtime};
 use crate::device::{Command, Extent, Rows};
 use crate::error::{Result, Status};
 use crate::handle::Handle;
@@ -110,6 +110,8 @@ struct Submission {
     is_waited_for: bool,
     /// The devices whose null streams it follows and holds back.
     null_streams: [Option<usize>; 2],
+    /// The device whose memory it fills. A GPU fills with a kernel, so no other can be relied on to do that.
+    filled_device: Option<usize>,
 }
 
 impl Runtime {
@@ -119,15 +121,26 @@ impl Runtime {
         let submission = self.check_copy(&request)?.map(|(command, sides)| {
             let sides = sides.each_ref().map(Option::as_deref);
             let is_waited_for = timing.waits_for_copy(self.abi, sides);
-            Submission { command, is_waited_for, null_streams: timing.null_streams_of_copy(sides) }
+            Submission {
+                command,
+                is_waited_for,
+                null_streams: timing.null_streams_of_copy(sides),
+                filled_device: None,
+            }
         });
         self.transfer(Operation::Copy(request), submission, timing)
+    }
+
+    /// Checks a copy without making it.
+    pub fn validate_copy(&self, request: &CopyRequest) -> Result<()> {
+        self.check_copy(request).map(drop)
     }
 
     pub fn fill(&self, request: FillRequest, timing: Timing) -> Result<()> {
         let submission = self.check_fill(&request)?.map(|(command, allocation)| {
             let is_waited_for = timing.waits_for_fill(self.abi, &allocation, request.to.base);
-            Submission { command, is_waited_for, null_streams: [None; 2] }
+            let filled_device = (allocation.kind == AllocationKind::Device).then_some(allocation.device);
+            Submission { command, is_waited_for, null_streams: [None; 2], filled_device }
         });
         self.transfer(Operation::Fill(request), submission, timing)
     }
@@ -136,7 +149,9 @@ impl Runtime {
     fn transfer(&self, operation: Operation, submission: Option<Submission>, timing: Timing) -> Result<()> {
         let (Timing::Blocking(stream) | Timing::WithStream(stream) | Timing::Async(stream)) = timing;
         let stream = self.stream(stream)?;
-        let Some(Submission { command, is_waited_for, null_streams }) = submission else { return Ok(()) };
+        let Some(Submission { command, is_waited_for, null_streams, filled_device }) = submission else {
+            return Ok(());
+        };
         match timing {
             Timing::Blocking(_) => self.refuse_implicit_stream().and(self.refuse_if_capturing(&stream))?,
             Timing::WithStream(_) if self.abi.major >= 7 => self.refuse_wait_in_capture(&stream)?,
@@ -147,7 +162,12 @@ impl Runtime {
         others.clone().try_for_each(|device| self.order(&self.null_stream(device)?, &stream))?;
         self.serialized(self.devices[stream.device].transfer_serialization, &stream, || {
             // SAFETY: the command holds its allocations, and is waited for if it has ordinary host memory.
-            self.submit(&stream, WorkKind::Other, |queue| unsafe { queue.submit(command) })
+            self.submit(&stream, WorkKind::Other, |queue| unsafe {
+                match filled_device.filter(|&device| device != stream.device) {
+                    Some(device) => self.submit_on(device, queue, command),
+                    None => queue.submit(command),
+                }
+            })
         })?;
         if is_waited_for {
             return self.wait_until_idle(&stream);

@@ -139,6 +139,7 @@ pub fn launch(blocks: u32, threads: u32, arguments: &[u64]) -> Launch {
         dynamic_lds: 0,
         stack_limit: 0,
         cooperative: false,
+        multi_grid: None,
         arguments: arguments.iter().flat_map(|argument| argument.to_le_bytes()).collect(),
     }
 }

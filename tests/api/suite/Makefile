@@ -26,7 +26,7 @@ RUNTIME := $(OUT)/libamdhip64.so
 
 all: $(addprefix $(BIN)/,suite suite-gfx1030 plugin.so managed.so variables.bundle kernels.bundle kernels.co \
     kernels.ptx kernels.cubin kernels-v5.co kernels-generic-v6.co kernels-gfx1030.bundle kernels-gfx803.bundle \
-    kernels-zstd.bundle lifetime.co)
+    kernels-zstd.bundle lifetime.co multi_grid.co)
 .SECONDARY:
 .DELETE_ON_ERROR:
 $(shell mkdir -p $(BIN) $(OUT)/cases)

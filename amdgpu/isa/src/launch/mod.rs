@@ -19,6 +19,7 @@ pub const PACKET_BYTES: usize = 64;
 pub const GRID_INFO_BYTES: usize = 48;
 /// Where the atomic barrier's counter and its number of blocks begin in [`Launch::grid_info`].
 pub const GRID_BARRIER_OFFSET: u64 = 32;
+pub const MULTI_GRID_BARRIER_BYTES: u64 = 8;
 pub const QUEUE_BYTES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,8 +31,21 @@ pub struct Launch {
     /// The bytes of stack that the program has asked for each thread, where the compiler could not bound it.
     pub stack_limit: u32,
     pub cooperative: bool,
+    pub multi_grid: Option<MultiGrid>,
     /// The arguments that the program passes, each at its offset.
     pub arguments: Vec<u8>,
+}
+
+/// A grid's place in a cooperative launch on several devices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MultiGrid {
+    /// The address of [`MULTI_GRID_BARRIER_BYTES`] of zeros, which all the grids can reach.
+    pub barrier: u64,
+    pub index: u32,
+    pub grids: u32,
+    /// Those of the grids before this one.
+    pub earlier_work_items: u64,
+    pub all_work_items: u64,
 }
 
 /// Where the back end has put what hidden arguments point to. Zero stands for what it has not.
@@ -151,8 +165,14 @@ impl Launch {
     /// What cooperative groups read about the grid, with the zeroed counter of their atomic barrier.
     pub fn grid_info(&self) -> [u8; GRID_INFO_BYTES] {
         let mut info = [0; GRID_INFO_BYTES];
-        put(&mut info[12..16], 1);
-        put(&mut info[24..32], volume(self.work_items));
+        let all_work_items = volume(self.work_items);
+        let alone = MultiGrid { barrier: 0, index: 0, grids: 1, earlier_work_items: 0, all_work_items };
+        let place = self.multi_grid.unwrap_or(alone);
+        put(&mut info[0..8], place.barrier);
+        put(&mut info[8..12], place.index.into());
+        put(&mut info[12..16], place.grids.into());
+        put(&mut info[16..24], place.earlier_work_items);
+        put(&mut info[24..32], place.all_work_items);
         put(&mut info[40..44], self.block_count());
         info
     }

@@ -38,6 +38,7 @@ pub fn call<R: Returned + Observable>(
             role.filter(|_| injected.is_none()).and_then(|role| role.call(()).ok()).unwrap_or(Action::NONE);
         handle = action.handle;
         call.begin(action.effect);
+        action.launches.into_iter().for_each(|(work, stream)| call.add_launch(work, stream));
         Ok(())
     });
     drop(inside);

@@ -3,7 +3,7 @@
 //! A role is built from the call's arguments, and asks no backend anything, so it holds for AMD's runtime too.
 
 use lazyhip_core::Result;
-use lazyhip_core::internal::hip::{Abi, Handle, Tiling, Timing};
+use lazyhip_core::internal::hip::{Abi, DeviceLaunch, Entry, Grid, Handle, Tiling, Timing};
 use lazyhip_core::internal::observe::{Effect, KernelId, Resource, Value, Work};
 
 use crate::hip::argument::{In, Out, Pointer, Text};
@@ -35,17 +35,19 @@ pub enum Kind {
 pub struct Action {
     pub effect: Effect,
     pub handle: NewHandle,
+    /// The kernels of a launch on several devices, each with its stream.
+    pub launches: Vec<(Work, Handle)>,
 }
 
 impl Action {
     pub const NONE: Self = Self::of(Effect::None);
 
     const fn of(effect: Effect) -> Self {
-        Self { effect, handle: NewHandle::None }
+        Self { effect, handle: NewHandle::None, launches: Vec::new() }
     }
 
     fn creating(resource: Resource, detail: u64, handle: NewHandle) -> Self {
-        Self { effect: Effect::Creates { resource, detail }, handle }
+        Self { handle, ..Self::of(Effect::Creates { resource, detail }) }
     }
 
     fn submitting(work: Work, stream: Handle) -> Self {
@@ -110,10 +112,12 @@ roles! {
     FindsFunctionByName(out: Out<Handle>, module: Handle, name: Text): Kind::Other => Action {
         effect: Effect::NamesFunction { module, name: Value::Text(name.address()) },
         handle: NewHandle::Stored(out),
+        ..Action::NONE
     };
     FindsFunctionByKey(out: Out<Handle>, key: Pointer): Kind::Other => Action {
         effect: Effect::NamesFunction { module: 0, name: Value::Address(key) },
         handle: NewHandle::Stored(out),
+        ..Action::NONE
     };
 
     /// `bytes` is 0 where the arguments do not give the size.
@@ -130,6 +134,17 @@ roles! {
         Kind::Other => Launches(kernel, Tiling { work_items, block }.blocks(), block, shared_bytes, stream).action();
     LaunchesAsConfigured(kernel: KernelId, given: HipLaunchConfig): Kind::Other
         => Launches(kernel, given.grid_dim.0, given.block_dim.0, given.dynamic_smem_bytes, given.stream).action();
+    LaunchesOnDevices(launches: Vec<DeviceLaunch>): Kind::Other
+        => Action { launches: launches.into_iter().map(work_on_device).collect(), ..Action::NONE };
+}
+
+fn work_on_device(DeviceLaunch { entry, shape, stream, .. }: DeviceLaunch) -> (Work, Handle) {
+    let kernel = match entry {
+        Entry::Key(key) => KernelId::Key(key),
+        Entry::Function(function) => KernelId::Function(function),
+    };
+    let (Grid::Blocks(grid) | Grid::WorkItems(grid)) = shape.grid;
+    (Work::Kernel { kernel, grid, block: shape.block, shared_bytes: shape.dynamic_shared_bytes }, stream)
 }
 
 fn stream_of(timing: Timing) -> Handle {
@@ -140,6 +155,10 @@ fn stream_of(timing: Timing) -> Handle {
 /// The sizes are a caller's and have not been checked, so the product saturates.
 pub fn product<const N: usize>(sizes: [u64; N]) -> u64 {
     sizes.into_iter().fold(1, u64::saturating_mul)
+}
+
+pub fn total(sizes: impl IntoIterator<Item = u64>) -> u64 {
+    sizes.into_iter().fold(0, u64::saturating_add)
 }
 
 pub fn extent_bytes(extent: Extent) -> u64 {

@@ -7,10 +7,8 @@ pub mod interop;
 pub mod textures;
 pub mod tools;
 
-use lazyhip_core::internal::hip::Timing::Async;
 use lazyhip_core::internal::observe::Resource;
 
-use super::BLOCKING;
 use crate::hip::argument::{Out, Pointer, Text, Words};
 use crate::hip::layout::Dim3;
 
@@ -40,7 +38,6 @@ hip_functions! { rt;
         "7.2" hipDrvMemDiscardAndPrefetchBatchAsync(dptrs: Pointer, sizes: Pointer, count: u64, prefetch_locs: Pointer,
                 prefetch_loc_idxs: Pointer, num_prefetch_locs: u64, flags: u64, stream: Pointer);
         "7.2" hipDrvMemDiscardBatchAsync(dptrs: Pointer, sizes: Pointer, count: u64, flags: u64, stream: Pointer);
-        "4.2" hipExtLaunchMultiKernelMultiDevice(launch_params_list: Pointer, num_devices: i32, flags: u32);
         "7.18" hipExtMemcpyBatchAsync(dsts: Pointer, srcs: Pointer, sizes: Pointer, dst_sizes: Pointer, waits: Pointer,
                 signals: Pointer, count: u64, attrs: Pointer, attr_indices: Pointer, num_attrs: u64, stream: Pointer);
         "4.2" hipExtStreamCreateWithCUMask(stream: Out<Pointer>, cu_mask_size: u32, cu_mask: Pointer)
@@ -78,7 +75,6 @@ hip_functions! { rt;
         "7.16" hipKernelSetAttributeForDevice(kernel: Pointer, attr: i32, value: i32, device: i32);
         "7.18" hipKernelSetCacheConfig(kernel: Pointer, config: i32, device: i32);
         "4.2" hipLaunchByPtr(func: Pointer);
-        "4.2" hipLaunchCooperativeKernelMultiDevice(launch_params_list: Pointer, num_devices: i32, flags: u32);
         "4.2" hipLaunchKernelGGLImplCxx as
                 "_ZN8hip_impl22hipLaunchKernelGGLImplEmRK4dim3S2_jP12ihipStream_tPPv"(function_address: u64,
                 num_blocks: Pointer, dim_blocks: Pointer, shared_mem_bytes: u32, stream: Pointer, kernarg: Pointer)
@@ -131,21 +127,13 @@ hip_functions! { rt;
         "5.1" hipMemSetAccess(ptr: Pointer, size: u64, desc: Pointer, count: u64);
         "7.2" hipMemSetMemPool(location: Pointer, kind: i32, pool: Pointer);
         "5.1" hipMemUnmap(ptr: Pointer, size: u64);
-        "7.1" hipMemcpy3DBatchAsync(num_ops: u64, op_list: Pointer, fail_idx: Pointer, flags: u64, stream: Pointer)
-            [Copies(0, Async(stream))];
-        "7.1" hipMemcpy3DPeer(p: Pointer) [Copies(0, BLOCKING)];
-        "7.1" hipMemcpy3DPeerAsync(p: Pointer, stream: Pointer) [Copies(0, Async(stream))];
-        "7.1" hipMemcpyBatchAsync(dsts: Pointer, srcs: Pointer, sizes: Pointer, count: u64, attrs: Pointer,
-                attrs_idxs: Pointer, num_attrs: u64, fail_idx: Pointer, stream: Pointer) [Copies(0, Async(stream))];
         "7.17" hipModuleEnumerateFunctions(functions: Pointer, num_functions: u32, module: Pointer);
         "7.1" hipModuleGetFunctionCount(count: Pointer, module: Pointer);
-        "5.5" hipModuleLaunchCooperativeKernelMultiDevice(launch_params_list: Pointer, num_devices: u32, flags: u32);
         "7.2" hipOccupancyAvailableDynamicSMemPerBlock(dynamic_smem_size: Pointer, f: Pointer, num_blocks: i32,
                 block_size: i32);
         "4.2" hipPointerSetAttribute(value: Pointer, attribute: i32, ptr: Pointer);
         "4.2" hipProfilerStart();
         "4.2" hipProfilerStop();
-        "6.2" hipSetValidDevices(device_arr: Pointer, len: i32);
         "4.2" hipSetupArgument(arg: Pointer, size: u64, offset: u64);
         "6.4" hipStreamBatchMemOp(stream: Pointer, count: u32, param_array: Pointer, flags: u32);
         "7.2" hipStreamCopyAttributes(dst: Pointer, src: Pointer);

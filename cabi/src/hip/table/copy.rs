@@ -4,13 +4,15 @@ use lazyhip_core::internal::hip::Timing::{Async, WithStream};
 use lazyhip_core::internal::hip::{CopyKind, Handle, NULL_STREAM};
 
 use super::{BLOCKING, BLOCKING_SPT, spt};
-use crate::hip::argument::{In, Pointer};
+use crate::hip::argument::{In, Out, Pointer, require};
 use crate::hip::copy::*;
-use crate::hip::fill;
-use crate::hip::layout::{Extent, Memcpy2d, Memcpy3dParms, PitchedPtr};
-use crate::hip::observed::role::{
-    cuboid_bytes, driver_cuboid_bytes, driver_rectangle_bytes, extent_bytes, product,
+use crate::hip::layout::{
+    CopyAttributes, CuboidOperation, Extent, Memcpy2d, Memcpy3dParms, Memcpy3dPeerParms, PitchedPtr,
 };
+use crate::hip::observed::role::{
+    cuboid_bytes, driver_cuboid_bytes, driver_rectangle_bytes, extent_bytes, product, total,
+};
+use crate::hip::{batch, fill};
 
 hip_functions! { rt;
     Started {
@@ -103,6 +105,24 @@ hip_functions! { rt;
             => run(rt, driver_cuboid(rt, copy)?, BLOCKING);
         "4.2" hipDrvMemcpy3DAsync(copy: Pointer, stream: Handle) [Copies(driver_cuboid_bytes(copy)?, Async(stream))]
             => run(rt, driver_cuboid(rt, copy)?, Async(stream));
+        "7.1" hipMemcpy3DPeer(copy: In<Memcpy3dPeerParms>) [Copies(extent_bytes(copy.get()?.extent), BLOCKING)]
+            => run(rt, cuboid_between_devices(rt, copy)?, BLOCKING);
+        "7.1" hipMemcpy3DPeerAsync(copy: In<Memcpy3dPeerParms>, stream: Handle)
+            [Copies(extent_bytes(copy.get()?.extent), Async(stream))]
+            => run(rt, cuboid_between_devices(rt, copy)?, Async(stream));
+
+        "7.1" hipMemcpyBatchAsync(targets: In<Pointer>, sources: In<Pointer>, sizes: In<u64>, count: u64,
+                attributes: In<CopyAttributes>, firsts: In<u64>, attribute_count: u64, failed: Out<u64>, stream: Handle)
+            [Copies(total(sizes.array(count)?), Async(stream))] => {
+            let items = batch::linear([targets, sources], sizes, count, (attributes, firsts, attribute_count));
+            batch::submit(rt, items, failed, stream)
+        };
+        "7.1" hipMemcpy3DBatchAsync(count: u64, copies: In<CuboidOperation>, failed: Out<u64>, flags: u64,
+                stream: Handle)
+            [Copies(total(copies.array(count)?.iter().map(|copy| extent_bytes(copy.extent))), Async(stream))] => {
+            let items = require(flags == 0, "the flags must be 0").and_then(|()| batch::cuboids(copies, count));
+            batch::submit(rt, items, failed, stream)
+        };
 
         "4.2" hipMemset(to: Pointer, value: i32, size: u64) [Fills(size, BLOCKING)]
             => rt.fill(fill::linear(to, value as u8, size), BLOCKING);

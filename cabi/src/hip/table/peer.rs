@@ -4,7 +4,9 @@ use lazyhip_core::Result;
 use lazyhip_core::internal::hip::{Handle, Runtime};
 use lazyhip_core::internal::{Link, Status};
 
-use crate::hip::argument::{Out, no_flags, require};
+use crate::hip::argument::{In, Out, no_flags, require};
+use crate::hip::layout::{FunctionLaunchParams, LaunchParams};
+use crate::hip::multi_launch::{read, run};
 
 /// Of `hsa_amd_link_info_type_t`. Only the second has atomics on AMD's GPUs.
 const PCIE: u32 = 2;
@@ -60,5 +62,16 @@ hip_functions! { rt;
         "4.2" hipCtxEnablePeerAccess(peer: Handle, flags: u32)
             => no_flags(flags).and_then(|()| set_context_access(rt, peer, true));
         "4.2" hipCtxDisablePeerAccess(peer: Handle) => set_context_access(rt, peer, false);
+        "6.2" hipSetValidDevices(devices: In<i32>, count: i32) => {
+            require((0..=rt.device_count() as i32).contains(&count), "more devices than there are")?;
+            rt.set_valid_devices(&devices.array(count as u64)?)
+        };
+
+        "4.2" hipLaunchCooperativeKernelMultiDevice(launches: In<LaunchParams>, count: i32, flags: u32)
+            [LaunchesOnDevices(read(launches, count)?)] => run(rt, (launches, count.into()), flags, true);
+        "5.5" hipModuleLaunchCooperativeKernelMultiDevice(launches: In<FunctionLaunchParams>, count: u32, flags: u32)
+            [LaunchesOnDevices(read(launches, count)?)] => run(rt, (launches, count.into()), flags, true);
+        "4.2" hipExtLaunchMultiKernelMultiDevice(launches: In<LaunchParams>, count: i32, flags: u32)
+            [LaunchesOnDevices(read(launches, count)?)] => run(rt, (launches, count.into()), flags, false);
     }
 }

@@ -102,6 +102,7 @@ mod tests {
             dynamic_shared_bytes: 0,
             stack_limit: 0,
             cooperative: false,
+            multi_grid: None,
             arguments: vec![pointer, 1],
         };
         let (options, compiled) = (ptx::Options::default(), Arc::clone(&kernel));
