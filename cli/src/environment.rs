@@ -10,6 +10,7 @@ use crate::library::Library;
 /// The variables that watch a program or interfere with it.
 pub mod observer {
     pub const TRACE: &str = "LAZYHIP_TRACE";
+    pub const TRACE_PAUSED: &str = "LAZYHIP_TRACE_PAUSED";
     pub const SUMMARY: &str = "LAZYHIP_SUMMARY";
     pub const LEAKS: &str = "LAZYHIP_LEAKS";
     pub const FAIL: &str = "LAZYHIP_FAIL";

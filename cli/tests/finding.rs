@@ -164,3 +164,56 @@ fn code_that_only_amds_runtime_can_use_is_named() {
         assert_contains(finished.stderr, &[words]);
     }
 }
+
+/// Runs a script under lazyhip, in which `opener` is `version.c`.
+fn script(text: &str) -> Command {
+    let mut command = run("cpu");
+    command.args(["sh", "-ec", text]).env("opener", opener()).env_remove("LD_LIBRARY_PATH");
+    command
+}
+
+#[test]
+fn a_client_that_looks_for_the_file_first_finds_one() {
+    let in_rocm = r#"test -f "$ROCM_PATH/lib/libamdhip64.so"; "$opener" "$ROCM_PATH/lib/libamdhip64.so""#;
+    let on_path = r#"file=${LD_LIBRARY_PATH#/first:}/libamdhip64.so; test -f "$file"; "$opener" "$file""#;
+    let nested = format!("{} run sh -ec '{in_rocm}'", env!("CARGO_BIN_EXE_lazyhip"));
+    for command in [
+        script(in_rocm).env("ROCM_PATH", "/nonexistent"),
+        script(&nested).env("ROCM_PATH", "/nonexistent"),
+        &mut script(on_path),
+        script(on_path).env("LD_LIBRARY_PATH", "/first"),
+    ] {
+        command.env("LAZYHIP_ABI", "6.1").succeed().assert_prints_only("HIP 6.1.0\n");
+    }
+}
+
+#[test]
+fn the_rest_of_an_installed_rocm_stays_within_reach() {
+    let rocm = tempfile::Builder::new().prefix("my rocm").tempdir().unwrap();
+    for file in ["lib/libamd_comgr.so", "bin/hipcc", ".info/version"].map(|file| rocm.path().join(file)) {
+        fs::create_dir(file.parent().unwrap()).unwrap();
+        fs::write(&file, file.file_name().unwrap().as_encoded_bytes()).unwrap();
+    }
+    let read =
+        || script(r#"cd "$ROCM_PATH"; test -f lib/libamdhip64.so; cat lib/libamd_comgr.so bin/* .info/*"#);
+    read().env("ROCM_PATH", rocm.path()).succeed().assert_prints_only("libamd_comgr.sohipccversion");
+
+    // A linker must find AMD's runtime under that name, where there is one.
+    let real = hip_7();
+    fs::copy(&real, rocm.path().join("lib/libamdhip64.so.7")).unwrap();
+    let mut compare = script(r#"cmp "$ROCM_PATH/lib/libamdhip64.so" "$real""#);
+    compare
+        .env("ROCM_PATH", rocm.path())
+        .env("LD_LIBRARY_PATH", rocm.path().join("lib"))
+        .env("real", &real)
+        .succeed();
+
+    fs::copy(real, rocm.path().join("lib/libamdhip64.so")).unwrap();
+    for left_alone in [rocm.path(), "relative".as_ref()] {
+        let mut print = script("printenv ROCM_PATH");
+        print
+            .env("ROCM_PATH", left_alone)
+            .succeed()
+            .assert_prints_only(&format!("{}\n", left_alone.display()));
+    }
+}

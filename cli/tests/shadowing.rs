@@ -1,4 +1,4 @@
-//! No export hides a function that another library provides.
+//! No export hides a function that another library provides, and libhiprtc compiles and links for lazyhip's devices.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -94,4 +94,36 @@ fn a_program_of_amds_runtimes_gets_the_same_answers_as_without_lazyhip() {
         let direct = Command::new(&program).env("LD_LIBRARY_PATH", runtime.with_file_name("")).succeed();
         assert_eq!(run(program).env("ROCM_PATH", &rocm).succeed().stdout, direct.stdout);
     }
+}
+
+fn compiles(name: &str, flags: &[&str]) -> PathBuf {
+    compile(name, c_compiler().arg(source("cli/tests/programs/compiles.c")).args(flags).arg("-ldl"))
+}
+
+fn at_run_time(job: &str, major: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lazyhip"));
+    command
+        .args(["run", "--backend", "cpu", "--"])
+        .arg(compiles("compiles", &[]))
+        .arg(job)
+        .env("LAZYHIP_ABI", major);
+    command
+}
+
+#[test]
+fn the_linker_is_libhiprtcs_or_else_says_once_what_to_install() {
+    let rocm = tempfile::tempdir().unwrap();
+    let link =
+        || at_run_time("link", "7").env("LAZYHIP_RUNTIME", rocm.path().join("libamdhip64.so.7")).succeed();
+    let without = link();
+    assert_eq!((without.stdout.as_str(), without.stderr.lines().count()), ("", 1), "{without}");
+    assert_contains(without.stderr, &["hipLinkCreate is not supported", "Install libhiprtc.so.7"]);
+    fs::copy(compiles("linker.so", &["-shared", "-DLINKER"]), rocm.path().join("libhiprtc.so.7")).unwrap();
+    assert_eq!(link().stdout, "device 0\ndevice 0\n");
+}
+
+#[test]
+#[ignore = "needs .ci/packages.d/hip.sh"]
+fn amds_compiler_asks_lazyhip_for_the_target() {
+    assert_eq!(at_run_time("compile", "6").env("ROCM_PATH", tool("rocm-6.3")).succeed().stdout, "42\n");
 }

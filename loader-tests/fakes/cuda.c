@@ -235,6 +235,34 @@ EXPORT int cuModuleGetFunction(uint64_t *function, uint64_t module, const char *
 
 static const struct kernel *kernel_of(uint64_t function) { return find_on(current(), FUNCTION, function)->kernel; }
 
+// Gives the number of the module's kernels, and writes as many of them as there is room for.
+static unsigned list_functions(uint64_t module, uint64_t *functions, unsigned room) {
+    struct object *ptx = find_on(current(), MODULE, module);
+    unsigned count = 0;
+    char name[256];
+    for (char *at = (char *)ptx->bytes; (at = strstr(at + 1, ".entry ")) && sscanf(at, ".entry %255[^(]", name); count++)
+        if (count < room) functions[count] = create_function(ptx, name)->handle;
+    return count;
+}
+
+EXPORT int cuModuleGetFunctionCount(unsigned *count, uint64_t module) {
+    CALL();
+    *count = list_functions(module, NULL, 0);
+    return SUCCESS;
+}
+
+EXPORT int cuModuleEnumerateFunctions(uint64_t *functions, unsigned room, uint64_t module) {
+    CALL();
+    list_functions(module, functions, room);
+    return SUCCESS;
+}
+
+EXPORT int cuFuncGetName(const char **name, uint64_t function) {
+    CALL();
+    *name = kernel_of(function)->name;
+    return SUCCESS;
+}
+
 EXPORT int cuFuncGetAttribute(int *value, int attribute, uint64_t function) {
     CALL();
     enum { MAX_THREADS = 0, REGISTERS = 4 };

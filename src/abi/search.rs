@@ -36,13 +36,22 @@ pub(super) fn version_in_name(path: &Path) -> Option<(u32, Option<u32>)> {
 
 /// The version of the runtime that the search ends at, for one major version or for any.
 pub fn installed_version(major: Option<u32>) -> Option<Abi> {
-    let is_real = |file: &RuntimeFile| matches!(file, RuntimeFile::Vendors(_));
-    let cache = &LoaderCache::default();
-    let found = || {
-        places(major, cache).filter_map(|place| Some(RuntimeFile::at(&file_at(&place, cache)?))).find(is_real)
-    };
-    let version = named().map(|file| RuntimeFile::at(&file)).or_else(found)?.version();
+    let version = named().map(|file| RuntimeFile::at(&file)).or_else(|| Some(installed(major)?.1))?.version();
     version.filter(|version| major.is_none_or(|major| major == version.major))
+}
+
+/// The first of AMD's runtimes that the search finds, of any version.
+pub fn installed_file() -> Option<PathBuf> {
+    installed(None).map(|(path, _)| path)
+}
+
+fn installed(major: Option<u32>) -> Option<(PathBuf, RuntimeFile)> {
+    let cache = &LoaderCache::default();
+    places(major, cache).find_map(|place| {
+        let path = file_at(&place, cache)?;
+        let file = RuntimeFile::at(&path);
+        matches!(file, RuntimeFile::Vendors(_)).then_some((path, file))
+    })
 }
 
 /// Each place to try, in order, for one major version or for any. A place is a file, or a name for [`file_at`].
@@ -89,7 +98,7 @@ fn major_at(place: &Path, cache: &LoaderCache) -> Option<u32> {
 }
 
 /// `ROCM_PATH`, `HIP_PATH`, `/opt/rocm`, then `/opt/rocm*` from the newest down.
-fn installations() -> impl Iterator<Item = PathBuf> {
+pub fn installations() -> impl Iterator<Item = PathBuf> {
     let named = ["ROCM_PATH", "HIP_PATH"].into_iter().filter_map(folder_in);
     let entries = std::fs::read_dir("/opt").into_iter().flatten().flatten();
     let mut standard: Vec<String> =

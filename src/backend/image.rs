@@ -144,6 +144,7 @@ pub fn not_found(what: &str, name: &str) -> Error {
 /// A device's module of a code object, with what the object asks of whoever loads it.
 struct AmdModule {
     code: Arc<dyn Module>,
+    kernel_names: Vec<String>,
     initializers: Vec<String>,
     finalizers: Vec<String>,
     managed_variables: Vec<ManagedVariable>,
@@ -154,8 +155,9 @@ impl AmdModule {
     const MANAGED: &str = ".managed";
 
     fn load(load: AmdLoader, object: CodeObject) -> Result<Arc<dyn Module>> {
-        let [initializers, finalizers] =
-            [KernelKind::Init, KernelKind::Fini].map(|kind| kernels_of_kind(&object, kind));
+        let [kernel_names, initializers, finalizers] =
+            [KernelKind::Normal, KernelKind::Init, KernelKind::Fini]
+                .map(|kind| kernels_of_kind(&object, kind));
         let variables = object.symbols().iter().filter(|symbol| symbol.kind == SymbolKind::Variable);
         let managed: BTreeSet<_> = variables
             .filter_map(|symbol| symbol.name.strip_suffix(Self::MANAGED))
@@ -170,7 +172,7 @@ impl AmdModule {
             Ok(ManagedVariable { name, pointer: pointer.map(|pointer| pointer.start), initial })
         };
         let managed_variables = managed.into_iter().map(describe).collect::<Result<_>>()?;
-        Ok(Arc::new(Self { code, initializers, finalizers, managed_variables }))
+        Ok(Arc::new(Self { code, kernel_names, initializers, finalizers, managed_variables }))
     }
 }
 
@@ -181,6 +183,10 @@ impl Module for AmdModule {
 
     fn global(&self, name: &str) -> Result<Range<u64>> {
         self.code.global(name)
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        Ok(self.kernel_names.clone())
     }
 
     fn initializers(&self) -> Vec<String> {
@@ -213,6 +219,11 @@ impl Module for Concatenation {
 
     fn global(&self, name: &str) -> Result<Range<u64>> {
         self.find(|part| part.global(name)).unwrap_or_else(|| Err(not_found("variable", name)))
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        let lists = self.0.iter().map(|part| part.kernel_names()).collect::<Result<Vec<_>>>()?;
+        Ok(Vec::from_iter(BTreeSet::from_iter(lists.into_iter().flatten())))
     }
 
     fn initializers(&self) -> Vec<String> {

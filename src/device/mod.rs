@@ -131,6 +131,10 @@ pub trait Memory: Send + Sync {
 pub trait Module: Send + Sync {
     fn kernel(&self, name: &str) -> Result<Arc<dyn Kernel>>;
     fn global(&self, name: &str) -> Result<Range<u64>>;
+    /// The kernels that a program may launch, each once.
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
     /// The kernels that construct the module's variables. Each runs once, on one thread, before any other.
     fn initializers(&self) -> Vec<String> {
         Vec::new()

@@ -17,6 +17,7 @@ pub struct ObservedCall<'a> {
     observers: &'a Observers,
     call: Call<'a>,
     began: u64,
+    is_traced: bool,
     /// The stream that has been marked before the call's work.
     on_device: Option<(Route, Handle, Started)>,
     /// Taken off the list of live objects before the call, after which another thread may be given the same address.
@@ -39,6 +40,7 @@ impl Observers {
             observers: self,
             call,
             began: 0,
+            is_traced: self.running_trace().is_some(),
             on_device: None,
             destroyed: None,
             launches: Vec::new(),
@@ -90,10 +92,15 @@ impl ObservedCall<'_> {
             Effect::Destroys(resource, handle) => {
                 self.destroyed = observers.leaks.as_ref().and_then(|leaks| leaks.remove(resource, handle))
             }
-            Effect::Submits { work, stream } if observers.times_calls() => {
+            Effect::SwitchesTrace(is_on) => {
+                observers.trace.iter().for_each(|trace| trace.switch(is_on));
+                self.is_traced |= is_on;
+            }
+            Effect::Submits { work, stream } if self.is_traced || observers.summary.is_some() => {
                 let _deferred = Uncancellable::new();
                 let kernel = if let Work::Kernel { kernel, .. } = work { Some(kernel) } else { None };
-                self.call.kernel_name = kernel.map(|kernel| observers.kernel_names.get(kernel));
+                self.call.kernel_name =
+                    kernel.map(|kernel| observers.kernel_names.get_or(kernel, || name_of(kernel)));
                 self.on_device = self.stamp_start(stream, kernel);
                 self.call.is_captured = self.on_device.is_none()
                     && kernel.is_some()
@@ -117,7 +124,7 @@ impl ObservedCall<'_> {
         // Read first, so that the marker cannot have been reached any earlier.
         let submitted = clock::now();
         let marker = route.stamp(stream)?.marker;
-        Some((route, stream, Started::new(marker, submitted, matches!(route, Route::Amd(_)))))
+        Some((route, stream, Started::new(marker, submitted, matches!(route, Route::Amd(_)), self.is_traced)))
     }
 
     /// `created` is the handle or address that the call gave, if its effect is to give one.
@@ -133,7 +140,7 @@ impl ObservedCall<'_> {
         } else if !self.launches.is_empty() {
             self.record_launches(failed);
         }
-        if let Some(trace) = &observers.trace {
+        if let Some(trace) = observers.trace.as_ref().filter(|_| self.is_traced) {
             trace.call(&self.call, &result, created, time.clone());
         }
         if let Some(summary) = &observers.summary {
@@ -199,4 +206,11 @@ fn current_device() -> i32 {
         None => {}
     }
     device
+}
+
+/// For a function that no call has named, such as one that the program has enumerated.
+fn name_of(kernel: KernelId) -> Option<String> {
+    let (KernelId::Key(handle) | KernelId::Function(handle)) = kernel;
+    let Route::Own(runtime) = super::current()? else { return None };
+    Some(runtime.function(handle).ok()?.name.to_string_lossy().into_owned())
 }

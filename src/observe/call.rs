@@ -66,6 +66,8 @@ pub enum Effect {
     Destroys(Resource, u64),
     /// The current one, unless it is named.
     ResetsDevice(Option<i32>),
+    /// Resumes the trace, or pauses it.
+    SwitchesTrace(bool),
     /// Hands out a function for a name in a module, or for a host's key.
     NamesFunction {
         module: u64,

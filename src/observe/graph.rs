@@ -24,7 +24,8 @@ impl GraphKernel {
         let observers = super::existing().filter(|observers| observers.times_calls())?;
         let (kernel, shared_bytes) = (KernelId::Key(key), launch.dynamic_shared_bytes.into());
         let work = Work::Kernel { kernel, grid: launch.tiling().blocks(), block: launch.block, shared_bytes };
-        Some(Self { name: observers.kernel_names.get(kernel), work })
+        let name = observers.kernel_names.get_or(kernel, || Some(launch.kernel.traits().name.clone()));
+        Some(Self { name, work })
     }
 }
 

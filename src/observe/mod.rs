@@ -119,8 +119,9 @@ pub fn check_variables() -> Result<()> {
 
 impl Observers {
     fn from_variables() -> Result<Option<Self>> {
+        let is_paused = config::switch("LAZYHIP_TRACE_PAUSED")?;
         let observers = Self {
-            trace: config::variable("LAZYHIP_TRACE").map(Trace::new),
+            trace: config::variable("LAZYHIP_TRACE").map(|path| Trace::new(path, !is_paused)),
             summary: config::switch("LAZYHIP_SUMMARY")?.then(Summary::default),
             leaks: config::switch("LAZYHIP_LEAKS")?.then(Leaks::default),
             checks: Checks::from_variables()?,
@@ -132,6 +133,12 @@ impl Observers {
             || observers.checks.is_some()
             || observers.forbid_start;
         Ok((wanted || Injection::requested().is_some()).then_some(observers))
+    }
+
+    /// The trace, unless `hipProfilerStop` has paused it.
+    #[inline]
+    pub(crate) fn running_trace(&self) -> Option<&Trace> {
+        self.trace.as_ref().filter(|trace| trace.is_on())
     }
 
     pub(crate) fn times_calls(&self) -> bool {
@@ -214,7 +221,7 @@ pub(crate) fn starting(call: &'static str) -> Result<()> {
 
 /// Runs a step of start-up or of loading, and shows it in the trace.
 pub(crate) fn span<T>(category: &str, name: &str, step: impl FnOnce() -> Result<T>) -> Result<T> {
-    let Some(trace) = existing().and_then(|observers| observers.trace.as_ref()) else { return step() };
+    let Some(trace) = existing().and_then(Observers::running_trace) else { return step() };
     let began = clock::now();
     let result = step();
     trace.step(category, name, began..clock::now(), result.as_ref().err());

@@ -32,12 +32,13 @@ pub struct Started {
     /// The host's time just before the marker was recorded.
     submitted: u64,
     is_on_amd: bool,
+    is_traced: bool,
 }
 
 impl Started {
-    pub fn new(marker: Arc<dyn Marker>, submitted: u64, is_on_amd: bool) -> Self {
+    pub fn new(marker: Arc<dyn Marker>, submitted: u64, is_on_amd: bool, is_traced: bool) -> Self {
         collect_before_vendors_exit();
-        Self { marker, submitted, is_on_amd }
+        Self { marker, submitted, is_on_amd, is_traced }
     }
 }
 
@@ -66,6 +67,8 @@ pub struct Span {
     /// Which of the stream's tracks that is. Only a graph's kernels are on any but 0.
     pub branch: usize,
     pub opens_track: bool,
+    /// Whether the trace was running when the work was submitted.
+    pub is_traced: bool,
     pub time: Range<u64>,
     pub work: Work,
     pub kernel_name: Option<Arc<str>>,
@@ -144,13 +147,14 @@ impl Timeline {
                 let opens_track = std::mem::replace(&mut track.busy_until, time.end) == 0;
                 let (kernels, mut lanes) = (done.kernels_within(&time), Lanes::default());
                 self.skipped.fetch_add((done.inside.len() - kernels.len()) as u64, Relaxed);
-                let (work, kernel_name) = (done.work, done.kernel_name);
+                let (work, kernel_name, is_traced) = (done.work, done.kernel_name, done.started.is_traced);
                 each(Span {
                     device,
                     stream,
                     track: track.number,
                     branch: 0,
                     opens_track,
+                    is_traced,
                     time,
                     work,
                     kernel_name,
@@ -169,6 +173,7 @@ impl Timeline {
                         track,
                         branch,
                         opens_track,
+                        is_traced,
                         time,
                         work,
                         kernel_name: Some(name),

@@ -6,7 +6,7 @@ use crate::abi::Abi;
 use crate::device::KernelTraits;
 use crate::error::{Result, Status};
 
-const MAX_ARGUMENT_BYTES: usize = 1 << 20;
+pub const MAX_ARGUMENT_BYTES: usize = 1 << 20;
 
 // The keys of `extra`.
 const BUFFER: u64 = 1;

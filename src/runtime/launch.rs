@@ -121,7 +121,7 @@ impl Runtime {
             Entry::Function(0) if self.abi.is_before_5_3() => {
                 return Err(Status::InvalidImage.because("the function is null"));
             }
-            Entry::Function(handle) => self.function(handle)?,
+            Entry::Function(handle) => self.function_on(handle, device)?,
         };
         Status::InvalidHandle
             .unless(function.device == device, "the function and the stream are on different devices")?;

@@ -11,6 +11,8 @@ mod event;
 mod graph;
 mod image;
 mod launch;
+mod library;
+mod linker;
 mod locate;
 mod memory;
 mod module;
@@ -30,7 +32,7 @@ mod visibility;
 
 use std::sync::Arc;
 
-pub use arguments::Arguments;
+pub use arguments::{Arguments, MAX_ARGUMENT_BYTES};
 pub use capture::{CaptureInfo, CaptureMode};
 pub use device::Settings;
 pub use graph::UpdateFailure;
@@ -61,6 +63,8 @@ pub struct Runtime {
     pools: Table<Pool>,
     allocations: memory::Allocations,
     registered: registered::Registered,
+    linkers: linker::Linkers,
+    libraries: library::Libraries,
     functions: Table<Function>,
     modules: Table<module::LoadedModule>,
     devices: Vec<device::DeviceState>,
@@ -86,6 +90,8 @@ impl Runtime {
             pools,
             allocations: Default::default(),
             registered: Default::default(),
+            linkers: Table::default(),
+            libraries: Default::default(),
             functions: Table::default(),
             modules: Table::default(),
             devices,

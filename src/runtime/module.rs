@@ -20,12 +20,20 @@ pub(super) struct LoadedModule {
     pub handle: Handle,
     pub device: usize,
     pub code: Arc<dyn Module>,
-    /// Where the managed variables lie whose memory is the module's own.
+    /// The library that it is a part of, which alone may unload it.
+    pub library: OnceLock<Handle>,
+    /// Where the managed variables lie, unless the program has registered them.
     managed: OnceLock<BTreeMap<String, Range<u64>>>,
     /// The kernels that destroy its variables, until someone takes them to run them.
     finalizers: Mutex<Vec<String>>,
     /// `None` once the module is unloaded, so that a look-up which races with that leaves nothing behind.
     published: Mutex<Option<Published>>,
+}
+
+impl LoadedModule {
+    pub fn managed_variable(&self, name: &str) -> Option<Range<u64>> {
+        self.managed.get()?.get(name).cloned()
+    }
 }
 
 /// A module's entries in the runtime's tables.
@@ -96,8 +104,15 @@ impl Runtime {
         let code = observe::span("module", "load module", || self.device(device).load(image, reported))?;
         let finalizers = Mutex::new(code.finalizers());
         let (managed, published) = (OnceLock::new(), Mutex::new(Some(Published::default())));
-        let module =
-            self.modules.add(|handle| LoadedModule { handle, device, code, managed, finalizers, published });
+        let module = self.modules.add(|handle| LoadedModule {
+            handle,
+            device,
+            code,
+            library: OnceLock::new(),
+            managed,
+            finalizers,
+            published,
+        });
         if let Err(error) =
             bind(&module).and_then(|()| self.run_each_once(&module, &module.code.initializers()))
         {
@@ -110,10 +125,22 @@ impl Runtime {
         Ok(module)
     }
 
-    /// Gives each managed variable new memory that holds its first value. Gives where each lies, by name.
-    fn allocate_managed_variables(&self, module: &LoadedModule) -> Result<BTreeMap<String, Range<u64>>> {
+    /// Gives each managed variable the memory that it has in `sibling`, or else new memory that holds its first value.
+    pub(super) fn bind_managed_variables(
+        &self,
+        module: &LoadedModule,
+        sibling: Option<&LoadedModule>,
+    ) -> Result<()> {
         let mut placed = BTreeMap::new();
         for variable in module.code.managed_variables() {
+            if let Some(shared) = sibling.and_then(|sibling| sibling.managed_variable(&variable.name)) {
+                variable
+                    .pointer
+                    .iter()
+                    .try_for_each(|&pointer| self.set_pointer(module, pointer, shared.start))?;
+                placed.insert(variable.name, shared);
+                continue;
+            }
             let len = variable.initial.end - variable.initial.start;
             let memory = self.obtain(module.device, MemoryKind::Managed, len.max(1))?;
             let (start, owner) = (memory.address(), Owner::Code(module.handle));
@@ -129,7 +156,8 @@ impl Runtime {
             )?;
             placed.entry(variable.name).or_insert(start..start + len);
         }
-        Ok(placed)
+        module.managed.get_or_init(|| placed);
+        Ok(())
     }
 
     /// `pointer` is the address of an eight-byte variable of the module.
@@ -168,16 +196,24 @@ impl Runtime {
         queue.synchronize()
     }
 
-    pub fn load_module(&self, image: &[u8]) -> Result<Handle> {
-        let bind = |module: &LoadedModule| {
-            self.allocate_managed_variables(module).map(|placed| _ = module.managed.set(placed))
-        };
-        match self.load_on(self.current_device(), image, bind) {
+    /// As [`load_on`](Self::load_on), with the statuses for an image that the program loads itself.
+    pub(super) fn load_image(
+        &self,
+        device: usize,
+        image: &[u8],
+        bind: impl FnOnce(&LoadedModule) -> Result<()>,
+    ) -> Result<Arc<LoadedModule>> {
+        match self.load_on(device, image, bind) {
             Err(error) if error.status() == Status::NoBinaryForGpu && self.abi.major >= 7 => {
                 Err(Status::InvalidImage.because(error.to_string()))
             }
-            loaded => Ok(loaded?.handle),
+            loaded => loaded,
         }
+    }
+
+    pub fn load_module(&self, image: &[u8]) -> Result<Handle> {
+        let bind = |module: &LoadedModule| self.bind_managed_variables(module, None);
+        Ok(self.load_image(self.current_device(), image, bind)?.handle)
     }
 
     pub fn load_module_file(&self, path: &Path) -> Result<Handle> {
@@ -196,9 +232,15 @@ impl Runtime {
         self.modules.get(handle).ok_or_else(|| no_such_module(handle))
     }
 
+    pub fn unload_module(&self, handle: Handle) -> Result<()> {
+        let is_free = self.module(handle)?.library.get().is_none();
+        Status::IllegalState.unless(is_free, "the module is a library's, and goes with it")?;
+        self.discard_module(handle)
+    }
+
     /// Launches in flight and graphs keep the code that they need, so most modules go at once. One that has
     /// variables to destroy or to free waits for the work that may be using them.
-    pub fn unload_module(&self, handle: Handle) -> Result<()> {
+    pub(super) fn discard_module(&self, handle: Handle) -> Result<()> {
         let module = self.modules.remove(handle).ok_or_else(|| no_such_module(handle))?;
         let finalizers = module.finalizers.take();
         let has_managed = module.managed.get().is_some_and(|managed| !managed.is_empty());
@@ -257,8 +299,8 @@ impl Runtime {
 
     /// From here on, copies and pointer queries know the variable as device memory.
     pub(super) fn variable_in(&self, module: &LoadedModule, name: &str) -> Result<Range<u64>> {
-        if let Some(managed) = module.managed.get().and_then(|managed| managed.get(name)) {
-            return Ok(managed.clone());
+        if let Some(managed) = module.managed_variable(name) {
+            return Ok(managed);
         }
         let range = module.code.global(name)?;
         if !range.is_empty() && self.allocation_at(range.start).is_none() {
@@ -280,7 +322,17 @@ impl Runtime {
         self.variable_in(&*self.module(module)?, name)
     }
 
+    pub fn kernel_names(&self, module: Handle) -> Result<Vec<String>> {
+        self.module(module)?.code.kernel_names()
+    }
+
     pub fn function(&self, handle: Handle) -> Result<Arc<Function>> {
-        self.functions.get(handle).ok_or_else(|| Status::InvalidHandle.because("no such function"))
+        self.function_on(handle, self.current_device())
+    }
+
+    /// A library's kernel stands for its function on `device`. A function is on the device of its module.
+    pub fn function_on(&self, handle: Handle, device: usize) -> Result<Arc<Function>> {
+        let missing = || Err(Status::InvalidHandle.because("no such function"));
+        self.function_or_kernel(handle, device).unwrap_or_else(missing)
     }
 }

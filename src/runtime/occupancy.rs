@@ -42,6 +42,23 @@ impl Runtime {
         Ok((best.0 * self.device(function.device).properties().multiprocessors, best.1))
     }
 
+    /// The most dynamic shared memory that each block can have, if a multiprocessor is to hold `blocks` of them, or
+    /// else as many as it can hold at all.
+    pub fn available_shared_bytes(&self, function: &Function, blocks: u32, threads: u32) -> Result<u32> {
+        let wanted = self.resident_blocks(function, threads, 0)?.min(blocks);
+        Status::InvalidValue.unless(wanted > 0, "no block of that size fits")?;
+        let (mut fits, mut too_much) = (0, function.max_dynamic_shared_bytes() + 1);
+        while fits + 1 < too_much {
+            let middle = fits.midpoint(too_much);
+            if self.resident_blocks(function, threads, middle.into())? >= wanted {
+                fits = middle;
+            } else {
+                too_much = middle;
+            }
+        }
+        Ok(fits)
+    }
+
     pub(super) fn check_cooperative(&self, launch: &Launch, function: &Function) -> Result<()> {
         let properties = self.device(function.device).properties();
         Status::LaunchFailure

@@ -85,13 +85,13 @@ impl Runtime {
         Ok(())
     }
 
-    /// The kernel that the host knows by `key`. A function's handle stands for itself.
+    /// The kernel that the host knows by `key`. The handle of a function, or of a library's kernel, serves as a key.
     pub fn kernel_for(&self, key: u64, device: usize) -> Result<Arc<Function>> {
         if let Some((_, function)) = self.registered.kernels.read().get(&(key, device)) {
             return Ok(Arc::clone(function));
         }
-        if let Some(function) = self.functions.get(key) {
-            return Ok(function);
+        if let Some(function) = self.function_or_kernel(key, device) {
+            return function;
         }
         let found = registry::find(key).filter(|(_, symbol)| symbol.kind == SymbolKind::Kernel);
         let (binary, symbol) = found.ok_or_else(|| {

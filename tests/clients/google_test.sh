@@ -21,3 +21,15 @@ google_test_counts() {
     echo "$passed of $(count '^\[ RUN') tests passed, $skipped skipped; $failed_programs programs failed"
     [[ $failed_programs == 0 && $passed != 0 ]]
 }
+
+# google_test_list PROGRAM ARGUMENT...: prints the whole name of each test that is enabled. The list may depend on the target.
+google_test_list() {
+    inside rocm7 "${on_cpu[@]}" "${1#"$tools"/rocm7}" --gtest_list_tests "${@:2}" |
+        awk '/^[^ ]*\.( |$)/ { suite = $1 } /^  / && suite && (suite $1) !~ /DISABLED_/ { print suite $1 }'
+}
+
+# sample SIZE SEED: prints that many of its input's lines, the same ones for the same seed.
+sample() { awk -v seed="$2" 'BEGIN { srand(seed) } { print rand(), $0 }' | sort -g | awk -v size="$1" 'NR <= size { print $2 }'; }
+
+# google_test_these PROGRAM ARGUMENT...: runs the tests that its input names. Give it that by `<`, since a pipe would lose the counts.
+google_test_these() { google_test "$@" --gtest_filter="$(paste -sd :)"; }

@@ -65,6 +65,20 @@ impl Need for Attempted {
     }
 }
 
+/// As [`Attempted`], but the body runs on `amd` too.
+pub struct Routed;
+
+impl Need for Routed {
+    type Given = Result<Route>;
+
+    fn resolve(call: &'static str) -> Result<Resolved<Self::Given>> {
+        Ok(match hip::route(call) {
+            Ok(Route::Amd(vendor)) if amd::has_shut_down() => Resolved::Vendor(vendor),
+            route => Resolved::Here(route),
+        })
+    }
+}
+
 /// Starts a backend only if AMD's runtime is likely to be chosen, since that must then give the answer.
 pub struct StartedIfAmd;
 

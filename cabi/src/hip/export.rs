@@ -136,7 +136,7 @@ macro_rules! hip_functions {
             $($(each($crate::hip::export::Row {
                 name: $name::SYMBOL,
                 address: $name::export as *const () as u64,
-                returns_status: concat!($(stringify!($result))?).is_empty(),
+                returns_status: matches!(concat!($(stringify!($result))?), "" | "Relayed"),
                 kind: $name::KIND,
                 stop_forwarding: $name::stop_forwarding,
                 #[cfg(test)]

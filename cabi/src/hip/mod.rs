@@ -4,6 +4,7 @@
 //! HIP's structs and enums into the core's terms.
 
 mod advice;
+mod api_name;
 mod argument;
 mod batch;
 mod configuration;

@@ -38,6 +38,22 @@ impl Returned for Code {
     }
 }
 
+/// A [`Code`] whose body may give any status, such as one that AMD's runtime has returned to it.
+#[repr(transparent)]
+pub struct Relayed(pub Code);
+
+impl Returned for Relayed {
+    type Value = i32;
+
+    fn succeed(code: i32) -> Self {
+        Self::fail(code)
+    }
+
+    fn fail(code: i32) -> Self {
+        Self(Code::fail(code))
+    }
+}
+
 /// `hipErrorNotReady` is a normal answer to a query, and is not recorded as a failure.
 pub fn is_failure(code: i32) -> bool {
     code != 0 && code != Status::NotReady.hip_code()

@@ -51,7 +51,7 @@ impl Draw {
     /// Replaces the objects that earlier calls have created or damaged with fresh ones.
     pub fn set_scene(&mut self, function: &'static str) -> &Scene {
         (self.function, self.scene) = (function, None);
-        if function == "hipModuleLoad" {
+        if ["hipModuleLoad", "hipLibraryLoadFromFile"].contains(&function) {
             std::fs::write(&self.file.0, CODE).unwrap();
         }
         self.scene.insert(Scene::new().unwrap())
@@ -120,7 +120,9 @@ impl Draw {
             "node" | "original" | "from" | "to" => scene.nodes.clone(),
             "executable" => vec![scene.executable],
             "module" => vec![scene.module],
-            "function" => vec![scene.function],
+            "function" => vec![scene.function, scene.kernel],
+            "library" => vec![scene.library],
+            "kernel" => vec![scene.kernel],
             "pool" => vec![scene.pool],
             "binary" => vec![scene.binary],
             "context" | "peer" => vec![runtime().context_of(0).unwrap()],
@@ -163,7 +165,13 @@ impl Draw {
         let sound = match (name, self.function) {
             ("path", _) => &self.file.1,
             ("address", _) => c"0000:00:00.0",
-            (_, function) if function.contains("Module") || function.starts_with("__") => KERNEL,
+            (_, function)
+                if function.contains("Module")
+                    || function.contains("Library")
+                    || function.starts_with("__") =>
+            {
+                KERNEL
+            }
             _ => c"hipMalloc",
         };
         let awkward = [c"", c"/absent/\xff %s\n"].map(|text| text.as_ptr() as u64);
@@ -202,7 +210,8 @@ impl Draw {
         self.input_of(match kind {
             "Handle" => "hhhhhhhh",
             "i32" => "dddddddd",
-            "u64" => "ssssssss",
+            "u8" | "u64" => "ssssssss",
+            "Dim3" => "dd",
             "Out<u8>" | "Out<i32>" => "wwww",
             "Memcpy2d" => COPY_2D,
             "Memcpy3dParms" => COPY_3D,

@@ -50,8 +50,8 @@ fn assert_still_works(scene: &Scene) {
 fn sweep_all() {
     let (mut draw, mut rows) = (Draw::new(), Vec::new());
     visit_all(&mut |row| rows.push(row));
-    // These check nothing, and give their arguments to whichever libhiprtc is installed.
-    rows.retain(|row| !row.name.starts_with("hiprtc") && !row.name.starts_with("amd_dbgapi"));
+    // These give their arguments to whichever libhiprtc is installed.
+    rows.retain(|row| !["hiprtc", "hipLink", "amd_dbgapi"].iter().any(|start| row.name.starts_with(start)));
     let implemented = rows.iter().filter(|row| row.implemented).count();
     rows.retain(|&row| !sweep(row, &mut draw));
     let always_refused: Vec<_> = rows.iter().map(|row| row.name).collect();

@@ -40,6 +40,8 @@ pub struct Scene {
     pub event: Handle,
     pub module: Handle,
     pub function: Handle,
+    pub library: Handle,
+    pub kernel: Handle,
     pub pool: Handle,
     pub graph: Handle,
     pub nodes: Vec<Handle>,
@@ -57,6 +59,7 @@ impl Scene {
         let rt = runtime();
         let (stream, event, module) = (rt.create_stream(0, 0)?, rt.create_event(0)?, rt.load_module(CODE)?);
         rt.record_event(event, stream)?;
+        let library = rt.load_library(Ok(CODE))?;
         let allocate = |kind| rt.allocate(kind, BYTES, 0);
         let mut scene = Self {
             memory: [
@@ -69,6 +72,8 @@ impl Scene {
             event,
             module,
             function: rt.module_function(module, &KERNEL.to_string_lossy())?,
+            library,
+            kernel: rt.library_kernel(library, &KERNEL.to_string_lossy())?,
             pool: rt.create_pool(0, 0),
             graph: rt.create_graph(),
             nodes: Vec::new(),
@@ -134,6 +139,7 @@ impl Drop for Scene {
             rt.destroy_executable(self.executable),
             rt.destroy_graph(self.graph),
             rt.unload_module(self.module),
+            rt.unload_library(self.library),
         );
     }
 }

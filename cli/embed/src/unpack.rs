@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
@@ -23,17 +23,47 @@ pub fn unpack(files: &[(&str, &[u8])]) -> io::Result<PathBuf> {
     unpack_under(private_folder::candidates(), &hash(files), files)
 }
 
-fn hash(files: &[(&str, &[u8])]) -> String {
+/// A path in a folder, and where it leads.
+pub type Link = (PathBuf, PathBuf);
+
+/// As [`unpack`], for a folder of symbolic links.
+pub fn unpack_links(links: &[Link]) -> io::Result<PathBuf> {
+    let place = |folder: &Path, (name, target): &Link| {
+        let path = folder.join(name);
+        path.parent()
+            .map(|above| fs::DirBuilder::new().recursive(true).mode(0o700).create(above))
+            .transpose()?;
+        // The folder is named for the targets, so a link that is there already is right.
+        symlink(target, &path).or_else(|error| if path.is_symlink() { Ok(()) } else { Err(error) })
+    };
+    fill_under(private_folder::candidates(), &hash(links), |folder| {
+        links
+            .iter()
+            .filter(|(name, _)| !folder.join(name).is_symlink())
+            .try_for_each(|link| place(folder, link))
+    })
+}
+
+fn hash(files: &(impl Hash + ?Sized)) -> String {
     let mut hasher = DefaultHasher::new();
     files.hash(&mut hasher);
     format!("{:016x}", hasher.finish())
 }
 
 pub fn unpack_under(roots: Vec<PathBuf>, hash: &str, files: &[(&str, &[u8])]) -> io::Result<PathBuf> {
+    fill_under(roots, hash, |folder| {
+        files.iter().try_for_each(|(name, contents)| place(folder, name, contents))
+    })
+}
+
+fn fill_under(
+    roots: Vec<PathBuf>,
+    hash: &str,
+    fill: impl Fn(&Path) -> io::Result<()>,
+) -> io::Result<PathBuf> {
     let fill = |root: &Path| {
         let folder = private_folder::claim(&private_folder::claim(root)?.join(hash))?;
-        files.iter().try_for_each(|(name, contents)| place(&folder, name, contents))?;
-        io::Result::Ok(folder)
+        fill(&folder).map(|()| folder)
     };
     let mut reasons = Vec::new();
     for root in roots {
@@ -71,7 +101,7 @@ pub fn map(path: &Path) -> io::Result<Mmap> {
 #[cfg(test)]
 #[allow(clippy::disallowed_methods, reason = "a test is never unloaded")]
 mod tests {
-    use std::os::unix::fs::{MetadataExt, symlink};
+    use std::os::unix::fs::MetadataExt;
 
     use super::*;
 

@@ -14,8 +14,8 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, anyhow};
 use clap::ValueEnum;
-use lazyhip::internal::variable;
-use lazyhip_embed::stand_in::preload_list;
+use lazyhip::internal::{amd, variable};
+use lazyhip_embed::stand_in::{preload_list, rocm_folder};
 
 use crate::environment::{self, BackendFlags, set};
 
@@ -126,6 +126,9 @@ fn command(arguments: &Arguments) -> anyhow::Result<Command> {
     let (program, rest) = arguments.command.split_first().context("no program was named")?;
     // `Command::env` would sort the whole environment, and drop the entries that it cannot parse.
     set("LD_PRELOAD", preload_list(&env::var_os("LD_PRELOAD").unwrap_or_default())?);
+    for (name, value) in rocm_folder::variables(amd::installations(), amd::installed_file)? {
+        set(name, value);
+    }
     set("ASAN_OPTIONS", address_sanitizer_options());
     let mut command = Command::new(program);
     command.args(rest);

@@ -5,7 +5,7 @@ use std::path::{self, PathBuf};
 use anyhow::Context;
 use lazyhip::internal::{prepare_trace, switch, variable};
 
-use crate::environment::observer::{CHECK, FAIL, FORBID_INIT, LEAKS, SUMMARY, TRACE};
+use crate::environment::observer::{CHECK, FAIL, FORBID_INIT, LEAKS, SUMMARY, TRACE, TRACE_PAUSED};
 use crate::environment::set;
 
 #[derive(clap::Args)]
@@ -15,6 +15,10 @@ pub struct Flags {
     /// Write every HIP call, kernel and copy to FILE, for Perfetto [env: LAZYHIP_TRACE]
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+
+    /// Trace nothing until the program calls hipProfilerStart [env: LAZYHIP_TRACE_PAUSED]
+    #[arg(long)]
+    trace_paused: bool,
 
     /// At exit, print calls, errors, times, top kernels and who started the GPU [env: LAZYHIP_SUMMARY]
     #[arg(long)]
@@ -36,8 +40,12 @@ pub struct Flags {
 impl Flags {
     /// A flag replaces its variable.
     pub fn export(&self) -> anyhow::Result<()> {
-        for (name, wanted) in [(SUMMARY, self.summary), (LEAKS, self.leaks), (FORBID_INIT, self.forbid_init)]
-        {
+        for (name, wanted) in [
+            (TRACE_PAUSED, self.trace_paused),
+            (SUMMARY, self.summary),
+            (LEAKS, self.leaks),
+            (FORBID_INIT, self.forbid_init),
+        ] {
             if wanted {
                 set(name, "1");
             }

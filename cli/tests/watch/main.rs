@@ -3,6 +3,7 @@
 mod checks;
 mod exit;
 mod faults;
+mod profiler;
 #[path = "../quirky_vendor/mod.rs"]
 mod quirky_vendor;
 mod session;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 pub use super::open::Refusal;
 use super::{Api, Runtime, open};
-pub use crate::abi::search::{MAJORS, candidates, named};
+pub use crate::abi::search::{MAJORS, candidates, installations, installed_file, named};
 
 impl Runtime {
     /// Opens one of the [`candidates`], or the [`named`] file, without starting it.

@@ -74,6 +74,9 @@ vendor_functions! {
         cuModuleLoadDataEx(module: *mut Handle, image: *const u8, count: u32, options: *const i32, values: *mut u64);
         cuModuleUnload(module: Handle);
         cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+        cuModuleGetFunctionCount(count: *mut u32, module: Handle);
+        cuModuleEnumerateFunctions(functions: *mut Handle, count: u32, module: Handle);
+        cuFuncGetName(name: *mut *const c_char, function: Handle);
         cuModuleGetGlobal_v2(address: *mut Handle, size: *mut u64, module: Handle, name: *const c_char);
         cuFuncGetAttribute(value: *mut i32, attribute: i32, function: Handle);
         cuFuncSetAttribute(function: Handle, attribute: i32, value: i32);

@@ -1,6 +1,6 @@
 //! Modules of PTX or NVIDIA machine code, and their kernels.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -100,6 +100,24 @@ impl device::Module for Module {
             })
         })?;
         Ok(Arc::new(Kernel { loaded: Arc::clone(&self.0), function, traits }))
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        // SAFETY: the module is loaded, the array has the length that is given, and each name is the driver's string.
+        self.0.context().enter(|driver| unsafe {
+            let mut count = 0;
+            driver.cuModuleGetFunctionCount(&mut count, self.0.module.handle)?;
+            let mut functions = vec![0; count as usize];
+            if count > 0 {
+                driver.cuModuleEnumerateFunctions(functions.as_mut_ptr(), count, self.0.module.handle)?;
+            }
+            let name_of = |function| {
+                let mut name = c"".as_ptr();
+                driver.cuFuncGetName(&mut name, function)?;
+                Ok(CStr::from_ptr(name).to_string_lossy().into_owned())
+            };
+            functions.into_iter().map(name_of).collect()
+        })
     }
 
     fn global(&self, name: &str) -> Result<Range<u64>> {

@@ -7,6 +7,7 @@ mod json;
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use claim::prepare_trace;
 use file::TraceFile;
@@ -22,6 +23,7 @@ const FIRST_TRACK_ID: u64 = 1 << 24;
 
 pub struct Trace {
     process: u32,
+    is_on: AtomicBool,
     writer: Mutex<(TraceFile, EventPrefix)>,
 }
 
@@ -70,11 +72,22 @@ pub fn note_fork() {
 }
 
 impl Trace {
-    pub fn new(path: OsString) -> Self {
+    pub fn new(path: OsString, is_on: bool) -> Self {
         Self {
             process: std::process::id(),
+            is_on: is_on.into(),
             writer: Mutex::new((TraceFile::new(path.into()), EventPrefix::default())),
         }
+    }
+
+    /// Whether the calls that begin now, and the work that they submit, are to be recorded.
+    #[inline]
+    pub fn is_on(&self) -> bool {
+        self.is_on.load(Ordering::Relaxed)
+    }
+
+    pub fn switch(&self, is_on: bool) {
+        self.is_on.store(is_on, Ordering::Relaxed);
     }
 
     pub fn call(&self, call: &Call, result: &Value, created: u64, time: Range<u64>) {
@@ -130,6 +143,9 @@ impl Trace {
             let name = format!("device {}, {stream}{branch}", span.device);
             let event = serde_json::json!({"name": "thread_name", "ph": "M", "pid": self.process, "tid": thread, "args": {"name": name}});
             self.writer.lock().0.append(span.time.end, |json| _ = json.raw(event.to_string()));
+        }
+        if !span.is_traced {
+            return;
         }
         let category = match span.work {
             Work::Kernel { .. } => "kernel",

@@ -8,18 +8,10 @@ source "$here/google_test.sh"
 
 set_up() { rocm rocm7 librocwmma-tests; }
 
-# Prints a filter for some of the tests that GoogleTest has listed.
-sample() {
-    awk -v seed="${seed:-1}" 'BEGIN { srand(seed) } /^[^ ]*\./ { suite = $1 } /^  / { print rand(), suite $1 }' |
-        sort -g | awk -v size="$sample_size" 'NR <= size { printf "%s:", $2 }'
-}
-
 run() {
-    local program filter
+    local program
     for program in "$tools"/rocm7/usr/libexec/rocm/librocwmma-tests/*_test; do
-        # The list depends on the device's wave size.
-        filter=$(inside rocm7 "${on_cpu[@]}" "${program#"$tools"/rocm7}" --gtest_list_tests | sample)
-        google_test "$program" --gtest_filter="$filter"
+        google_test_these "$program" < <(google_test_list "$program" | sample "$sample_size" "${seed:-1}")
     done
     google_test_counts
 }

@@ -7,6 +7,7 @@ use lazyhip_core::internal::hip::{Abi, DeviceLaunch, Entry, Grid, Handle, Tiling
 use lazyhip_core::internal::observe::{Effect, KernelId, Resource, Value, Work};
 
 use crate::hip::argument::{In, Out, Pointer, Text};
+use crate::hip::configuration::Configuration;
 use crate::hip::copy::read_driver_cuboid;
 use crate::hip::layout::{Extent, HipLaunchConfig, Memcpy2d, Memcpy3dParms};
 
@@ -106,6 +107,9 @@ roles! {
     Destroys(resource: Resource, handle: Handle): Kind::Release => Action::of(Effect::Destroys(resource, handle));
     ResetsDevice(device: Option<i32>): Kind::Release => Action::of(Effect::ResetsDevice(device));
 
+    /// It takes effect whatever the status, since AMD's runtime refuses these calls.
+    SwitchesTrace(is_on: bool): Kind::Other => Action::of(Effect::SwitchesTrace(is_on));
+
     TakesLastError(): Kind::LastError { clears: true } => Action::NONE;
     PeeksAtLastError(): Kind::LastError { clears: false } => Action::NONE;
 
@@ -132,6 +136,8 @@ roles! {
     /// A launch whose grid is counted in work items, not in blocks.
     LaunchesWorkItems(kernel: KernelId, work_items: [u32; 3], block: [u32; 3], shared_bytes: u64, stream: Handle):
         Kind::Other => Launches(kernel, Tiling { work_items, block }.blocks(), block, shared_bytes, stream).action();
+    LaunchesAsPushed(kernel: KernelId, given: Configuration): Kind::Other
+        => Launches(kernel, given.grid.0, given.block.0, given.shared_bytes, given.stream).action();
     LaunchesAsConfigured(kernel: KernelId, given: HipLaunchConfig): Kind::Other
         => Launches(kernel, given.grid_dim.0, given.block_dim.0, given.dynamic_smem_bytes, given.stream).action();
     LaunchesOnDevices(launches: Vec<DeviceLaunch>): Kind::Other

@@ -8,7 +8,7 @@ use lazyhip_core::internal::observe::{Argument, Value};
 use crate::hip::argument::{In, Out, Text, Words};
 use crate::hip::error_text::name_and_description;
 use crate::hip::layout::{Dim3, Extent, Location, PitchedPtr};
-use crate::hip::returned::Code;
+use crate::hip::returned::{Code, Relayed};
 
 pub trait Observable {
     fn value(&self) -> Value;
@@ -59,6 +59,7 @@ observable! {
     {const N: usize} Words<N> => |_| Value::Nothing;
     {} Option<unsafe extern "C" fn(*mut c_void)> => |function| Value::Address(function.map_or(0, |f| f as usize) as u64);
     {} Option<unsafe extern "C" fn(u64, i32, *mut c_void)> => |function| Value::Address(function.map_or(0, |f| f as usize) as u64);
+    {} Relayed => |relayed| relayed.0.value();
     {} Code => |&Code(code)| Value::Status(code, status_name(code));
 }
 

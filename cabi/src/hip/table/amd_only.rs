@@ -9,8 +9,6 @@ pub mod tools;
 
 use lazyhip_core::internal::observe::Resource;
 
-use crate::hip::argument::{Out, Pointer, Text, Words};
-use crate::hip::layout::Dim3;
 
 const REASON: &str = "only AMD's runtime has it";
 
@@ -18,15 +16,6 @@ hip_functions! { rt;
     Started {
         "4.2" __hipGetPCH(pch: Pointer, size: Pointer) -> ();
         "4.2" __hipOnError(info: Pointer) -> ();
-        "4.2" hipApiName(id: u32) -> Text;
-        "4.2" hipConfigureCall(grid_dim: Dim3, block_dim: Dim3, shared_mem: u64, stream: Pointer);
-        "4.2" hipCtxGetApiVersion(ctx: Pointer, api_version: Pointer);
-        "4.2" hipCtxGetCacheConfig(cache_config: Pointer);
-        "4.2" hipCtxGetFlags(flags: Pointer);
-        "4.2" hipCtxGetSharedMemConfig(p_config: Pointer);
-        "4.2" hipCtxSetCacheConfig(cache_config: i32);
-        "4.2" hipCtxSetSharedMemConfig(config: i32);
-        "4.2" hipCtxSynchronize();
         "7.18" hipDeviceFlushGPUDirectRDMAWrites(target: i32, scope: i32);
         "4.5" hipDeviceGetGraphMemAttribute(device: i32, attr: i32, value: Pointer);
         "7.16" hipDeviceGetLuid(luid: Pointer, device_node_mask: Pointer, device: i32);
@@ -66,39 +55,6 @@ hip_functions! { rt;
         "4.2" hipIpcGetMemHandle(handle: Pointer, dev_ptr: Pointer);
         "4.2" hipIpcOpenEventHandle(event: Out<Pointer>, handle: Words<8>) [Creates(Resource::Event, event)];
         "4.2" hipIpcOpenMemHandle(dev_ptr: Pointer, handle: Words<8>, flags: u32);
-        "7.2" hipKernelGetAttribute(pi: Pointer, attrib: i32, kernel: Pointer, dev: i32);
-        "7.2" hipKernelGetFunction(p_func: Pointer, kernel: Pointer);
-        "7.2" hipKernelGetLibrary(library: Pointer, kernel: Pointer);
-        "7.2" hipKernelGetName(name: Pointer, kernel: Pointer);
-        "7.2" hipKernelGetParamInfo(kernel: Pointer, param_index: u64, param_offset: Pointer, param_size: Pointer);
-        "7.2" hipKernelSetAttribute(attrib: i32, value: i32, kernel: Pointer, dev: i32);
-        "7.16" hipKernelSetAttributeForDevice(kernel: Pointer, attr: i32, value: i32, device: i32);
-        "7.18" hipKernelSetCacheConfig(kernel: Pointer, config: i32, device: i32);
-        "4.2" hipLaunchByPtr(func: Pointer);
-        "4.2" hipLaunchKernelGGLImplCxx as
-                "_ZN8hip_impl22hipLaunchKernelGGLImplEmRK4dim3S2_jP12ihipStream_tPPv"(function_address: u64,
-                num_blocks: Pointer, dim_blocks: Pointer, shared_mem_bytes: u32, stream: Pointer, kernarg: Pointer)
-                -> ();
-        "7.2" hipLibraryEnumerateKernels(kernels: Pointer, num_kernels: u32, library: Pointer);
-        "7.2" hipLibraryGetGlobal(dptr: Pointer, bytes: Pointer, library: Pointer, name: Text);
-        "7.2" hipLibraryGetKernel(p_kernel: Pointer, library: Pointer, name: Text);
-        "7.2" hipLibraryGetKernelCount(count: Pointer, library: Pointer);
-        "7.2" hipLibraryGetManaged(dptr: Pointer, bytes: Pointer, library: Pointer, name: Text);
-        "7.2" hipLibraryGetModule(module: Pointer, library: Pointer);
-        "7.2" hipLibraryLoadData(library: Pointer, code: Pointer, jit_options: Pointer, jit_options_values: Pointer,
-                num_jit_options: u32, library_options: Pointer, library_option_values: Pointer,
-                num_library_options: u32);
-        "7.2" hipLibraryLoadFromFile(library: Pointer, file_name: Text, jit_options: Pointer,
-                jit_options_values: Pointer, num_jit_options: u32, library_options: Pointer,
-                library_option_values: Pointer, num_library_options: u32);
-        "7.2" hipLibraryUnload(library: Pointer);
-        "6.4" hipLinkAddData(state: Pointer, kind: i32, data: Pointer, size: u64, name: Text, num_options: u32,
-                options: Pointer, option_values: Pointer);
-        "6.4" hipLinkAddFile(state: Pointer, kind: i32, path: Text, num_options: u32, options: Pointer,
-                option_values: Pointer);
-        "6.4" hipLinkComplete(state: Pointer, hip_bin_out: Pointer, size_out: Pointer);
-        "6.4" hipLinkCreate(num_options: u32, options: Pointer, option_values: Pointer, state_out: Pointer);
-        "6.4" hipLinkDestroy(state: Pointer);
         "5.1" hipMemAddressFree(dev_ptr: Pointer, size: u64);
         "5.1" hipMemAddressReserve(ptr: Pointer, size: u64, alignment: u64, addr: Pointer, flags: u64);
         "5.1" hipMemCreate(handle: Pointer, size: u64, prop: Pointer, flags: u64);
@@ -127,14 +83,7 @@ hip_functions! { rt;
         "5.1" hipMemSetAccess(ptr: Pointer, size: u64, desc: Pointer, count: u64);
         "7.2" hipMemSetMemPool(location: Pointer, kind: i32, pool: Pointer);
         "5.1" hipMemUnmap(ptr: Pointer, size: u64);
-        "7.17" hipModuleEnumerateFunctions(functions: Pointer, num_functions: u32, module: Pointer);
-        "7.1" hipModuleGetFunctionCount(count: Pointer, module: Pointer);
-        "7.2" hipOccupancyAvailableDynamicSMemPerBlock(dynamic_smem_size: Pointer, f: Pointer, num_blocks: i32,
-                block_size: i32);
         "4.2" hipPointerSetAttribute(value: Pointer, attribute: i32, ptr: Pointer);
-        "4.2" hipProfilerStart();
-        "4.2" hipProfilerStop();
-        "4.2" hipSetupArgument(arg: Pointer, size: u64, offset: u64);
         "6.4" hipStreamBatchMemOp(stream: Pointer, count: u32, param_array: Pointer, flags: u32);
         "7.2" hipStreamCopyAttributes(dst: Pointer, src: Pointer);
         "7.1" hipStreamGetAttribute(stream: Pointer, attr: i32, value_out: Pointer);

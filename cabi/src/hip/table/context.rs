@@ -6,10 +6,12 @@ use lazyhip_core::Result;
 use lazyhip_core::internal::Status;
 use lazyhip_core::internal::hip::{Handle, Runtime};
 
-use super::device::set_flags;
+use super::device::{check_bank_size, check_cache_preference, set_flags};
 use crate::hip::argument::{Out, require};
 
 const MAX_CONTEXT_DEPTH: usize = 32;
+/// HIP documents this as the answer for every context.
+const API_VERSION: u32 = 4;
 
 thread_local! {
     /// The devices that were current before each push, and their number.
@@ -52,6 +54,15 @@ hip_functions! { rt;
         "4.2" hipCtxSetCurrent(context: Handle)
             => if context == 0 { leave(rt, current(rt)?) } else { rt.set_device(rt.device_of_context(context)?) };
         "4.2" hipCtxGetDevice(device: Out<i32>) => device.set(rt.current_device() as i32);
+        "4.2" hipCtxGetApiVersion(context: Handle, version: Out<u32>)
+            => version.set_with(|| rt.device_of_context(if context == 0 { current(rt)? } else { context }).map(|_| API_VERSION));
+        // These do what the device's functions of the same names do.
+        "4.2" hipCtxSynchronize() => rt.synchronize_device();
+        "4.2" hipCtxGetFlags(flags: Out<u32>) => flags.set(rt.settings(rt.current_device()).flags);
+        "4.2" hipCtxGetCacheConfig(config: Out<i32>) => config.set(0);
+        "4.2" hipCtxSetCacheConfig(config: i32) => check_cache_preference(config);
+        "4.2" hipCtxGetSharedMemConfig(config: Out<i32>) => config.set(1);
+        "4.2" hipCtxSetSharedMemConfig(config: i32) => check_bank_size(config);
 
         "4.2" hipDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) => context.set(rt.context_of(device)?);
         "4.2" hipDevicePrimaryCtxRelease(device: i32) => rt.index(device).map(drop);

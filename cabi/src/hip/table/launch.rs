@@ -73,6 +73,12 @@ hip_functions! { rt;
             [LaunchesWorkItems(Function(function), [x, y, z], [block_x, block_y, block_z], shared_bytes, stream)]
             => of_module(function, [x, y, z], [block_x, block_y, block_z], shared_bytes, arguments).with_extra(extra)
                 .in_work_items().extended(start, stop, 0).run(rt, stream);
+        // Only HIP 5.2 and earlier have this.
+        "4.2" hipLaunchKernelGGLImplCxx as
+                "_ZN8hip_impl22hipLaunchKernelGGLImplEmRK4dim3S2_jP12ihipStream_tPPv"(key: Pointer, grid: In<Dim3>,
+                block: In<Dim3>, shared_bytes: u32, stream: Handle, extra: Pointer) -> ()
+            [Launches(Key(key), grid.get()?.0, block.get()?.0, shared_bytes.into(), stream)]
+            => Call::new(Entry::Key(key), grid.get()?, block.get()?, shared_bytes, 0).with_extra(extra).run(rt, stream);
         // The headers gave these two C++ linkage until HIP 6.1.
         "4.2" hipExtModuleLaunchKernelCxx as
                 "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j"(function: Handle,

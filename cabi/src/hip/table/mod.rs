@@ -1,11 +1,14 @@
 //! Every function of HIP 5, 6 and 7, a row each. `hip_functions` in export.rs explains the form.
 
 mod amd_only;
+mod configured;
 mod context;
 mod copy;
 mod device;
 mod graph;
 mod launch;
+mod library;
+mod linker;
 mod memory;
 mod module;
 mod peer;
@@ -31,7 +34,10 @@ pub const TOPICS: &[(&str, Visit)] = &[
     ("Copies and fills", copy::visit),
     ("Streams, events and capture", stream::visit),
     ("Modules and functions", module::visit),
+    ("Libraries and kernels", library::visit),
+    ("Linking", linker::visit),
     ("Launches", launch::visit),
+    ("Launches in three steps", configured::visit),
     ("Graphs", graph::visit),
     ("Passed on", shared::visit),
     ("AMD only: textures and surfaces", amd_only::textures::visit),

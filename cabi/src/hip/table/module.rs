@@ -16,6 +16,16 @@ fn load(runtime: &Runtime, module: Out<Handle>, image: Pointer) -> Result<()> {
     module.create(|| runtime.load_module(unsafe { image_at(image)? }))
 }
 
+/// Writes the handles of as many of the kernels as there is room for, and leaves the rest of the array alone.
+pub(super) fn enumerate(
+    handles: Out<Handle>,
+    room: u32,
+    names: &[String],
+    find: impl Fn(&str) -> Result<Handle>,
+) -> Result<()> {
+    handles.set_all(&names.iter().take(room as usize).map(|name| find(name)).collect::<Result<Vec<_>>>()?)
+}
+
 fn by_key(runtime: &Runtime, key: Pointer) -> Result<Arc<Function>> {
     runtime.kernel_for(key, runtime.current_device())
 }
@@ -37,7 +47,7 @@ fn attributes(runtime: &Runtime, function: &Function) -> Result<FuncAttributes> 
 }
 
 /// The numbers are those of `hipFunction_attribute`.
-fn attribute(runtime: &Runtime, function: &Function, attribute: i32) -> Result<i32> {
+pub(super) fn attribute(runtime: &Runtime, function: &Function, attribute: i32) -> Result<i32> {
     let all = attributes(runtime, function)?;
     let in_order = [
         all.max_threads_per_block,
@@ -57,7 +67,7 @@ fn attribute(runtime: &Runtime, function: &Function, attribute: i32) -> Result<i
         .ok_or_else(|| Status::InvalidValue.because("unknown function attribute"))
 }
 
-fn set_attribute(function: &Function, attribute: i32, value: i32) -> Result<()> {
+pub(super) fn set_attribute(function: &Function, attribute: i32, value: i32) -> Result<()> {
     match attribute {
         8 => function.set_max_dynamic_shared_bytes(value.cast_unsigned()),
         9 => require((-1..=100).contains(&value), "the carve-out is a percentage"),
@@ -107,6 +117,12 @@ hip_functions! { rt;
         "4.2" hipModuleGetFunction(function: Out<Handle>, module: Handle, name: Text)
             [FindsFunctionByName(function, module, name)]
             => function.set_with(|| rt.module_function(module, &name.get()?));
+        "7.1" hipModuleGetFunctionCount(count: Out<u32>, module: Handle)
+            => rt.kernel_names(module).and_then(|names| count.set(names.len() as u32));
+        "7.17" hipModuleEnumerateFunctions(functions: Out<Handle>, room: u32, module: Handle) => {
+            require(module != 0, "the module is null")?;
+            enumerate(functions, room, &rt.kernel_names(module)?, |name| rt.module_function(module, name))
+        };
         "4.2" hipModuleGetGlobal(address: Out<Pointer>, size: Out<u64>, module: Handle, name: Text) => {
             let variable = rt.module_variable(module, &name.get()?)?;
             address.offer(variable.start);
@@ -142,6 +158,11 @@ hip_functions! { rt;
         "4.2" hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks: Out<u32>, function: Handle,
                 threads: i32, shared_bytes: u64, flags: u32)
             => occupancy(rt, blocks, &*rt.function(function)?, threads, shared_bytes, flags);
+        "7.2" hipOccupancyAvailableDynamicSMemPerBlock(shared_bytes: Out<u64>, key: Pointer, blocks: i32, threads: i32)
+            => shared_bytes.set_with(|| {
+                require(blocks > 0 && threads > 0, "the number of blocks or their size is not positive")?;
+                rt.available_shared_bytes(&*by_key(rt, key)?, blocks as u32, threads as u32).map(u64::from)
+            });
         "4.2" hipOccupancyMaxPotentialBlockSize(grid: Out<u32>, block: Out<u32>, key: Pointer, shared_bytes: u64,
                 limit: i32)
             => best_occupancy(rt, [grid, block], &*by_key(rt, key)?, shared_bytes, limit, 0);

@@ -8,6 +8,7 @@ use lazyhip_core::internal::hip::{Abi, Handle};
 use lazyhip_core::internal::observe::Resource;
 use lazyhip_core::internal::{FatBinaryWrapper, Status};
 
+use crate::hip::api_name::api_name;
 use crate::hip::argument::{Out, Pointer, Text, require};
 use crate::hip::configuration::Configuration;
 use crate::hip::error_text::name_and_description;
@@ -74,9 +75,9 @@ hip_functions! { nothing;
             => {
             // A stub launches whatever the status, so it gets an empty grid rather than what its stack held.
             let popped = Configuration::pop();
-            let top = popped.unwrap_or_default();
+            let top = popped.as_ref().map(|&(top, _)| top).unwrap_or_default();
             grid.set(top.grid).and(block.set(top.block)).and(shared_bytes.set(top.shared_bytes)).and(stream.set(top.stream))?;
-            Status::MissingConfiguration.unless(popped.is_some(), "no launch is configured, or they nest more than 16 deep")
+            popped.map(drop)
         };
     }
     Local {
@@ -115,6 +116,7 @@ hip_functions! { nothing;
         "4.2" hipGetLastError() -> i32 [TakesLastError()] => last_error(true);
         "4.2" hipPeekAtLastError() -> i32 [PeeksAtLastError()] => last_error(false);
         "6.0" hipExtGetLastError() -> i32 [TakesLastError()] => Ok(take_latest_status());
+        "4.2" hipApiName(id: u32) -> Text => Ok(Text::of(api_name(id)));
         "4.2" hipGetErrorName(code: i32) -> Text => or_unknown(error_name, code);
         "4.2" hipGetErrorString(code: i32) -> Text
             => or_unknown(if Abi::of_process()?.is_before_5_3() { error_name } else { error_description }, code);
@@ -122,6 +124,9 @@ hip_functions! { nothing;
         "5.3" hipDrvGetErrorString(code: i32, text: Out<Text>) => text.set(known(error_description(code))?);
     }
     StartedIfAmd {
+        // Their role is all that they do.
+        "4.2" hipProfilerStart() [SwitchesTrace(true)] => Ok(());
+        "4.2" hipProfilerStop() [SwitchesTrace(false)] => Ok(());
         "4.2" hipRuntimeGetVersion(version: Out<i32>) => version.set(Abi::of_process()?.version_number());
         "4.2" hipDriverGetVersion(version: Out<i32>) => version.set(Abi::of_process()?.version_number());
     }

@@ -1,21 +1,30 @@
 //! The functions that libamdhip64 exports beside another library: libhiprtc, or the debugger's.
 
-use std::mem::transmute;
-
-use lazyhip_core::internal::hip::companion_function;
-
 use crate::hip::argument::{Pointer, Text};
+
+/// Calls the real function of a name, if one is installed. libhiprtc may call back, to ask for the device's target.
+///
+/// It is unsafe: the types must be the function's, and the arguments valid for it.
+macro_rules! call_companion {
+    ($name:ident($($argument:expr => $type:ty),*) -> $result:ty) => {
+        lazyhip_core::internal::hip::companion_function(stringify!($name)).map(|function| {
+            type Signature = unsafe extern "C" fn($($type),*) -> $result;
+            let function = std::mem::transmute::<*mut std::ffi::c_void, Signature>(function.as_ptr());
+            lazyhip_core::internal::reentry::while_calling_out(|| function($($argument),*))
+        })
+    };
+}
+
+pub(super) use call_companion;
 
 /// Gives each row a body that calls the real function of its name.
 macro_rules! passed_on {
     ($($node:literal $name:ident($($parameter:ident: $type:ty),*) -> $result:ty;)*) => {
         hip_functions! { nothing;
             Local {$(
-                $node $name($($parameter: $type),*) -> $result => companion_function(stringify!($name)).map(|function| {
-                    type Signature = unsafe extern "C" fn($($type),*) -> $result;
+                $node $name($($parameter: $type),*) -> $result
                     // SAFETY: the function of this name has this row's signature, and the arguments are C's.
-                    unsafe { transmute::<*mut std::ffi::c_void, Signature>(function.as_ptr())($($parameter),*) }
-                });
+                    => unsafe { call_companion!($name($($parameter => $type),*) -> $result) };
             )*}
         }
     };

@@ -2,6 +2,7 @@
 
 mod alias;
 mod hook;
+pub mod rocm_folder;
 mod shared_object;
 pub mod virtual_gpu;
 

@@ -284,6 +284,38 @@ static void managed(const char *unused) {
     __hipUnregisterFatBinary(binary);
 }
 
+#define LOOKED_UP(name, ...) ((int (*)())dlsym(RTLD_DEFAULT, #name))(__VA_ARGS__)
+
+static void profiled(const char *unused) {
+    handle memory;
+    OK(hipMalloc(&memory, 4));
+    for (size_t bytes = 1; bytes <= 4; bytes++) {
+        OK(hipMemsetAsync(memory, 0, bytes, NULL));
+        bytes % 2 ? LOOKED_UP(hipProfilerStart) : LOOKED_UP(hipProfilerStop);
+    }
+    OK(hipDeviceSynchronize());
+}
+
+// Launches a kernel that it has only enumerated, by its own handle and by its function's.
+static void library(const char *unused) {
+    handle library, kernels[16] = {0}, function, memory;
+    uint64_t vectors = 256;
+    OK(hipMalloc(&memory, 16 * vectors));
+    read_image(&image, COUNT_UP);
+    OK(LOOKED_UP(hipLibraryLoadData, &library, image.code, NULL, NULL, 0, NULL, NULL, 0));
+    OK(LOOKED_UP(hipLibraryEnumerateKernels, kernels, 15, library));
+    for (handle *kernel = kernels; *kernel; kernel++) {
+        const char *name;
+        OK(LOOKED_UP(hipKernelGetName, &name, *kernel));
+        if (strcmp(name, COUNT_UP)) continue;
+        OK(LOOKED_UP(hipKernelGetFunction, &function, *kernel));
+        for (int i = 0; i < 2; i++)
+            OK(hipModuleLaunchKernel(i ? function : *kernel, 1, 1, 1, 256, 1, 1, 0, NULL, (void *[]){&memory, &vectors}, NULL));
+    }
+    OK(hipDeviceSynchronize());
+    OK(hipFree(memory));
+}
+
 static void own_api(const char *unused) { ((int (*)(void))dlsym(RTLD_DEFAULT, "lazyhip_warm_up"))(); }
 
 static void early(const char *unused) {}
@@ -300,6 +332,7 @@ int main(int count, char **words) {
         SCENARIO(odd_names), SCENARIO(overlap),    SCENARIO(plugin),    SCENARIO(registers), SCENARIO(resets),
         SCENARIO(spellings), SCENARIO(threads),    SCENARIO(work),      SCENARIO(managed), SCENARIO(own_api),
         SCENARIO(around),    SCENARIO(fills_late), SCENARIO(reads),     SCENARIO(successor),
+        SCENARIO(profiled),  SCENARIO(library),
     };
     for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(words[1], scenarios[i].name)) continue;

@@ -164,7 +164,6 @@ CASE(contexts_form_a_stack) {
     EQUAL(value_of(device_word(5)), 5u);
     OK(hipCtxPopCurrent(&current));
     EQUAL(current, primary);
-    RETURNS(hipErrorNotSupported, hipCtxSynchronize());
     OK(hipCtxDestroy(created));
     OK(hipCtxSetCurrent(primary));
     OK(hipDevicePrimaryCtxRelease(0));

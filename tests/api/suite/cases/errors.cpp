@@ -54,17 +54,43 @@ CASE(each_thread_has_its_own_last_error) {
     INVALID(hipGetLastError());
 }
 
-CASE(a_missing_call_fails_and_is_named_once) {
+// A refusal reads none of its arguments.
+template <const char *const &function>
+static void call_three_times() {
+    auto call = reinterpret_cast<hipError_t (*)()>(dlsym(RTLD_DEFAULT, function));
+    for (int i = 0; i < 3; i++) RETURNS(hipErrorNotSupported, call());
+}
+
+static void check_names_once(const std::string &said, const char *function, const char *reason) {
+    CHECK(said.find(function) != std::string::npos && said.find(reason) != std::string::npos);
+    EQUAL(std::count(said.begin(), said.end(), '\n'), 1l);
+    RETURNS(hipErrorNotSupported, hipGetLastError());
+}
+
+CASE(a_missing_call_fails_and_is_named_once_with_its_reason) {
+    NOT_ABOUT_HIP();
+    static const char *function;
+    for (auto [name, reason] : {std::pair{"hipCreateTextureObject", "no textures"},
+                                {"hipCreateSurfaceObject", "or surfaces"},
+                                {"hipMallocArray", "no arrays"},
+                                {"hipGraphicsGLRegisterBuffer", "graphics APIs"},
+                                {"hipImportExternalMemory", "graphics APIs"},
+                                {"hipGreenCtxCreate", "no green contexts"},
+                                {"hipOccupancyMaxActiveClusters", "clusters"},
+                                {"hipRegisterApiCallback", "--trace"}}) {
+        function = name;
+        check_names_once(stderr_of(call_three_times<function>), name, reason);
+    }
+}
+
+CASE(so_is_a_missing_use_of_a_call) {
     NOT_ABOUT_HIP();
     std::string said = stderr_of([] {
-        hipExternalMemory_t memory;
-        hipExternalMemoryHandleDesc description{};
-        for (int i = 0; i < 3; i++)
-            RETURNS(hipErrorNotSupported, hipImportExternalMemory(&memory, &description));
+        hipMemcpy3DParms copy{};
+        copy.srcArray = copy.dstArray = reinterpret_cast<hipArray_t>(&copy);
+        for (int i = 0; i < 3; i++) RETURNS(hipErrorNotSupported, hipMemcpy3D(&copy));
     });
-    size_t first = said.find("hipImportExternalMemory");
-    CHECK(first != std::string::npos && first == said.rfind("hipImportExternalMemory"));
-    RETURNS(hipErrorNotSupported, hipGetLastError());
+    check_names_once(said, "hipMemcpy3D", "arrays");
 }
 
 CASE(a_wild_address_is_an_error_and_not_a_crash) {
