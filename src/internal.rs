@@ -6,7 +6,7 @@ pub use crate::backend::amd::Dim3;
 pub use crate::backend::amd::layout::{DevicePropR0000, DevicePropR0600};
 pub use crate::backend::candidates as candidate_backends;
 pub use crate::config::{kernel_timeout, misspelt, named_gpu, switch, variable};
-pub use crate::device::{Extent, Link, MAX_BLOCK_THREADS, MemoryKind, Properties};
+pub use crate::device::{Backing, Extent, Link, MAX_BLOCK_THREADS, MemoryKind, Properties, Protection};
 pub use crate::error::Status;
 pub use crate::lifecycle::reentry;
 pub use crate::log::{debug, notice};

@@ -100,6 +100,7 @@ EXPORT int cuDeviceGetAttribute(int *value, int attribute, int device) {
     case 76: *value = capability % 10; break;
     case 81: case 97: *value = 96 << 10; break; // Shared memory.
     case 95: *value = has_cooperative_launch(); break;
+    case 102: *value = !getenv("FAKE_VIRTUAL_MEMORY") || atoi(getenv("FAKE_VIRTUAL_MEMORY")); break;
     default: *value = 1;
     }
     return SUCCESS;
@@ -159,6 +160,7 @@ EXPORT int cuMemAlloc_v2(uint64_t *address, size_t size) {
 EXPORT int cuMemFree_v2(uint64_t address) {
     RELEASING_CALL();
     run_pending(0);
+    REQUIRE(!find(MEMORY, address)->is_interprocess, "the memory is another process's");
     destroy(find_on(current(), MEMORY, address));
     return injected;
 }

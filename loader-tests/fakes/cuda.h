@@ -12,6 +12,8 @@ int current(void);
 void run_pending(uint64_t stream);
 // The work of cuEventRecord, for a caller that holds the lock.
 void record(uint64_t event, uint64_t stream);
+// An event that another process has recorded, and never reaches.
+uint64_t create_foreign_event(void);
 // The clock that events read.
 extern uint64_t device_milliseconds;
 // Uses the compiler.

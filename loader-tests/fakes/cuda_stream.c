@@ -102,10 +102,19 @@ static struct point *point_of(uint64_t event) { return (struct point *)find_on(c
 
 EXPORT int cuEventCreate(uint64_t *event, unsigned flags) {
     CALL();
-    REQUIRE(flags == 0 || flags == 2, "an event is timed or it is not");
+    REQUIRE(flags == 0 || flags == 2 || flags == 6, "an event is timed or it is not, and an interprocess one is not");
     *event = create(EVENT, current(), sizeof(struct point))->handle;
     *point_of(*event) = (struct point){0, 0, 0};
+    find(EVENT, *event)->is_interprocess = flags == 6;
     return SUCCESS;
+}
+
+static bool is_foreign(uint64_t event) { return point_of(event)->stream == UINT64_MAX; }
+
+uint64_t create_foreign_event(void) {
+    uint64_t event = create(EVENT, current(), sizeof(struct point))->handle;
+    *point_of(event) = (struct point){UINT64_MAX, 0, 0};
+    return event;
 }
 
 EXPORT int cuEventDestroy_v2(uint64_t event) {
@@ -134,11 +143,12 @@ EXPORT int cuEventElapsedTime(float *milliseconds, uint64_t start, uint64_t end)
 
 EXPORT int cuEventQuery(uint64_t event) {
     CALL();
-    return query(*point_of(event));
+    return is_foreign(event) ? NOT_READY : query(*point_of(event));
 }
 
 EXPORT int cuEventSynchronize(uint64_t event) {
     CALL();
+    REQUIRE(!is_foreign(event), "the wait would never end");
     run_until(*point_of(event));
     return SUCCESS;
 }
@@ -146,9 +156,8 @@ EXPORT int cuEventSynchronize(uint64_t event) {
 EXPORT int cuStreamWaitEvent(uint64_t stream, uint64_t event, unsigned flags) {
     CALL();
     REQUIRE(flags == 0, "there are no flags outside a capture");
-    // The event may be another GPU's.
-    const struct point *point = (const struct point *)find(EVENT, event)->bytes;
-    return enqueue(stream, (struct work){.awaited_stream = point->stream, .awaited_number = point->number});
+    REQUIRE(!is_foreign(event), "the wait would never end");
+    return enqueue(stream, (struct work){.awaited_stream = point_of(event)->stream, .awaited_number = point_of(event)->number});
 }
 
 // Pinned memory and copies

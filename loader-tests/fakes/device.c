@@ -140,7 +140,7 @@ struct object *create(enum kind kind, int device, uint64_t size) {
     REQUIRE(object && bytes, "the host has no room for %llu bytes", (unsigned long long)size);
     // Nobody may count on new memory being zero.
     memset(bytes, 0xa5, size);
-    *object = (struct object){objects, kind, device, next_handle, size, bytes, NULL, NULL, NULL};
+    *object = (struct object){objects, kind, device, next_handle, size, bytes, NULL, NULL, NULL, false};
     next_handle += (size + 511) / 256 * 256;
     return objects = object;
 }
@@ -155,7 +155,8 @@ struct object *find_if_live(enum kind kind, uint64_t handle) {
 
 struct object *find(enum kind kind, uint64_t handle) {
     static const char *const names[] = {"allocation", "module", "function", "stream", "fat binary", "context", "event",
-                                        "registration", "linker", "graph", "executable graph"};
+                                        "registration", "linker", "graph", "executable graph", "reservation",
+                                        "physical memory", "mapping"};
     struct object *object = find_if_live(kind, handle);
     REQUIRE(object, "%#llx is not a live %s", (unsigned long long)handle, names[kind]);
     return object;
@@ -218,6 +219,8 @@ int allocate(int device, uint64_t size, uint64_t *address) {
 bool is_device_address(uint64_t address) { return address >= FIRST_HANDLE; }
 
 void *reach(int device, uint64_t address, uint64_t size) {
+    void *mapped = reach_mapped ? reach_mapped(device, address, size) : NULL;
+    if (mapped) return mapped;
     for (struct object *memory = objects; memory; memory = memory->next) {
         uint64_t offset = address - memory->handle;
         if (memory->kind != MEMORY || offset > memory->size || size > memory->size - offset) continue;

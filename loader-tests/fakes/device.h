@@ -5,6 +5,7 @@
 //   FAKE_MEMORY       bytes on each device, by default 256 MiB
 //   FAKE_FRAGILE_EXIT set, no other thread may call during the exit handlers
 //   FAKE_COOPERATIVE  0 for devices without cooperative launch
+//   FAKE_VIRTUAL_MEMORY 0 for devices without virtual memory management
 //   FAKE_WRONG        a kernel that gives a wrong answer
 
 #pragma once
@@ -49,7 +50,8 @@ uint64_t total_memory(void);
 uint64_t free_memory(int device);
 bool has_cooperative_launch(void);
 
-enum kind { MEMORY, MODULE, FUNCTION, STREAM, FAT_BINARY, CONTEXT, EVENT, REGISTRATION, LINKER, GRAPH, EXECUTABLE };
+enum kind { MEMORY, MODULE, FUNCTION, STREAM, FAT_BINARY, CONTEXT, EVENT, REGISTRATION, LINKER, GRAPH, EXECUTABLE,
+            RESERVATION, PHYSICAL, MAPPING };
 
 struct object {
     struct object *next;
@@ -66,6 +68,8 @@ struct object {
     struct object *owner;
     // Null for a function that was translated from AMD's code.
     const struct kernel *kernel;
+    // For memory of another process, and for an event that one may open.
+    bool is_interprocess;
 };
 
 struct object *create(enum kind, int device, uint64_t size);
@@ -89,6 +93,8 @@ enum { ANY_DEVICE = -1 };
 // The host's view of a range that must lie within one allocation, which `device` may touch.
 void *reach(int device, uint64_t address, uint64_t size);
 int copy(int device, uint64_t to, uint64_t from, uint64_t size);
+// The same within reserved addresses, or null for others. Only the fake libcuda has any.
+__attribute__((weak)) void *reach_mapped(int device, uint64_t address, uint64_t size);
 
 struct shape {
     unsigned grid[3], block[3], shared_bytes;

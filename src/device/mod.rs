@@ -4,16 +4,20 @@
 //! Addresses are plain numbers in the one address space that host and devices share.
 
 mod command;
+mod ipc;
+mod virtual_memory;
 
 use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use command::{Command, Extent, Fill, GridShare, HostCall, Launch, Rows, Transfer};
+pub use ipc::{Ipc, IpcName, SharedEvent, wait_by_polling};
 pub use lazyhip_isa::launch::MAX_BLOCK_THREADS;
 use lazyhip_object::code_object::{self, CodeObject};
 pub use lazyhip_object::gpu::Gpu;
 pub use lazyhip_object::target::Target;
+pub use virtual_memory::{Backing, Mapping, PhysicalMemory, Protection, Reservation, VirtualMemory};
 
 use crate::error::{Result, Status};
 
@@ -42,6 +46,7 @@ pub struct Properties {
     pub cooperative_launch: bool,
     /// Whether such a launch can span several devices.
     pub multi_device_launch: bool,
+    pub virtual_memory: bool,
     /// Whether releasing memory waits for all the device's work.
     pub freeing_waits: bool,
 }
@@ -86,6 +91,9 @@ pub trait Device: Any + Send + Sync {
     }
     /// `len` is not zero. The address is a multiple of 256.
     fn allocate(&self, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>>;
+    /// Fails unless its properties say that it has any.
+    fn virtual_memory(&self) -> Result<&dyn VirtualMemory>;
+    fn ipc(&self) -> &dyn Ipc;
     /// Lets kernels reach host memory.
     ///
     /// # Safety
@@ -124,7 +132,7 @@ pub trait Device: Any + Send + Sync {
 }
 
 /// Released when dropped, which may wait for the whole device.
-pub trait Memory: Send + Sync {
+pub trait Memory: Any + Send + Sync {
     fn address(&self) -> u64;
 }
 

@@ -31,6 +31,10 @@ pub struct Argument {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Resource {
     Allocation,
+    Reservation,
+    PhysicalMemory,
+    /// Memory of another process.
+    ImportedMemory,
     Stream,
     Event,
     Module,

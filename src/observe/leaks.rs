@@ -10,9 +10,12 @@ use super::text::{counted, printable, this_process};
 use crate::os::loader;
 use crate::os::sync::Mutex;
 
+#[derive(Clone)]
 pub struct Leak {
     key: (Resource, u64),
     bytes: u64,
+    /// How many releases it takes.
+    holders: u64,
     /// The device that was current when it was created.
     device: i32,
     call: &'static str,
@@ -61,7 +64,7 @@ impl Leaks {
             self.creators.lock().names.insert(stack.nearest(), Arc::clone(&creator));
             creator
         });
-        self.restore(Leak { key: (resource, handle), bytes: detail, device, call, creator });
+        self.restore(Leak { key: (resource, handle), bytes: detail, holders: 1, device, call, creator });
     }
 
     pub fn remove(&self, resource: Resource, handle: u64) -> Option<Leak> {
@@ -70,19 +73,32 @@ impl Leaks {
         }
         let mut live = self.live.lock();
         // Any pointer into an allocation frees it.
-        let (&key, last) = live.range((resource, 0)..=(resource, handle)).next_back()?;
+        let (&key, last) = live.range_mut((resource, 0)..=(resource, handle)).next_back()?;
         let is_named = key.1 == handle || resource == Resource::Allocation && handle - key.1 < last.bytes;
+        if is_named && last.holders > 1 {
+            last.holders -= 1;
+            return Some(Leak { holders: 1, ..last.clone() });
+        }
         is_named.then(|| live.remove(&key))?
     }
 
     pub fn restore(&self, leak: Leak) {
-        self.live.lock().insert(leak.key, leak);
+        let mut live = self.live.lock();
+        match live.get_mut(&leak.key) {
+            Some(held) if matches!(leak.key.0, Resource::PhysicalMemory | Resource::ImportedMemory) => {
+                held.holders += 1
+            }
+            _ => _ = live.insert(leak.key, leak),
+        }
     }
 
     pub fn note_reset(&self, device: i32) {
         self.live.lock().retain(|(resource, _), leak| {
             leak.device != device
-                || !matches!(resource, Resource::Allocation | Resource::Stream | Resource::Event)
+                || !matches!(
+                    resource,
+                    Resource::Allocation | Resource::ImportedMemory | Resource::Stream | Resource::Event
+                )
         });
     }
 
@@ -95,7 +111,7 @@ impl Leaks {
         }
         let mut total: u64 = groups.values().map(|(count, _)| count).sum();
         let describe = |((resource, creator, call), (count, bytes))| {
-            let size = if resource == Resource::Allocation && bytes > 0 {
+            let size = if matches!(resource, Resource::Allocation | Resource::PhysicalMemory) && bytes > 0 {
                 format!(" of {bytes} bytes")
             } else {
                 String::new()
@@ -119,6 +135,9 @@ impl Leaks {
 fn noun(resource: Resource) -> &'static str {
     match resource {
         Resource::Allocation => "allocation",
+        Resource::Reservation => "address reservation",
+        Resource::PhysicalMemory => "memory handle",
+        Resource::ImportedMemory => "imported allocation",
         Resource::Stream => "stream",
         Resource::Event => "event",
         Resource::Module => "module",

@@ -84,6 +84,12 @@ pub unsafe fn map_again(range: &Range<u64>, is_shared: bool) -> bool {
     unsafe { libc::mmap(start, len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) == start }
 }
 
+/// It is only advice.
+pub fn use_huge_pages(range: &Range<u64>) {
+    // SAFETY: it changes no contents.
+    unsafe { libc::madvise(range.start as *mut _, (range.end - range.start) as usize, libc::MADV_HUGEPAGE) };
+}
+
 /// Takes pages out of the page table until their next use, and says whether that has worked.
 ///
 /// # Safety

@@ -5,15 +5,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Runtime;
 use super::capture::CapturedPoint;
+use super::ipc::EventSharing;
 use super::ordering::WorkKind;
-use crate::device::{Marker, Queue};
+use crate::device::{Marker, Queue, SharedEvent};
 use crate::error::{Result, Status};
 use crate::handle::Handle;
 use crate::os::sync::Mutex;
 
 const BLOCKING_SYNC: u32 = 1;
-const DISABLE_TIMING: u32 = 2;
-const INTERPROCESS: u32 = 4;
+pub(super) const DISABLE_TIMING: u32 = 2;
+pub(super) const INTERPROCESS: u32 = 4;
 /// No fence, a device-wide one or a system-wide one. Markers here are always the last, which serves for all.
 const RELEASE_SCOPES: u32 = 0b111 << 29;
 
@@ -27,26 +28,42 @@ enum Recording {
 
 pub(super) struct Event {
     handle: Handle,
-    device: usize,
+    pub device: usize,
     timed: bool,
     recording: Mutex<Recording>,
     /// The stream that it was last recorded in.
     stream: AtomicU64,
+    /// Only an interprocess event has this.
+    pub sharing: Option<EventSharing>,
 }
 
 impl Event {
     pub fn record_on(&self, queue: &dyn Queue) -> Result<()> {
         *self.recording.lock() = Recording::Marker(queue.mark(self.timed)?);
-        Ok(())
+        self.shared().map_or(Ok(()), |shared| shared.record_on(queue))
     }
 
     /// Waiting for an event that has never been recorded is no wait at all.
     pub fn hold_up(&self, queue: &dyn Queue) -> Result<()> {
-        self.marker().map_or(Ok(()), |marker| queue.wait(&marker))
+        match self.shared() {
+            Some(shared) => shared.hold_up(queue),
+            None => self.marker().map_or(Ok(()), |marker| queue.wait(&marker)),
+        }
+    }
+
+    /// Once it is shared, its latest recording may be another process's.
+    fn shared(&self) -> Option<Arc<dyn SharedEvent>> {
+        self.sharing.as_ref()?.get()
+    }
+
+    /// No recording is made until `action` returns.
+    pub fn with_marker<T>(&self, action: impl FnOnce(Option<&Arc<dyn Marker>>) -> T) -> T {
+        let recording = self.recording.lock();
+        action(if let Recording::Marker(marker) = &*recording { Some(marker) } else { None })
     }
 
     fn marker(&self) -> Option<Arc<dyn Marker>> {
-        if let Recording::Marker(marker) = &*self.recording.lock() { Some(Arc::clone(marker)) } else { None }
+        self.with_marker(|marker| marker.cloned())
     }
 
     fn captured(&self) -> Option<CapturedPoint> {
@@ -62,7 +79,8 @@ impl Runtime {
         Status::InvalidValue.unless(known && agree, "unknown or conflicting event flags")?;
         let (device, timed) = (self.current_device(), flags & DISABLE_TIMING == 0);
         let (recording, stream) = Default::default();
-        Ok(self.events.add(|handle| Event { handle, device, timed, recording, stream }).handle)
+        let sharing = (flags & INTERPROCESS != 0).then(EventSharing::default);
+        Ok(self.events.add(|handle| Event { handle, device, timed, recording, stream, sharing }).handle)
     }
 
     pub(super) fn event(&self, handle: Handle) -> Result<Arc<Event>> {
@@ -104,7 +122,13 @@ impl Runtime {
     /// The marker of an event that the host asks about, which a captured one does not have.
     fn marker_for_host(&self, event: &Event, waits: bool) -> Result<Option<Arc<dyn Marker>>> {
         event.captured().map_or(Ok(()), |point| self.refuse_captured_event(&point, waits))?;
-        Ok(event.marker())
+        let Some(shared) = event.shared() else { return Ok(event.marker()) };
+        if waits {
+            shared.synchronize()?;
+        }
+        Status::NotReady.unless(waits || shared.is_reached()?, "the event has not been reached")?;
+        // This process's own recording may be an earlier one. It is asked only for its faults.
+        Ok(event.marker().filter(|marker| marker.has_passed()))
     }
 
     pub fn query_event(&self, handle: Handle) -> Result<()> {

@@ -8,7 +8,7 @@ use lazyhip_cpu::pages::{Claims, Pages};
 
 use super::memory::{Allocation, AllocationKind};
 use super::{CopyRequest, FillRequest, Runtime, Side};
-use crate::device::{Command, Extent, Fill, Memory, Rows, Transfer};
+use crate::device::{Command, Extent, Fill, Memory, Protection, Rows, Transfer};
 use crate::error::{Error, Result, Status};
 use crate::observe::check::checks;
 use crate::os::memory::PAGE;
@@ -79,6 +79,11 @@ impl Runtime {
             checks().inspect(|checks| checks.refused(touch, bytes.clone()));
         };
         let allocation = match self.allocation_at(side.base) {
+            Some(allocation) if allocation.is_mapping() => {
+                let need = if access == Access::Write { Protection::ReadWrite } else { Protection::Read };
+                rows.owner = Some(self.hold_mappings(bytes, need)?);
+                return Ok((rows, Some(allocation)));
+            }
             Some(allocation) if rows.address + span <= allocation.range.end => Some(allocation),
             // Host memory goes on beyond the part that was registered.
             Some(allocation) if allocation.kind != AllocationKind::Registered => {

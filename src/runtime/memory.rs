@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use lazyhip_cpu::pages::Claims;
+use once_cell::race::OnceBox;
 
 use super::advice::Advice;
+use super::ipc::{Import, Listing};
+use super::virtual_memory::Mapped;
 use super::{Pool, Runtime};
 use crate::device::{Memory, MemoryKind};
 use crate::error::{Error, Result, Status};
@@ -37,6 +40,9 @@ pub(super) enum Owner {
     Code(Handle),
     /// Lent by a pool, from a block of this size.
     Pool(Arc<Pool>, u64),
+    Mapped(Arc<Mapped>),
+    /// Another process.
+    Imported(Import),
 }
 
 pub struct Allocation {
@@ -46,6 +52,10 @@ pub struct Allocation {
     pub device: usize,
     pub flags: u32,
     pub advice: Advice,
+    /// Whether a copy or fill that is not asynchronous by name always waits.
+    pub is_synchronous: AtomicBool,
+    /// Once it has been exported. It is withdrawn before the memory goes.
+    pub(super) listing: OnceBox<Listing>,
     pub(super) owner: Owner,
     pub(super) memory: Arc<dyn Memory>,
 }
@@ -59,7 +69,18 @@ impl Allocation {
         owner: Owner,
     ) -> Self {
         let range = memory.address()..memory.address() + len;
-        Self { id: new_handle(), range, kind, device, flags: 0, advice: Advice::default(), owner, memory }
+        Self {
+            id: new_handle(),
+            range,
+            kind,
+            device,
+            flags: 0,
+            advice: Advice::default(),
+            is_synchronous: false.into(),
+            listing: OnceBox::new(),
+            owner,
+            memory,
+        }
     }
 
     pub fn size(&self) -> u64 {
@@ -191,6 +212,14 @@ impl Runtime {
         };
         let found =
             self.allocation_at(address).filter(can_be_freed).ok_or_else(|| not_an_allocation(address))?;
+        match found.owner {
+            Owner::Imported(Import { pool: Some(_), .. }) => return self.close_memory(address),
+            Owner::Imported(_) => {
+                return Err(Status::InvalidValue.because("hipIpcCloseMemHandle closes that"));
+            }
+            Owner::Mapped(_) => return Err(Status::InvalidValue.because("hipMemUnmap ends a mapping")),
+            _ => {}
+        }
         // AMD's runtime accepts both of these mistakes.
         if found.is_variable() {
             log::notice(format_args!("the program frees a device variable, which belongs to its module"));
@@ -219,7 +248,9 @@ impl Runtime {
     }
 
     pub(super) fn free_all(&self, device: usize) {
-        let unwanted = |allocation: &Allocation| allocation.device == device && !allocation.is_variable();
+        let unwanted = |allocation: &Allocation| {
+            allocation.device == device && !allocation.is_variable() && !allocation.is_mapping()
+        };
         let _ = self.release(&self.allocations.remove_within(0..u64::MAX, unwanted));
     }
 

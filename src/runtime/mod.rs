@@ -10,6 +10,7 @@ mod device;
 mod event;
 mod graph;
 mod image;
+mod ipc;
 mod launch;
 mod library;
 mod linker;
@@ -28,6 +29,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod virtual_memory;
 mod visibility;
 
 use std::sync::Arc;
@@ -36,6 +38,7 @@ pub use arguments::{Arguments, MAX_ARGUMENT_BYTES};
 pub use capture::{CaptureInfo, CaptureMode};
 pub use device::Settings;
 pub use graph::UpdateFailure;
+pub use ipc::IpcHandle;
 pub use launch::{Entry, Extras, Grid, LaunchConfig};
 pub use memory::{Allocation, AllocationKind};
 pub use module::Function;
@@ -44,6 +47,7 @@ pub use operation::{HostFunction, KernelCall, Operation};
 pub use pool::{Pool, PoolFigure};
 pub use stream::{NULL_STREAM, PER_THREAD_STREAM, PRIORITIES};
 pub use transfer::{CopyKind, CopyRequest, FillRequest, Side, Timing};
+pub use virtual_memory::MemoryRequest;
 pub(crate) use visibility::Visibility;
 
 use crate::abi::Abi;
@@ -62,6 +66,8 @@ pub struct Runtime {
     streams: Table<stream::Stream>,
     pools: Table<Pool>,
     allocations: memory::Allocations,
+    virtual_ranges: virtual_memory::VirtualRanges,
+    sharing: ipc::Sharing,
     registered: registered::Registered,
     linkers: linker::Linkers,
     libraries: library::Libraries,
@@ -89,6 +95,8 @@ impl Runtime {
             streams: Table::default(),
             pools,
             allocations: Default::default(),
+            virtual_ranges: Default::default(),
+            sharing: Default::default(),
             registered: Default::default(),
             linkers: Table::default(),
             libraries: Default::default(),

@@ -82,7 +82,7 @@ impl Runtime {
                 let Some((command, allocation)) = self.check_fill(request)? else { return Ok(None) };
                 let fits = request.to.pitch.saturating_mul(request.extent.height) <= allocation.size();
                 Status::InvalidValue.unless(
-                    fits || !self.abi.is_at_least(5, 5),
+                    fits || allocation.is_mapping() || !self.abi.is_at_least(5, 5),
                     "a fill node needs room for its last row's pitch",
                 )?;
                 Some(command)

@@ -128,7 +128,7 @@ fn every_struct_is_laid_out_as_in_hip_5_and_7() {
     let in_5 = compare("/usr/include".as_ref(), &headers[..1], &|ours| match ours.c_name.as_str() {
         "hipDeviceProp_tR0000" => Some("hipDeviceProp_t"),
         "hipMemPoolProps" => None,
-        "HIP_MEMCPY3D" if !ours.only_in_5 => None,
+        "HIP_MEMCPY3D" | "hipMemAllocationProp" if !ours.only_in_5 => None,
         name => text_of_5.contains(name).then_some(name),
     });
     assert!(in_7 >= 16 && in_5 >= 12, "only {in_7} and {in_5} structs were compared");

@@ -44,11 +44,13 @@ const UNFIT_FOR_CHECK: &[&str] = &[
     "graph_node/bad_parameters",
     "handle/an_instance_is_refused",
     "heap/",
+    "ipc/faults_",
     "laziness/a_fault",
     "module/each_load_has_its_own_managed",
     "peer/a_fault",
     "peer/a_kernel_without",
     "peer/a_box",
+    "virtual_memory/faults_",
 ];
 
 #[test]

@@ -1,6 +1,7 @@
 //! The memory that kernels may touch. Device addresses are host addresses.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
@@ -8,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
 use super::batch::Spares;
 use super::check::Checker;
 use super::pages::{Claims, PAGE_BYTES};
+use super::range_set::RangeSet;
 use super::reach::{Member, Reach, Rights};
 use super::services::Services;
 use super::{read_lock, write_lock};
@@ -55,12 +57,25 @@ struct Shared {
     waiting_removals: AtomicUsize,
 }
 
+/// A device's access to the program's own mappings. An access may lie across those that follow each other.
+#[derive(Default)]
+struct MappedAccess {
+    readable: RangeSet,
+    writable: RangeSet,
+}
+
+fn region_in(set: &RangeSet, address: u64, bytes: u64) -> Option<Region> {
+    let Range { start, end } = set.holding(address)?;
+    Some(Region { start, end }).filter(|region| region.holds(address, bytes))
+}
+
 /// The allocations as one device sees them, and what else its kernels share.
 pub struct AddressSpace {
     strict: bool,
     checker: Option<Arc<Checker>>,
     shared: Arc<Shared>,
     device: Arc<Member>,
+    mapped: RwLock<MappedAccess>,
     pub(super) services: OnceLock<Services>,
     pub(super) spares: Mutex<Spares>,
 }
@@ -102,6 +117,7 @@ impl AddressSpace {
             checker,
             shared,
             device: Member::new(index),
+            mapped: RwLock::default(),
             services: OnceLock::new(),
             spares: Mutex::default(),
         })
@@ -170,6 +186,22 @@ impl AddressSpace {
         }
     }
 
+    /// Sets what this device's kernels may do with a mapping. When this returns, none does any more than that.
+    ///
+    /// # Safety
+    ///
+    /// The range stays mapped, readable and writable for as long as they may do anything.
+    pub unsafe fn set_access(&self, range: Range<u64>, reads: bool, writes: bool) {
+        let mut mapped = write_lock(&self.mapped);
+        let had_access = mapped.readable.holding(range.start).is_some();
+        mapped.readable.set(range.clone(), reads || writes);
+        mapped.writable.set(range, writes);
+        drop(mapped);
+        if had_access && !writes {
+            self.wait_for_kernels();
+        }
+    }
+
     /// Gives this device peer access to a sibling, or takes that away.
     pub fn set_peer_access(&self, peer: &Self, is_allowed: bool) {
         peer.device.admit(&self.device, is_allowed);
@@ -185,7 +217,7 @@ impl AddressSpace {
         self.shared.waiting_removals.fetch_sub(1, Relaxed);
     }
 
-    pub(super) fn is_strict(&self) -> bool {
+    pub fn is_strict(&self) -> bool {
         self.strict
     }
 
@@ -198,12 +230,18 @@ impl AddressSpace {
         self.shared.waiting_removals.load(Relaxed) != 0
     }
 
-    /// An allocation that holds all of an access.
+    /// Writable memory that holds all of an access.
     pub(super) fn find(&self, _: &SpaceGuard, address: u64, bytes: u64) -> Option<Region> {
         self.search(address, |start, len, owned| {
             let region = Region { start, end: start.saturating_add(if self.strict { len } else { owned }) };
             region.holds(address, bytes).then_some(region)
         })
+        .or_else(|| region_in(&read_lock(&self.mapped).writable, address, bytes))
+    }
+
+    /// For a read that [`find`](Self::find) has no memory for.
+    pub(super) fn find_readable(&self, _: &SpaceGuard, address: u64, bytes: u64) -> Option<Region> {
+        region_in(&read_lock(&self.mapped).readable, address, bytes)
     }
 
     /// Compilers widen an aligned scalar load past the end of its object. That is let through if it starts
@@ -214,7 +252,11 @@ impl AddressSpace {
             let readable = Region { start, end: end.checked_next_multiple_of(16)? };
             (address < end && readable.holds(address, bytes)).then_some(())
         };
-        self.search(address, fits).is_some()
+        let in_mapping = || {
+            let Range { start, end } = read_lock(&self.mapped).readable.holding(address)?;
+            fits(start, end - start, 0)
+        };
+        self.search(address, fits).or_else(in_mapping).is_some()
     }
 
     /// Tries the allocations that this device may touch and that start at or below `address`, nearest first.
@@ -229,7 +271,9 @@ impl AddressSpace {
     /// Says where a bad address lies. Also gives the start of the allocation that this mentions, if any.
     pub fn describe(&self, address: u64) -> (String, Option<u64>) {
         let byte = address..address.saturating_add(1);
-        let is_device_page = Claims::settled_in(&byte).overlap(&byte);
+        let claims = Claims::settled_in(&byte);
+        let (is_device_page, reservation) = (claims.overlap(&byte), claims.reservation_at(address));
+        drop(claims);
         let table = read_lock(&self.shared.table);
         let distance = |&(start, len): &(u64, u64)| match address.checked_sub(start) {
             Some(into) => into.saturating_add(1).saturating_sub(len),
@@ -243,8 +287,20 @@ impl AddressSpace {
         let ((start, len), state) = match (nearest, freed) {
             (Some(live), _) if distance(&live) == 0 => match &table.live[&live].rights {
                 rights if rights.allow(&self.device) => (live, "the nearest"),
+                _ if read_lock(&self.mapped).writable.holding(address).is_some() => (live, "the nearest"),
                 rights => return (self.describe_forbidden(address, live, rights), Some(live.0)),
             },
+            _ if let Some(Range { start, end }) = reservation
+                && nearest.is_none_or(|(start, len)| {
+                    !(start..(start + len).next_multiple_of(PAGE_BYTES as u64)).contains(&address)
+                }) =>
+            {
+                let (into, len) = (address - start, end - start);
+                let place = format!(
+                    "{into} bytes into a reservation ({len} bytes at {start:#x}), where nothing is mapped"
+                );
+                return (place, freed.map(|(start, _)| start));
+            }
             (_, Some(freed)) => (freed, "a freed"),
             (Some(live), None) => (live, "the nearest"),
             (None, None) => return (describe_far(address), None),
@@ -259,8 +315,12 @@ impl AddressSpace {
 
     fn describe_forbidden(&self, address: u64, (start, len): (u64, u64), rights: &Rights) -> String {
         let [owner, device] = [&rights.owner, &self.device].map(|member| member.number.load(Relaxed));
+        let limit = match read_lock(&self.mapped).readable.holding(address) {
+            Some(_) => format!("which device {device} can only read"),
+            None => format!("to which device {device} has no access"),
+        };
         format!(
-            "{} bytes into memory of device {owner} ({len} bytes at {start:#x}), to which device {device} has no access",
+            "{} bytes into memory of device {owner} ({len} bytes at {start:#x}), {limit}",
             address - start
         )
     }

@@ -22,8 +22,11 @@ pub struct Failed;
 pub struct Context<'a> {
     pub grid: &'a Grid,
     guard: Option<SpaceGuard<'a>>,
-    /// The region that each memory instruction last touched, by its site number.
+    /// The region that each memory instruction last touched, by its site number. Loads and stores share numbers, so
+    /// all of these can be written.
     regions: [Region; SITES],
+    /// The latest region that could only be read.
+    read_only: Region,
     pub prefetcher: Prefetcher,
     pub matrices: Workspace,
     /// What [`Prefetcher::stored`] was at first.
@@ -52,6 +55,7 @@ impl<'a> Context<'a> {
             grid,
             guard: Some(grid.space().guard()),
             regions: [Region::default(); SITES],
+            read_only: Region::default(),
             prefetcher: Prefetcher::new(stored_before),
             matrices: Workspace::default(),
             stored_before,
@@ -100,6 +104,7 @@ impl<'a> Context<'a> {
         self.prefetcher.complete_stores();
         self.guard = None;
         self.regions.fill(Region::default());
+        self.read_only = Region::default();
         self.check.iter_mut().for_each(|check| check.resume());
         services.serve(space);
         self.guard = Some(space.guard());
@@ -108,25 +113,33 @@ impl<'a> Context<'a> {
 
     /// A region that holds all of an access. It may be used until the next [`Self::serve_requests`].
     #[inline(always)]
-    pub fn region(&mut self, site: u8, address: u64, bytes: u64) -> Option<Region> {
+    pub fn region(&mut self, site: u8, address: u64, bytes: u64, writes: bool) -> Option<Region> {
         let last = self.last_region(site);
-        if last.holds(address, bytes) { Some(last) } else { self.look_up(site, address, bytes) }
+        if last.holds(address, bytes) { Some(last) } else { self.look_up(site, address, bytes, writes) }
     }
 
-    /// The one that [`Self::region`] last gave for this site, or an empty one.
+    /// The writable one that [`Self::region`] last gave for this site, or an empty one.
     #[inline(always)]
     pub fn last_region(&self, site: u8) -> Region {
         self.regions[usize::from(site) % SITES]
     }
 
     #[inline(never)]
-    fn look_up(&mut self, site: u8, address: u64, bytes: u64) -> Option<Region> {
+    fn look_up(&mut self, site: u8, address: u64, bytes: u64, writes: bool) -> Option<Region> {
+        if !writes && self.read_only.holds(address, bytes) {
+            return Some(self.read_only);
+        }
         let mut known = self.grid.memory.regions().into_iter().chain(self.regions.iter().copied());
         let region = known
             .find(|region| region.holds(address, bytes))
-            .or_else(|| self.grid.space().find(self.guard.as_ref()?, address, bytes))?;
-        self.regions[usize::from(site) % SITES] = region;
-        Some(region)
+            .or_else(|| self.grid.space().find(self.guard.as_ref()?, address, bytes));
+        if let Some(region) = region {
+            self.regions[usize::from(site) % SITES] = region;
+        } else if !writes {
+            self.read_only = self.grid.space().find_readable(self.guard.as_ref()?, address, bytes)?;
+            return Some(self.read_only);
+        }
+        region
     }
 
     pub fn allows_widened_load(&self, address: u64, bytes: u64) -> bool {

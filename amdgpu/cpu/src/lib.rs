@@ -43,6 +43,7 @@ mod module;
 mod order;
 pub mod pages;
 mod program;
+mod range_set;
 mod reach;
 mod residency;
 mod select;

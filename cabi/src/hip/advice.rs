@@ -7,7 +7,7 @@ use lazyhip_core::Result;
 use lazyhip_core::internal::Status;
 use lazyhip_core::internal::hip::{Allocation, AllocationKind, Handle, Runtime};
 
-use super::argument::{Out, Pointer, require};
+use super::argument::{In, Out, Pointer, require};
 use super::layout::Location;
 use super::pointer;
 
@@ -94,4 +94,52 @@ pub fn attribute(
         _ => return Err(Status::InvalidValue.because("unknown range attribute")),
     };
     require(size == 4, "the attribute is four bytes").and_then(|()| data.set(value))
+}
+
+/// The arguments that the batched calls share.
+pub struct Batch {
+    pub starts: In<Pointer>,
+    pub sizes: In<u64>,
+    pub count: u64,
+    pub flags: u64,
+    pub stream: Handle,
+}
+
+impl Batch {
+    /// This is all there is to a discard: it leaves the contents undefined, so the old ones will do.
+    pub fn ranges(&self, runtime: &Runtime) -> Result<Vec<(Arc<Allocation>, Range<u64>)>> {
+        require(
+            self.count > 0 && self.flags == 0 && self.stream != 0,
+            "a batch needs a range, a stream and no flags",
+        )?;
+        runtime.stream(self.stream)?;
+        let ranges = self.starts.array(self.count)?.into_iter().zip(self.sizes.array(self.count)?);
+        let ranges = ranges.map(|(start, len)| range_in(runtime, start, len)).collect::<Result<Vec<_>>>()?;
+        require(ranges.iter().all(|(it, _)| it.kind == AllocationKind::Managed), "not managed memory")
+            .map(|()| ranges)
+    }
+
+    /// Each location is for the ranges from its index in `firsts` up to the next one's.
+    pub fn prefetch(
+        &self,
+        runtime: &Runtime,
+        locations: In<Location>,
+        firsts: In<u64>,
+        count: u64,
+    ) -> Result<()> {
+        let (ranges, firsts) = (self.ranges(runtime)?, firsts.array(count)?);
+        let is_ordered = firsts.first() == Some(&0) && firsts.is_sorted_by(|a, b| a < b);
+        require(
+            is_ordered && firsts.last() < Some(&self.count),
+            "the indices do not rise from 0 within the batch",
+        )?;
+        let checked =
+            |location| location_id(location).and_then(|id| check_location(runtime, id).map(|()| id));
+        let locations = locations.array(count)?.into_iter().map(checked).collect::<Result<Vec<_>>>()?;
+        for (index, (allocation, range)) in (0..).zip(ranges) {
+            let location = locations[firsts.partition_point(|&first| first <= index) - 1];
+            allocation.advice.change(range, |hints| hints.prefetched_to = Some(location));
+        }
+        Ok(())
+    }
 }

@@ -17,7 +17,7 @@ pub type Pointer = u64;
 /// A struct of `N` words, passed by value.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Words<const N: usize>([u64; N]);
+pub struct Words<const N: usize>(pub [u64; N]);
 
 pub fn require(holds: bool, message: &'static str) -> Result<()> {
     Status::InvalidValue.unless(holds, message)

@@ -277,6 +277,31 @@ pub struct AccessDesc {
     pub flags: i32,
 }
 
+/// `hipMemAllocationProp`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct AllocationProp {
+    pub kind: i32,
+    pub requested_handle_type: i32,
+    pub location: Location,
+    pub win32_handle_meta_data: u64,
+    pub compression_type: u8,
+    pub gpu_direct_rdma_capable: u8,
+    pub usage: u16,
+}
+
+/// `hipMemAllocationProp` of HIP 5.2.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct AllocationPropV5 {
+    pub compression_type: u8,
+    pub location: Location,
+    pub requested_handle_type: i32,
+    pub kind: i32,
+    pub usage: u16,
+    pub win32_handle_meta_data: u64,
+}
+
 /// `hipMemPoolProps`. HIP 5 has reserved zeros for the size.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]

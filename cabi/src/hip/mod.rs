@@ -29,6 +29,7 @@ mod properties;
 mod returned;
 mod table;
 mod thunk;
+mod virtual_memory;
 
 pub use observed::check_variable;
 #[cfg(test)]

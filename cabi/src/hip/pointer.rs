@@ -1,6 +1,7 @@
 //! What HIP says about a pointer.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lazyhip_core::Result;
 use lazyhip_core::internal::Status;
@@ -10,6 +11,7 @@ use super::argument::{Out, Pointer, require};
 use super::layout::PointerAttributes;
 
 pub const HOST_POINTER: i32 = 4;
+const SYNC_MEMOPS: i32 = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum MemoryType {
@@ -77,7 +79,10 @@ pub fn attribute(runtime: &Runtime, data: Out<u8>, attribute: i32, pointer: Poin
         HOST_POINTER => require(all.host_pointer != 0, "device memory has no host pointer")
             .and_then(|()| data.cast().set(pointer)),
         // Two of HIP's own tests pass a `bool` for these, and its runtime writes one.
-        6 | 13 => data.set(1),
+        SYNC_MEMOPS if runtime.abi.is_at_least(5, 6) => {
+            data.set(allocation.is_synchronous.load(Relaxed).into())
+        }
+        SYNC_MEMOPS | 13 => data.set(1),
         7 => data.cast().set((allocation.id >> 4) as u32),
         8 => data.set(all.is_managed as u8),
         9 => data.cast().set(all.device),
@@ -88,4 +93,14 @@ pub fn attribute(runtime: &Runtime, data: Out<u8>, attribute: i32, pointer: Poin
         5 | 10 | 14 | 15 => Err(super::dispatch::unsupported("that pointer attribute")),
         _ => Err(Status::InvalidValue.because(format!("no pointer attribute has the number {attribute}"))),
     }
+}
+
+pub fn set_attribute(runtime: &Runtime, value: u32, attribute: i32, pointer: Pointer) -> Result<()> {
+    require(
+        attribute == SYNC_MEMOPS && value <= 1 && pointer != 0,
+        "only SYNC_MEMOPS can be set, to 0 or 1",
+    )?;
+    let unknown = || Status::InvalidDevicePointer.because("the pointer is in no allocation");
+    runtime.allocation_at(pointer).ok_or_else(unknown)?.is_synchronous.store(value == 1, Relaxed);
+    Ok(())
 }

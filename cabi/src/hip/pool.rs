@@ -5,8 +5,9 @@ use lazyhip_core::internal::Status;
 use lazyhip_core::internal::hip::{Handle, PoolFigure, Runtime};
 
 use super::argument::{In, Out, require};
-use super::dispatch::unsupported;
+use super::dispatch::{refused, unsupported};
 use super::layout::{AccessDesc, Location, PoolProps};
+use super::virtual_memory::{ONLY_DESCRIPTORS, POSIX_DESCRIPTOR};
 
 const PINNED: i32 = 1;
 const READ_AND_WRITE: i32 = 3;
@@ -19,11 +20,28 @@ fn device_at(runtime: &Runtime, Location { kind, id }: Location) -> Result<usize
 pub fn create(runtime: &Runtime, wanted: PoolProps) -> Result<Handle> {
     require(wanted.alloc_type == PINNED, "a pool holds pinned memory")?;
     let device = device_at(runtime, wanted.location)?;
-    if wanted.handle_types != 0 {
-        return Err(unsupported("sharing a pool between processes"));
-    }
     // The field was padding before HIP 6.2.
-    Ok(runtime.create_pool(device, if runtime.abi.is_at_least(6, 2) { wanted.max_size } else { 0 }))
+    let max_size = if runtime.abi.is_at_least(6, 2) { wanted.max_size } else { 0 };
+    match wanted.handle_types {
+        0 => Ok(runtime.create_pool(device, max_size)),
+        POSIX_DESCRIPTOR => runtime.create_shareable_pool(device, max_size),
+        _ => Err(refused(ONLY_DESCRIPTORS)),
+    }
+}
+
+/// For the calls that name a device's pool by a location and a type of memory.
+pub fn device_for(runtime: &Runtime, location: In<Location>, kind: i32) -> Result<usize> {
+    const MANAGED: i32 = 2;
+    if kind == MANAGED {
+        return Err(unsupported("a pool of managed memory"));
+    }
+    require(kind == PINNED, "a pool holds pinned memory").and_then(|()| device_at(runtime, location.get()?))
+}
+
+pub fn make_current(runtime: &Runtime, device: i32, pool: Handle) -> Result<()> {
+    require(runtime.pool(pool)?.device as i32 == device, "the pool is not of that device")?;
+    runtime.settings(device as usize).pool = pool;
+    Ok(())
 }
 
 pub fn access(runtime: &Runtime, pool: Handle, location: Location) -> Result<i32> {

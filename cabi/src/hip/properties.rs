@@ -5,6 +5,7 @@ use lazyhip_core::internal::hip::{CYCLES_HZ, REAL_TIME_HZ};
 use lazyhip_core::internal::{MAX_BLOCK_THREADS, Properties, Status};
 
 use super::layout::{DevicePropR0000, DevicePropR0600};
+use super::virtual_memory::POSIX_DESCRIPTOR;
 
 /// Of `hipDeviceArch_t`'s bits, those that AMD's runtime sets: atomics of every kind, doubles, the warp
 /// functions, system fences and 3-D grids.
@@ -70,6 +71,8 @@ pub fn current_layout(device: &Properties) -> DevicePropR0600 {
         max_blocks_per_multi_processor: device.blocks_per_multiprocessor as i32,
         host_register_supported: 1,
         memory_pools_supported: 1,
+        memory_pool_supported_handle_types: POSIX_DESCRIPTOR as u32,
+        ipc_event_supported: 1,
         gcn_arch_name: padded(&device.target.to_string()),
         max_shared_memory_per_multi_processor: device.shared_bytes_per_multiprocessor as usize,
         clock_instruction_rate: (CYCLES_HZ / 1000) as i32,
@@ -103,7 +106,7 @@ pub fn first_layout(device: &Properties) -> DevicePropR0000 {
 
 /// The numbers are those of `hipDeviceAttribute_t`, which no version has changed.
 pub fn attribute(device: &Properties, attribute: i32) -> Result<i32> {
-    let (target, device) = (device.target, current_layout(device));
+    let (target, virtual_memory, device) = (device.target, device.virtual_memory, current_layout(device));
     let capped = |bytes: usize| bytes.min(i32::MAX as usize) as i32;
     Ok(match attribute {
         2 => device.async_engine_count,
@@ -152,7 +155,9 @@ pub fn attribute(device: &Properties, attribute: i32) -> Result<i32> {
         85 => device.unified_addressing,
         87 => device.warp_size,
         88 => device.memory_pools_supported,
+        89 => virtual_memory.into(),
         90 => device.host_register_supported,
+        91 => device.memory_pool_supported_handle_types as i32,
         10000 => device.clock_instruction_rate,
         // Fine-grained memory, and the number of compute dies.
         10016 | 10018 => 1,
@@ -160,7 +165,7 @@ pub fn attribute(device: &Properties, attribute: i32) -> Result<i32> {
         // Vector registers for each thread.
         10019 => target.vector_registers() as i32,
         // Textures, surfaces, several GPUs on a board, and whatever else is absent.
-        0..=63 | 65..=85 | 89 | 91 | 10005..=10014 | 10020 => 0,
+        0..=63 | 65..=85 | 10005..=10014 | 10020 => 0,
         _ => {
             return Err(
                 Status::InvalidValue.because(format!("no device attribute has the number {attribute}"))

@@ -3,6 +3,7 @@
 //! A pointer that HIP must follow unchecked is sound or null. One to memory that is copied may be anything.
 
 use std::ffi::{CString, c_void};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 
 use lazyhip_core::internal::hip::new_handle;
@@ -124,6 +125,7 @@ impl Draw {
             "library" => vec![scene.library],
             "kernel" => vec![scene.kernel],
             "pool" => vec![scene.pool],
+            "memory" => vec![scene.physical],
             "binary" => vec![scene.binary],
             "context" | "peer" => vec![runtime().context_of(0).unwrap()],
             _ => panic!("{}: the sweep knows no handle called {name}", self.function),
@@ -198,6 +200,11 @@ impl Draw {
                 self.pick(&[0, 0, extra])
             }
             "initial" => 0,
+            "reserved" => self.mostly(&[self.scene().reserved], &[0, self.scene().mapped, u64::MAX]),
+            "mapped" => self.mostly(&[self.scene().mapped], &[0, self.scene().reserved, u64::MAX]),
+            "descriptor" => {
+                self.mostly(&[self.scene().descriptor.as_raw_fd() as u64], &[0, 1, *HOST, u64::MAX])
+            }
             "edge_data" => self.word('o'),
             "parameters" if self.function.contains("Memset") => self.input_of(FILL),
             "parameters" if !self.function.contains("Memcpy") => self.any_node(),
@@ -221,12 +228,15 @@ impl Draw {
             "HipLaunchConfig" => "dddoq0o",
             "DriverLaunchConfig" => "dddnq0o",
             "Location" | "AccessDesc" => "nn",
-            "Pointer" => "mmmmmmmm",
             "Memcpy3dPeerParms" => "0ooompsso0ooompssosss",
             "CopyAttributes" => "n0o",
             "CuboidOperation" => "yms00yms00sssy",
             "LaunchParams" => "kdddaoq",
             "FunctionLaunchParams" => "fdddyqa",
+            "AllocationProp" => "yy",
+            "IpcHandle" => "ssssssss",
+            "Pointer" => "mmmmmmmm",
+            "u32" => "n",
             "PoolProps" => "nn0o",
             _ => panic!("{}: the sweep knows no struct called {kind}", self.function),
         })
@@ -248,12 +258,16 @@ impl Draw {
     }
 
     fn single_word(&mut self, name: &str, kind: &str) -> u64 {
+        let is_about_mappings = ["Address", "Create", "Map", "Unmap", "SetAccess"]
+            .iter()
+            .any(|verb| self.function.starts_with(&format!("hipMem{verb}")));
         match kind {
             "Handle" => self.handle(name),
             "Pointer" => self.pointer(name),
             "Text" => self.text(name),
             "Callback" | "StreamCallback" => self.word('c'),
             "*const FatBinaryWrapper" => self.mostly(&[self.scene().wrapper], &[0, *HOST]),
+            "u64" if name == "size" && is_about_mappings => self.mostly(&[BYTES], &AWKWARD_SIZES),
             "u64" if name.contains("pitch") => self.word('p'),
             "u64" if ["offset", "flags", "shared_bytes"].contains(&name) => self.word('o'),
             "u64" => self.word('s'),

@@ -1,12 +1,13 @@
 //! One live object of each kind, so that a call with a single bad argument gets past its other checks.
 
+use std::os::fd::OwnedFd;
 use std::ptr;
 use std::sync::{Arc, LazyLock};
 
 use lazyhip_core::Result;
 use lazyhip_core::internal::hip::registry::{self, Symbol, SymbolKind};
 use lazyhip_core::internal::hip::*;
-use lazyhip_core::internal::{Extent, FatBinaryWrapper, MemoryKind};
+use lazyhip_core::internal::{Backing, Extent, FatBinaryWrapper, MemoryKind, Protection};
 
 pub const BYTES: u64 = 1 << 16;
 pub const KERNEL: &std::ffi::CStr = c"lazyhip_count_up";
@@ -36,6 +37,11 @@ fn lasting<const N: usize>(words: [u64; N]) -> u64 {
 pub struct Scene {
     /// Device, pinned, managed and pooled.
     pub memory: [u64; 4],
+    /// Two reservations, in the second of which the physical memory is mapped.
+    pub reserved: u64,
+    pub mapped: u64,
+    pub physical: Handle,
+    pub descriptor: OwnedFd,
     pub stream: Handle,
     pub event: Handle,
     pub module: Handle,
@@ -61,6 +67,12 @@ impl Scene {
         rt.record_event(event, stream)?;
         let library = rt.load_library(Ok(CODE))?;
         let allocate = |kind| rt.allocate(kind, BYTES, 0);
+        let backing = Backing { is_shareable: true, is_on_host: false };
+        let physical =
+            rt.create_physical(BYTES, MemoryRequest { device: 0, backing, kind: 1, hints: [0; 4] })?;
+        let mapped = rt.reserve_addresses(BYTES, 0, 0)?;
+        rt.map(mapped, BYTES, physical)?;
+        rt.set_access(mapped, BYTES, &[(Some(0), Protection::ReadWrite)])?;
         let mut scene = Self {
             memory: [
                 allocate(MemoryKind::Device)?,
@@ -68,13 +80,17 @@ impl Scene {
                 allocate(MemoryKind::Managed)?,
                 rt.allocate_in_order(BYTES, None, stream)?,
             ],
+            reserved: rt.reserve_addresses(BYTES, 0, 0)?,
+            mapped,
+            physical,
+            descriptor: rt.export_physical(physical)?,
             stream,
             event,
             module,
             function: rt.module_function(module, &KERNEL.to_string_lossy())?,
             library,
             kernel: rt.library_kernel(library, &KERNEL.to_string_lossy())?,
-            pool: rt.create_pool(0, 0),
+            pool: rt.create_shareable_pool(0, 0)?,
             graph: rt.create_graph(),
             nodes: Vec::new(),
             executable: 0,
@@ -140,6 +156,9 @@ impl Drop for Scene {
             rt.destroy_graph(self.graph),
             rt.unload_module(self.module),
             rt.unload_library(self.library),
+            [self.reserved, self.mapped]
+                .map(|start| (rt.unmap(start, BYTES), rt.free_addresses(start, BYTES))),
+            rt.release_physical(self.physical),
         );
     }
 }

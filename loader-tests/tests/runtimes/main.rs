@@ -6,6 +6,7 @@ mod exit;
 mod hip_client;
 mod real;
 mod search;
+mod sharing;
 mod staging;
 
 use std::ffi::OsStr;

@@ -103,6 +103,11 @@ impl CheckedQueue {
         self.claim(check::Task::Free, bytes, Some(memory))
     }
 
+    /// For a wait for another process, which may itself have waited for anything that this one has finished.
+    pub fn follow_all(&self) -> Result<()> {
+        self.note(|checks, track| checks.follow(track, &checks.clock_of_all()))
+    }
+
     fn claim(&self, task: check::Task, bytes: Range<u64>, memory: Option<Arc<dyn Memory>>) -> Result<()> {
         let work = self.checks.submit(&self.track, task, self.checks.call_site());
         self.queue.run(Box::new(Claim { bytes, work: Mutex::new(Some(work)), freed: Mutex::new(memory) }))

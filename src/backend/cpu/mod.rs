@@ -1,6 +1,7 @@
 //! The CPU as one or more devices: worker threads that execute AMD machine code.
 
 mod checked;
+mod ipc;
 mod memory;
 mod module;
 mod queue;
@@ -17,7 +18,9 @@ use memory::Heap;
 use scheduler::Scheduler;
 
 use super::image;
-use crate::device::{self, Device, Gpu, Link, Memory, MemoryKind, Module, Properties, Queue, Target};
+use crate::device::{
+    self, Device, Gpu, Ipc, Link, Memory, MemoryKind, Module, Properties, Queue, Target, VirtualMemory,
+};
 use crate::error::{Result, Status};
 use crate::observe::check::checks;
 use crate::os::probe::is_unwritable;
@@ -65,6 +68,7 @@ pub fn devices() -> Result<Vec<Arc<dyn Device>>> {
         integrated: true,
         cooperative_launch: true,
         multi_device_launch: true,
+        virtual_memory: true,
         freeing_waits: false,
     };
     let workers = Arc::new(Workers { scheduler: Arc::new(Scheduler::new(workers as usize)) });
@@ -147,6 +151,14 @@ impl Device for Cpu {
 
     fn allocate(&self, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>> {
         self.heap.allocate(kind, len)
+    }
+
+    fn virtual_memory(&self) -> Result<&dyn VirtualMemory> {
+        Ok(&self.heap)
+    }
+
+    fn ipc(&self) -> &dyn Ipc {
+        self
     }
 
     unsafe fn register(&self, range: Range<u64>) -> Result<Arc<dyn Memory>> {

@@ -29,6 +29,28 @@ pub struct MemcpySide {
     pub height: u64,
 }
 
+/// `CUmemAllocationProp`.
+#[repr(C)]
+pub struct AllocationProp {
+    pub kind: i32,
+    pub handle_types: i32,
+    /// Its type and its id.
+    pub location: [i32; 2],
+    /// Windows' metadata, and the flags.
+    pub reserved: [u64; 2],
+}
+
+/// `CUmemAccessDesc`.
+#[repr(C)]
+pub struct AccessDesc {
+    pub location: [i32; 2],
+    pub flags: i32,
+}
+
+/// `CUipcMemHandle` or `CUipcEventHandle`.
+#[repr(C)]
+pub struct IpcHandle(pub [u8; 64]);
+
 vendor_functions! {
     Driver of "this NVIDIA driver" {
         cuInit(flags: u32);
@@ -57,6 +79,21 @@ vendor_functions! {
         cuMemHostRegister_v2(address: Handle, size: u64, flags: u32);
         cuMemHostGetDevicePointer_v2(device: *mut Handle, host: Handle, flags: u32);
         cuMemHostUnregister(address: Handle);
+        cuMemGetAllocationGranularity(bytes: *mut u64, wanted: *const AllocationProp, option: i32);
+        cuMemAddressReserve(address: *mut Handle, size: u64, alignment: u64, preferred: Handle, flags: u64);
+        cuMemAddressFree(address: Handle, size: u64);
+        cuMemCreate(memory: *mut Handle, size: u64, wanted: *const AllocationProp, flags: u64);
+        cuMemRelease(memory: Handle);
+        cuMemMap(address: Handle, size: u64, offset: u64, memory: Handle, flags: u64);
+        cuMemUnmap(address: Handle, size: u64);
+        cuMemSetAccess(address: Handle, size: u64, access: *const AccessDesc, count: usize);
+        cuMemExportToShareableHandle(descriptor: *mut i32, memory: Handle, kind: i32, flags: u64);
+        cuMemImportFromShareableHandle(memory: *mut Handle, descriptor: u64, kind: i32);
+        cuIpcGetMemHandle(handle: *mut IpcHandle, address: Handle);
+        cuIpcOpenMemHandle_v2(address: *mut Handle, handle: IpcHandle, flags: u32);
+        cuIpcCloseMemHandle(address: Handle);
+        cuIpcGetEventHandle(handle: *mut IpcHandle, event: Handle);
+        cuIpcOpenEventHandle(event: *mut Handle, handle: IpcHandle);
         cuPointerGetAttributes(count: u32, attributes: *const i32, values: *const *mut c_void, address: Handle);
         cuMemcpyAsync(to: Handle, from: Handle, size: u64, stream: Handle);
         cuMemcpy3DAsync_v2(copy: *const Memcpy3d, stream: Handle);
@@ -159,6 +196,7 @@ pub fn status_of(status: i32) -> Status {
         200 | 222 | 300 => Status::InvalidImage,
         209 => Status::NoBinaryForGpu,
         218 => Status::InvalidKernelFile,
+        304 => Status::OperatingSystem,
         500 => Status::NotFound,
         600 => Status::NotReady,
         700 | 716 | 717 => Status::IllegalAddress,

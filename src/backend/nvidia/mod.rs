@@ -6,6 +6,7 @@ mod driver;
 mod enqueue;
 mod graph;
 mod grid_info;
+mod ipc;
 mod jit;
 mod memory;
 mod module;
@@ -13,6 +14,7 @@ mod peer;
 mod queue;
 mod staging;
 mod translated;
+mod virtual_memory;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -27,7 +29,8 @@ pub use translated::check_variables;
 
 use super::image;
 use crate::device::{
-    self, CompiledGraph, Device, GraphNode, Link, Memory, MemoryKind, Module, Properties, Queue, Target,
+    self, CompiledGraph, Device, GraphNode, Ipc, Link, Memory, MemoryKind, Module, Properties, Queue, Target,
+    VirtualMemory,
 };
 use crate::error::{Result, Status};
 use crate::lifecycle::ExitGuard;
@@ -121,6 +124,7 @@ fn describe(driver: &Driver, device: i32) -> Result<Properties> {
         cooperative_launch: attribute(95)? != 0,
         // The grids meet in managed memory, which they must be able to use at the same time.
         multi_device_launch: attribute(95)? != 0 && attribute(89)? != 0,
+        virtual_memory: attribute(102)? != 0,
         freeing_waits: true,
     })
 }
@@ -186,6 +190,16 @@ impl Device for Gpu {
 
     fn allocate(&self, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>> {
         memory::allocate(&self.activity()?.context, kind, len)
+    }
+
+    fn virtual_memory(&self) -> Result<&dyn VirtualMemory> {
+        Status::NotSupported
+            .unless(self.properties.virtual_memory, "this GPU has no virtual memory management")?;
+        Ok(self)
+    }
+
+    fn ipc(&self) -> &dyn Ipc {
+        self
     }
 
     unsafe fn register(&self, range: Range<u64>) -> Result<Arc<dyn Memory>> {

@@ -15,6 +15,10 @@ pub enum Region {
     Device,
     /// Device memory that the host may use too.
     FineGrained,
+    /// It may have been written at another address.
+    Mapped,
+    /// Device memory that another process may use too.
+    Interprocess,
     Pinned,
     Managed,
     Registered,
@@ -45,7 +49,7 @@ pub struct Records {
 impl Region {
     /// Whether the host could be polling it while a kernel runs.
     pub fn is_coherent(&self) -> bool {
-        matches!(self, Self::FineGrained | Self::Pinned | Self::Registered)
+        matches!(self, Self::FineGrained | Self::Interprocess | Self::Pinned | Self::Registered)
     }
 }
 
@@ -53,6 +57,8 @@ impl fmt::Display for Region {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Device | Self::FineGrained => "device memory",
+            Self::Mapped => "mapped memory",
+            Self::Interprocess => "interprocess memory",
             Self::Pinned => "pinned memory",
             Self::Managed => "managed memory",
             Self::Registered => "registered memory",

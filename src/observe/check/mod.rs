@@ -188,6 +188,11 @@ impl Checks {
         self.order.lock().clock_of(track)
     }
 
+    /// What every queue has done so far.
+    pub fn clock_of_all(&self) -> Clock {
+        self.order.lock().clock_of_all()
+    }
+
     /// The queue has waited for all that `clock` stands for.
     pub fn follow(&self, track: &Track, clock: &Clock) {
         self.order.lock().follow(track, clock);

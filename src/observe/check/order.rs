@@ -149,6 +149,10 @@ impl Order {
         self.forget_the_past();
     }
 
+    pub fn clock_of_all(&self) -> Clock {
+        self.timelines.iter().map(|(&id, timeline)| (id, at(&timeline.clock, id))).collect()
+    }
+
     /// What all of a device's queues have done, and the other devices' work that they have waited for.
     pub fn clock_of_device(&self, device: usize) -> Clock {
         let is_own = |timeline: &Timeline| timeline.device == device;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use spares::{Spare, Spares};
 
 use super::Runtime;
+use super::ipc::PoolSharing;
 use super::memory::{Allocation, AllocationKind, Owner, not_an_allocation};
 use super::ordering::WorkKind;
 use super::peer::Guests;
@@ -49,6 +50,7 @@ pub struct Pool {
     capacity: u64,
     accounts: Mutex<Accounts>,
     pub(super) guests: Guests,
+    pub(super) sharing: PoolSharing,
 }
 
 /// Under `LAZYHIP_CHECK` no block is lent twice, as that would hide a use after free. This keeps a freed block's place
@@ -73,7 +75,16 @@ impl Accounts {
 impl Pool {
     pub(super) fn add(table: &Table<Self>, device: usize, capacity: u64) -> Handle {
         let accounts = Mutex::new(Accounts { spares: Spares::default(), figures: [1, 1, 1, 0, 0, 0, 0, 0] });
-        table.add(|handle| Self { handle, device, capacity, accounts, guests: Guests::default() }).handle
+        table
+            .add(|handle| Self {
+                handle,
+                device,
+                capacity,
+                accounts,
+                guests: Guests::default(),
+                sharing: PoolSharing::default(),
+            })
+            .handle
     }
 
     pub fn get(&self, figure: PoolFigure) -> u64 {
@@ -163,6 +174,8 @@ impl Runtime {
         let stream = self.stream_by_plain_handle(stream)?;
         self.refuse_if_capturing(&stream)?;
         let pool = self.pool(pool.unwrap_or_else(|| self.settings(stream.device).pool))?;
+        Status::InvalidValue
+            .unless(!pool.sharing.is_imported(), "only a pool's own process allocates from it")?;
         if len == 0 {
             return Ok(0);
         }

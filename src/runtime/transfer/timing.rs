@@ -3,6 +3,8 @@
 //! HIP's names promise less than AMD's runtime does, and programs have come to count on the runtime. These rules
 //! are read from its source, in `ihipMemcpy` and `ihipMemset`.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::Timing;
 use crate::abi::Abi;
 use crate::runtime::memory::{Allocation, AllocationKind, FINE_GRAINED, UNCACHED};
@@ -23,6 +25,7 @@ impl Timing {
             // The program may reuse pageable memory as soon as the call returns, whatever the call's name.
             _ if sides.iter().any(Option::is_none) => true,
             [None, None] => true,
+            _ if sides.iter().flatten().all(|side| side.is_synchronous.load(Relaxed)) => !self.is_async(),
             [Some(to), Some(from)] if to == from && abi.is_at_least(5, 6) => false,
             _ => !self.is_async(),
         }
@@ -43,7 +46,10 @@ impl Timing {
             // The host sees ordinary device memory only through the streams.
             (AllocationKind::Device, false) => {
                 let is_coherent = memory.flags == FINE_GRAINED || memory.flags == UNCACHED && abi.major < 7;
-                is_coherent || memory.range.start != base || !abi.is_at_least(5, 4)
+                is_coherent
+                    || memory.is_synchronous.load(Relaxed)
+                    || memory.range.start != base
+                    || !abi.is_at_least(5, 4)
             }
             (_, false) => true,
             (AllocationKind::Device, true) => false,

@@ -106,7 +106,7 @@ impl Watch<'_, '_> {
 
     #[cold]
     fn look_up(&mut self, address: u64, bytes: u64) -> Option<Space> {
-        let (grid, mut region) = (self.context.grid, self.context.region(0, address, bytes)?);
+        let (grid, mut region) = (self.context.grid, self.context.region(0, address, bytes, false)?);
         let services = grid.space().services.get();
         let is_hostcall = services.is_some_and(|services| {
             services.heap_address() == region.start && address >= services.hostcall_address()

@@ -250,7 +250,7 @@ impl Lane<'_, '_> {
                 global
             }
         };
-        let region = self.context.region(self.site, global, bytes.into());
+        let region = self.context.region(self.site, global, bytes.into(), access != Access::Read);
         region.map(|_| Location::Global(global)).ok_or(Cause::Address { access, address: global, bytes })
     }
 

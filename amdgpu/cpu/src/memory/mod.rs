@@ -48,6 +48,8 @@ pub struct Site {
     displacement: i32,
     addressing: Addressing,
     is_store: bool,
+    /// Whether it is a store or an atomic.
+    writes: bool,
     /// Picks a slot in the context's cache of regions.
     number: u8,
 }
@@ -128,8 +130,9 @@ pub fn step(level: SimdLevel, op: Op, sites: &mut u8) -> Step {
         }
     };
     *sites = sites.wrapping_add(matches!(address, Address::Global { .. } | Address::Flat { .. }).into());
+    let (is_store, writes) = (matches!(op, Op::Store { .. }), !matches!(op, Op::Load { .. }));
     Step {
-        site: Site { displacement, addressing, is_store: matches!(op, Op::Store { .. }), number: *sites },
+        site: Site { displacement, addressing, is_store, writes, number: *sites },
         ..Step::new(run, register, &sources)
     }
 }

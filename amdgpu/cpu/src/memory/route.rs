@@ -185,7 +185,7 @@ unsafe fn route(
             let (origin, lead) =
                 (base.wrapping_add_signed(site.displacement.into()), words.lane(subwave, lane));
             let address = origin.wrapping_add(lead.into());
-            let region = context.region(site.number, address, bytes.into())?;
+            let region = context.region(site.number, address, bytes.into(), site.writes)?;
             if let Words::Affine(affine) = words {
                 // Its first lane need not be its lowest, so this is no stream.
                 let bounds = Bounds { span: u32::MAX, ..affine.bounds };

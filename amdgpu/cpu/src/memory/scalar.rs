@@ -71,7 +71,7 @@ fn load_global(
 ) -> Result<(), Cause> {
     let (bytes, site) = (width.bytes(), step.site.number);
     let address = address_of(step, [2, 3, 0].map(|word| step.sources[word].in_subwave(group, subwave)));
-    if context.region(site, address, bytes.into()).is_none()
+    if context.region(site, address, bytes.into(), false).is_none()
         && !context.allows_widened_load(address, bytes.into())
     {
         return Err(Cause::Address { access: Access::Read, address, bytes });

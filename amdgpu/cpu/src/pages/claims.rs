@@ -22,6 +22,7 @@ struct Entry {
     /// The part that anyone may use who keeps the mapping alive.
     open: Range<u64>,
     mapping: Weak<Mapping>,
+    is_reservation: bool,
 }
 
 pub(super) fn write() -> RwLockWriteGuard<'static, Table> {
@@ -32,7 +33,7 @@ impl Table {
     const EMPTY: Self = Self { by_start: BTreeMap::new(), releasing: Vec::new() };
 
     pub(super) fn add(&mut self, range: Range<u64>, open: Range<u64>, mapping: Weak<Mapping>) -> Claim {
-        self.by_start.insert(range.start, Entry { end: range.end, open, mapping });
+        self.by_start.insert(range.start, Entry { end: range.end, open, mapping, is_reservation: false });
         Claim { range, is_releasing: false }
     }
 
@@ -52,6 +53,13 @@ impl Claim {
     /// For memory that a driver has mapped.
     pub fn new(range: Range<u64>) -> Self {
         write().add(range, 0..0, Weak::new())
+    }
+
+    /// For addresses at which the program maps memory.
+    pub fn of_reservation(range: Range<u64>) -> Self {
+        let entry = Entry { end: range.end, open: 0..0, mapping: Weak::new(), is_reservation: true };
+        write().by_start.insert(range.start, entry);
+        Self { range, is_releasing: false }
     }
 
     pub fn begin_release(&mut self) {
@@ -95,6 +103,11 @@ impl Claims {
 
     pub fn overlap(&self, range: &Range<u64>) -> bool {
         self.0.overlapping(range).is_some()
+    }
+
+    pub(crate) fn reservation_at(&self, address: u64) -> Option<Range<u64>> {
+        let (&start, entry) = self.0.by_start.range(..=address).next_back()?;
+        (entry.is_reservation && address < entry.end).then_some(start..entry.end)
     }
 
     /// Keeps the pages that hold all of `range` mapped, unless they are an arena or a driver's.

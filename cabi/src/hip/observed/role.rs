@@ -97,6 +97,8 @@ roles! {
     /// `bytes` is 0 where the arguments do not give the size.
     Allocates(out: Out<Pointer>, bytes: u64): Kind::Allocation
         => Action::creating(Resource::Allocation, bytes, NewHandle::Stored(out));
+    AllocatesPhysical(out: Out<Handle>, bytes: u64): Kind::Allocation
+        => Action::creating(Resource::PhysicalMemory, bytes, NewHandle::Stored(out));
     /// An allocation that the leak check does not follow.
     AllocatesUntracked(): Kind::Allocation => Action::NONE;
     RegistersMemory(start: Pointer, bytes: u64): Kind::Other

@@ -5,6 +5,7 @@ use lazyhip_core::internal::hip::{AllocationKind, Handle, Runtime};
 use lazyhip_core::internal::observe::Resource;
 use lazyhip_core::internal::{MemoryKind, Status};
 
+use crate::hip::advice::Batch;
 use crate::hip::argument::{In, Out, Pointer, no_flags, require};
 use crate::hip::layout::{AccessDesc, Extent, Location, PitchedPtr, PointerAttributes, PoolProps};
 use crate::hip::observed::role::{extent_bytes, product};
@@ -86,6 +87,8 @@ hip_functions! { rt;
             => out.set(pointer::attributes(rt, address)?);
         "5.0" hipPointerGetAttribute(data: Out<u8>, attribute: i32, address: Pointer)
             => pointer::attribute(rt, data, attribute, address);
+        "4.2" hipPointerSetAttribute(value: In<u32>, attribute: i32, address: Pointer)
+            => pointer::set_attribute(rt, value.get()?, attribute, address);
         "5.0" hipDrvPointerGetAttributes(count: u32, attributes: In<i32>, data: In<Out<u8>>, address: Pointer) => {
             require(count > 0, "no attribute is asked for")?;
             let mut asked = attributes.array(count.into())?.into_iter().zip(data.array(count.into())?);
@@ -117,6 +120,19 @@ hip_functions! { rt;
             no_flags(flags)?;
             advice::prefetch(rt, start, len, advice::location_id(location)?, stream)
         };
+        "7.2" hipMemPrefetchBatchAsync(starts: In<Pointer>, sizes: In<u64>, count: u64,
+                locations: In<Location>, firsts: In<u64>, location_count: u64, flags: u64, stream: Handle)
+            => Batch { starts, sizes, count, flags, stream }.prefetch(rt, locations, firsts, location_count);
+        "7.2" hipMemDiscardAndPrefetchBatchAsync(starts: In<Pointer>, sizes: In<u64>, count: u64,
+                locations: In<Location>, firsts: In<u64>, location_count: u64, flags: u64, stream: Handle)
+            => Batch { starts, sizes, count, flags, stream }.prefetch(rt, locations, firsts, location_count);
+        "7.2" hipDrvMemDiscardAndPrefetchBatchAsync(starts: In<Pointer>, sizes: In<u64>, count: u64,
+                locations: In<Location>, firsts: In<u64>, location_count: u64, flags: u64, stream: Handle)
+            => Batch { starts, sizes, count, flags, stream }.prefetch(rt, locations, firsts, location_count);
+        "7.2" hipMemDiscardBatchAsync(starts: In<Pointer>, sizes: In<u64>, count: u64, flags: u64, stream: Handle)
+            => Batch { starts, sizes, count, flags, stream }.ranges(rt).map(drop);
+        "7.2" hipDrvMemDiscardBatchAsync(starts: In<Pointer>, sizes: In<u64>, count: u64, flags: u64, stream: Handle)
+            => Batch { starts, sizes, count, flags, stream }.ranges(rt).map(drop);
         "4.2" hipMemRangeGetAttribute(data: Out<i32>, size: u64, attribute: i32, start: Pointer, len: u64)
             => advice::attribute(rt, data, size, attribute, start, len);
         "4.2" hipMemRangeGetAttributes(data: In<Out<i32>>, sizes: In<u64>, attributes: In<i32>, count: u64,
@@ -155,10 +171,12 @@ hip_functions! { rt;
             require(rt.index(device).is_ok(), "no such device")?;
             pool.set(rt.settings(device as usize).pool)
         };
-        "5.1" hipDeviceSetMemPool(device: i32, pool: Handle) => {
-            require(rt.pool(pool)?.device as i32 == device, "the pool is not of that device")?;
-            rt.settings(device as usize).pool = pool;
-            Ok(())
-        };
+        "5.1" hipDeviceSetMemPool(device: i32, pool: Handle) => pool::make_current(rt, device, pool);
+        "7.15" hipMemGetDefaultMemPool(pool: Out<Handle>, location: In<Location>, kind: i32)
+            => pool.set_with(|| rt.default_pool(pool::device_for(rt, location, kind)? as i32));
+        "7.2" hipMemGetMemPool(pool: Out<Handle>, location: In<Location>, kind: i32)
+            => pool.set_with(|| Ok(rt.settings(pool::device_for(rt, location, kind)?).pool));
+        "7.2" hipMemSetMemPool(location: In<Location>, kind: i32, pool: Handle)
+            => pool::make_current(rt, pool::device_for(rt, location, kind)? as i32, pool);
     }
 }

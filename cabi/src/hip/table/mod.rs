@@ -6,6 +6,7 @@ mod context;
 mod copy;
 mod device;
 mod graph;
+mod ipc;
 mod launch;
 mod library;
 mod linker;
@@ -15,6 +16,7 @@ mod peer;
 mod process;
 mod shared;
 mod stream;
+mod virtual_memory;
 
 use lazyhip_core::internal::hip::{Handle, NULL_STREAM, PER_THREAD_STREAM, Timing};
 
@@ -31,6 +33,8 @@ pub const TOPICS: &[(&str, Visit)] = &[
     ("Several devices", peer::visit),
     ("Contexts", context::visit),
     ("Memory", memory::visit),
+    ("Virtual memory", virtual_memory::visit),
+    ("Sharing with other processes", ipc::visit),
     ("Copies and fills", copy::visit),
     ("Streams, events and capture", stream::visit),
     ("Modules and functions", module::visit),

@@ -4,13 +4,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use lazyhip_cpu::pages::Pages;
 
+use crate::os::shared_file::SharedFile;
+
+struct Arena {
+    pages: Pages,
+    len: u64,
+    /// The file that all of it has been moved into.
+    file: Option<Arc<SharedFile>>,
+}
+
 #[derive(Default)]
 pub struct Arenas {
-    /// With their lengths, by start. `Pages` have gaps around them, so free ranges of two arenas never join.
-    arenas: BTreeMap<u64, (Pages, u64)>,
+    /// By start. `Pages` have gaps around them, so free ranges of two arenas never join.
+    arenas: BTreeMap<u64, Arena>,
     bytes: u64,
     /// The end of each free range, by its start.
     free: BTreeMap<u64, u64>,
@@ -32,9 +42,15 @@ impl Arenas {
 
     pub fn add(&mut self, pages: Pages, len: u64) {
         let start = pages.address();
-        self.arenas.insert(start, (pages, len));
+        self.arenas.insert(start, Arena { pages, len, file: None });
         self.bytes += len;
         self.insert_free(start..start + len);
+    }
+
+    /// The arena of an address that has been taken, and its file.
+    pub fn holding(&mut self, address: u64) -> (Range<u64>, &mut Option<Arc<SharedFile>>) {
+        let (&start, arena) = self.arenas.range_mut(..=address).next_back().expect("it lies in one");
+        (start..start + arena.len, &mut arena.file)
     }
 
     pub fn take(&mut self, len: u64) -> Option<Range<u64>> {
@@ -54,8 +70,10 @@ impl Arenas {
             range.start = start;
         }
         range.end = self.remove_free(range.end).unwrap_or(range.end);
-        let is_whole = |_: &u64, (_, len): &mut (Pages, u64)| *len == range.end - range.start;
-        if let Some((_, (pages, len))) = self.arenas.extract_if(range.start..=range.start, is_whole).next() {
+        let is_whole = |_: &u64, arena: &mut Arena| arena.len == range.end - range.start;
+        if let Some((_, Arena { pages, len, .. })) =
+            self.arenas.extract_if(range.start..=range.start, is_whole).next()
+        {
             self.bytes -= len;
             return Freed::Arena(pages);
         }

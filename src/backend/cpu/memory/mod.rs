@@ -1,20 +1,27 @@
 //! The CPU device's memory: host memory that kernels are allowed to touch.
 
 mod arenas;
+mod shared;
 mod slots;
+mod virtual_memory;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use lazyhip_cpu::{AddressSpace, Reach};
+pub use shared::Export;
 use slots::{Slot, Slots};
+use virtual_memory::CommonFile;
+pub use virtual_memory::refused;
 
 use crate::device::{Memory, MemoryKind};
-use crate::error::{Result, Status};
+use crate::error::{Error, Result, Status};
 use crate::lifecycle::CountedBytes;
 use crate::observe::check::{Checks, Region};
 use crate::os::memory_limits::{AddressLimit, SystemMemory};
+use crate::os::shared_file::SharedFile;
+use crate::os::sync::Mutex;
 
 /// The addresses to leave for the host's own growth, and for preparing kernels.
 const HOST_SHARE: u64 = 128 << 20;
@@ -33,6 +40,20 @@ pub struct Heap {
     budget: u64,
     used: Arc<AtomicU64>,
     slots: Arc<Slots>,
+    common_file: Arc<CommonFile>,
+}
+
+/// Bytes that count against the budget until this is dropped.
+struct Charge {
+    used: Arc<AtomicU64>,
+    bytes: u64,
+    _counted: CountedBytes,
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.used.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
 }
 
 impl Heap {
@@ -45,6 +66,7 @@ impl Heap {
             budget: system.device_budget(),
             used: Arc::default(),
             slots: Arc::new(Slots::new(HOST_SHARE + u64::from(workers) * WORKER_SHARE)),
+            common_file: Arc::default(),
         }
     }
 
@@ -62,20 +84,28 @@ impl Heap {
         unused.min(SystemMemory::now().available).min(self.slots.room())
     }
 
-    pub fn allocate(self: &Arc<Self>, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>> {
+    fn shortage(&self, len: u64) -> Error {
+        Status::OutOfMemory.because(format!("{len} bytes wanted, and {} are free", self.free()))
+    }
+
+    /// `device_bytes` of them count as the device's.
+    fn charge(&self, len: u64, device_bytes: u64) -> Result<Charge> {
         let within = |budget: u64| {
             let charge = |used: u64| used.checked_add(len).filter(|&used| used <= budget);
             self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, charge).is_ok()
         };
-        let shortage =
-            || Status::OutOfMemory.because(format!("{len} bytes wanted, and {} are free", self.free()));
         // Memory may have come free since the start.
         if !within(self.budget) && !within(SystemMemory::now().device_budget()) {
-            return Err(shortage());
+            return Err(self.shortage(len));
         }
-        let Some(mut slot) = self.slots.take(len, kind != MemoryKind::Device) else {
-            self.used.fetch_sub(len, Ordering::Relaxed);
-            return Err(shortage());
+        Ok(Charge { used: Arc::clone(&self.used), bytes: len, _counted: CountedBytes::new(device_bytes) })
+    }
+
+    pub fn allocate(self: &Arc<Self>, kind: MemoryKind, len: u64) -> Result<Arc<dyn Memory>> {
+        let charge = self.charge(len, kind.device_bytes(len))?;
+        let Some(slot) = self.slots.take(len, kind != MemoryKind::Device) else {
+            drop(charge);
+            return Err(self.shortage(len));
         };
         if let Some(checks) = &self.checks {
             let bytes = slot.address()..slot.address() + len;
@@ -85,20 +115,16 @@ impl Heap {
                 MemoryKind::Managed => Region::Managed,
             };
             checks.allocated(bytes.clone(), region);
-            if kind == MemoryKind::Device && self.slots.share(&mut slot) {
+            if kind == MemoryKind::Device && self.slots.share(&slot) {
                 checks.watch(bytes);
             }
         }
         let reach = if kind == MemoryKind::Device { Reach::Peers } else { Reach::Everyone };
         // SAFETY: the slot is given back only after `DeviceRange` has removed it.
         unsafe { self.space.insert_with(slot.address(), len, slot.padded, reach) };
-        let counted = CountedBytes::new(kind.device_bytes(len));
-        Ok(Arc::new(DeviceRange {
-            heap: Arc::clone(self),
-            address: slot.address(),
-            len,
-            owned: Some((slot, counted)),
-        }))
+        let mut range = DeviceRange::over(self, slot.address(), len);
+        range.owned = Some((slot, charge));
+        Ok(Arc::new(range))
     }
 
     /// # Safety
@@ -108,7 +134,7 @@ impl Heap {
         self.checks.iter().for_each(|checks| checks.allocated(range.clone(), Region::Registered));
         // SAFETY: passed on to the caller.
         unsafe { self.space.insert_with(range.start, len, len, Reach::Everyone) };
-        Arc::new(DeviceRange { heap: Arc::clone(self), address: range.start, len, owned: None })
+        Arc::new(DeviceRange::over(self, range.start, len))
     }
 }
 
@@ -116,7 +142,15 @@ struct DeviceRange {
     heap: Arc<Heap>,
     address: u64,
     len: u64,
-    owned: Option<(Slot, CountedBytes)>,
+    owned: Option<(Slot, Charge)>,
+    /// The file that it has been moved into, and its offset there.
+    exported: Mutex<Option<(Arc<SharedFile>, u64)>>,
+}
+
+impl DeviceRange {
+    fn over(heap: &Arc<Heap>, address: u64, len: u64) -> Self {
+        Self { heap: Arc::clone(heap), address, len, owned: None, exported: Mutex::default() }
+    }
 }
 
 impl Memory for DeviceRange {
@@ -129,10 +163,9 @@ impl Drop for DeviceRange {
     fn drop(&mut self) {
         self.heap.checks.iter().for_each(|checks| checks.freed(self.address));
         self.heap.space.remove(self.address, self.len);
-        if let Some((slot, _counted)) = self.owned.take() {
+        if let Some((slot, _charge)) = self.owned.take() {
             // SAFETY: kernels can no longer reach it, and a copy or fill would have kept this value alive.
             unsafe { self.heap.slots.give_back(slot) };
-            self.heap.used.fetch_sub(self.len, Ordering::Relaxed);
         }
     }
 }

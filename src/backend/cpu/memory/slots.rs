@@ -3,13 +3,19 @@
 //! after free is a fault.
 
 use std::collections::VecDeque;
+use std::io;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lazyhip_cpu::pages::Pages;
 
 use super::arenas::{Arenas, Freed};
-use crate::os::memory::{HUGE_PAGE, PAGE, discard, map_again};
+use super::shared::move_to_file;
+use crate::os::memory::{HUGE_PAGE, PAGE, discard, map_again, use_huge_pages};
 use crate::os::memory_limits::AddressLimit;
+use crate::os::shared_file::SharedFile;
 use crate::os::sync::Mutex;
 
 const PAGE_BYTES: u64 = PAGE as u64;
@@ -45,7 +51,8 @@ pub struct Slot {
     range: Range<u64>,
     /// The allocation's length with its padding.
     pub padded: u64,
-    is_shared: bool,
+    /// Whether its pages are a shared mapping of their own.
+    is_shared: AtomicBool,
 }
 
 impl Slot {
@@ -124,20 +131,42 @@ impl Slots {
             self.find(&mut accounts, class, bytes)
         })?;
         accounts.live += 1;
-        drop(accounts);
+        // Under the lock, or it could be lost in an export of the arena.
         if class == Class::Packed {
             // SAFETY: the range lies in an arena, and nobody else has it.
             unsafe { (range.start as *mut u8).write_bytes(0, padded as usize) };
         }
-        Some(Slot { class, range, padded, is_shared: false })
+        Some(Slot { class, range, padded, is_shared: false.into() })
     }
 
     /// Makes a new slot a shared mapping of its own, and says whether it has. A process can have only so many.
-    pub fn share(&self, slot: &mut Slot) -> bool {
+    pub fn share(&self, slot: &Slot) -> bool {
         let has_room = slot.class != Class::Packed && self.accounts.lock().live <= MAX_UNPACKED;
         // SAFETY: the slot has its pages to itself, and they are not in use yet.
-        slot.is_shared = has_room && unsafe { map_again(&slot.range, true) };
-        slot.is_shared
+        let is_shared = has_room && unsafe { map_again(&slot.range, true) };
+        slot.is_shared.store(is_shared, Relaxed);
+        is_shared
+    }
+
+    /// Moves a slot into a file, and gives its offset there. A packed one has no pages of its own, so its whole arena
+    /// moves, once.
+    ///
+    /// # Safety
+    /// Nothing writes to any device memory meanwhile.
+    pub unsafe fn export(&self, slot: &Slot) -> io::Result<(Arc<SharedFile>, u64)> {
+        if slot.class != Class::Packed {
+            slot.is_shared.store(true, Relaxed);
+            // SAFETY: passed on to the caller.
+            return Ok((unsafe { move_to_file(&slot.range)? }, 0));
+        }
+        let mut accounts = self.accounts.lock();
+        let (pages, file) = accounts.classes[Class::Packed as usize].holding(slot.address());
+        let file = match file {
+            Some(file) => file,
+            // SAFETY: passed on to the caller.
+            None => file.insert(unsafe { move_to_file(&pages)? }),
+        };
+        Ok((Arc::clone(file), slot.address() - pages.start))
     }
 
     fn find(&self, accounts: &mut Accounts, class: Class, bytes: u64) -> Option<Range<u64>> {
@@ -179,8 +208,12 @@ impl Slots {
     /// # Safety
     /// Nothing uses the slot any more.
     pub unsafe fn give_back(&self, slot: Slot) {
+        let is_shared = slot.is_shared.load(Relaxed);
         // SAFETY: passed on to the caller.
-        let is_zeroed = !slot.is_shared || unsafe { map_again(&slot.range, false) };
+        let is_zeroed = !is_shared || unsafe { map_again(&slot.range, false) };
+        if is_shared && slot.class == Class::Huge {
+            use_huge_pages(&slot.range);
+        }
         // SAFETY: passed on to the caller.
         unsafe { discard(slot.range.clone()) };
         let mut accounts = self.accounts.lock();

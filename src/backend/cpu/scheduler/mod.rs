@@ -48,6 +48,8 @@ struct State {
     run_queue: RunQueue,
     threads: Vec<Thread>,
     running_slices: usize,
+    /// While there are any, no slice begins.
+    pauses: usize,
     workers: usize,
     sleeping_workers: usize,
     /// Workers wake one at a time, each waking the next if there is work left.
@@ -193,6 +195,20 @@ impl Scheduler {
         Ok(self.state.lock().run_queue.faults.get(&device).cloned().unwrap_or_default())
     }
 
+    /// Runs `action` between slices, while no kernel, copy or fill touches memory. It waits for none to finish.
+    pub fn while_paused(self: &Arc<Self>, action: impl FnOnce()) {
+        self.state.lock().pauses += 1;
+        while self.state.lock().running_slices > 0 {
+            std::thread::sleep(SPIN_BACKOFF);
+        }
+        action();
+        let mut state = self.state.lock();
+        state.pauses -= 1;
+        self.wake(&mut state);
+        // If no worker can be had, they do the work.
+        state.awaited.iter().for_each(|(_, semaphore)| semaphore.post());
+    }
+
     /// Abandons what has not run, and joins every thread.
     pub fn close(&self) {
         let mut state = self.state.lock();
@@ -210,7 +226,7 @@ impl Scheduler {
     }
 
     fn has_job(&self, state: &State) -> bool {
-        state.run_queue.runnable_jobs() > 0 && state.running_slices < self.cores
+        state.run_queue.runnable_jobs() > 0 && state.running_slices < self.cores && state.pauses == 0
     }
 
     /// Wakes a thread for work that has none.

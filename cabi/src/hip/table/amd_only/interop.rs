@@ -2,7 +2,7 @@
 
 use crate::hip::argument::Pointer;
 
-pub const REASON: &str = "lazyhip shares no memory or semaphores with graphics APIs";
+pub const REASON: &str = "lazyhip shares no memory or semaphores with graphics APIs or other drivers";
 
 hip_functions! { rt;
     Started {
@@ -33,6 +33,7 @@ hip_functions! { rt;
         "4.3" hipGraphicsUnregisterResource(resource: Pointer);
         "4.3" hipImportExternalMemory(ext_mem_out: Pointer, mem_handle_desc: Pointer);
         "4.3" hipImportExternalSemaphore(ext_sem_out: Pointer, sem_handle_desc: Pointer);
+        "6.5" hipMemGetHandleForAddressRange(handle: Pointer, dptr: Pointer, size: u64, handle_type: i32, flags: u64);
         "4.3" hipSignalExternalSemaphoresAsync(ext_sem_array: Pointer, params_array: Pointer, num_ext_sems: u32,
                 stream: Pointer);
         "4.3" hipWaitExternalSemaphoresAsync(ext_sem_array: Pointer, params_array: Pointer, num_ext_sems: u32,
