@@ -7,6 +7,7 @@ pub use crate::backend::amd::layout::{DevicePropR0000, DevicePropR0600};
 pub use crate::backend::candidates as candidate_backends;
 pub use crate::config::{kernel_timeout, misspelt, named_gpu, switch, variable};
 pub use crate::device::{Backing, Extent, Link, MAX_BLOCK_THREADS, MemoryKind, Properties, Protection};
+pub use crate::device::{Comparison, Condition, ValueAction, ValueRequest};
 pub use crate::error::Status;
 pub use crate::lifecycle::reentry;
 pub use crate::log::{debug, notice};

@@ -17,12 +17,14 @@ static __thread struct {
     uint64_t stream, graph, dependencies[MAX_NODES];
     size_t dependency_count;
 } capture;
+static uint64_t instantiations;
 
 static struct graph *graph_of(enum kind kind, uint64_t handle) { return (struct graph *)find_on(current(), kind, handle)->bytes; }
 
 int submit(uint64_t stream, const struct node *node) {
     if (stream == capture.stream) {
         struct graph *graph = graph_of(GRAPH, capture.graph);
+        if (node->kind == FILL_NODE) reach(current(), node->fill.to, node->fill.count * node->fill.width);
         REQUIRE(graph->count < MAX_NODES, "too many nodes for the fake");
         graph->nodes[graph->count++] = *node;
         capture.dependencies[0] = capture.graph + graph->count, capture.dependency_count = 1;
@@ -93,8 +95,12 @@ EXPORT int cuGraphInstantiateWithFlags(uint64_t *executable, uint64_t graph, uin
     REQUIRE(flags == 0, "no flag is known");
     *executable = create(EXECUTABLE, current(), sizeof(struct graph))->handle;
     *graph_of(EXECUTABLE, *executable) = *graph_of(GRAPH, graph);
+    instantiations++;
     return SUCCESS;
 }
+
+// For the tests.
+EXPORT uint64_t fake_instantiations(void) { return instantiations; }
 
 EXPORT int cuGraphExecEventRecordNodeSetEvent(uint64_t executable, uint64_t node, uint64_t event) {
     CALL();

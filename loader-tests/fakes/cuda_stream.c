@@ -7,10 +7,11 @@
 
 enum { HOST_MEMORY = 1, DEVICE_MEMORY = 2, MEMORY_TYPE = 2, MAX_PENDING = 256, NOT_READY = 600 };
 
-// A copy, a call of a host function, or a wait for another stream.
+// A copy, a write of a value, a call of a host function, or a wait for another stream.
 static struct work {
     uint64_t stream, number;
     uint64_t to, from, size;
+    uint64_t value, value_bytes;
     void (*callback)(uint64_t stream, int status, void *argument);
     void (*function)(void *), *argument;
     uint64_t awaited_stream, awaited_number;
@@ -40,6 +41,7 @@ static void run_until(struct point end) {
         find(STREAM, work.stream);
         // A copy needs no peer access.
         if (work.size) copy(ANY_DEVICE, work.to, work.from, work.size);
+        if (work.value_bytes) copy(find(STREAM, work.stream)->device, work.to, (uint64_t)&work.value, work.value_bytes);
         if (work.callback) work.callback(work.stream, SUCCESS, work.argument);
         else if (work.function) work.function(work.argument);
         if (work.awaited_stream) run_until((struct point){work.awaited_stream, work.awaited_number, 0});
@@ -157,7 +159,9 @@ EXPORT int cuStreamWaitEvent(uint64_t stream, uint64_t event, unsigned flags) {
     CALL();
     REQUIRE(flags == 0, "there are no flags outside a capture");
     REQUIRE(!is_foreign(event), "the wait would never end");
-    return enqueue(stream, (struct work){.awaited_stream = point_of(event)->stream, .awaited_number = point_of(event)->number});
+    // The event may be another GPU's.
+    const struct point *point = (const struct point *)find(EVENT, event)->bytes;
+    return enqueue(stream, (struct work){.awaited_stream = point->stream, .awaited_number = point->number});
 }
 
 // Pinned memory and copies
@@ -221,6 +225,21 @@ EXPORT int cuMemcpyAsync(uint64_t to, uint64_t from, size_t size, uint64_t strea
     pageable_bytes += size;
     run_pending(stream);
     return SUCCESS;
+}
+
+static int write_value(uint64_t stream, uint64_t to, uint64_t value, uint64_t bytes, unsigned flags) {
+    REQUIRE(flags == 0 && to % bytes == 0 && memory_type(to), "a value is written to an aligned word that the GPU can reach");
+    return enqueue(stream, (struct work){.to = to, .value = value, .value_bytes = bytes});
+}
+
+EXPORT int cuStreamWriteValue32_v2(uint64_t stream, uint64_t to, uint32_t value, unsigned flags) {
+    CALL();
+    return write_value(stream, to, value, 4, flags);
+}
+
+EXPORT int cuStreamWriteValue64_v2(uint64_t stream, uint64_t to, uint64_t value, unsigned flags) {
+    CALL();
+    return write_value(stream, to, value, 8, flags);
 }
 
 // For the tests, which call these while the driver is idle.

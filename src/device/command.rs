@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicBool;
 
 use lazyhip_isa::launch::{MultiGrid, Tiling};
 
-use super::{Kernel, Memory};
-use crate::error::Result;
+use super::{Kernel, Memory, ValueAccess};
+use crate::error::{Result, Status};
 
 #[derive(Clone)]
 pub enum Command {
@@ -14,17 +14,38 @@ pub enum Command {
     Copy(Transfer),
     Fill(Fill),
     Call(HostCall),
+    /// In this order.
+    Values(Vec<ValueAccess>),
 }
 
 impl Command {
-    /// The same command, no longer keeping its memory allocated.
+    /// The same command, no longer keeping the memory of a copy or fill allocated.
     pub fn without_owners(mut self) -> Self {
         match &mut self {
             Self::Copy(transfer) => (transfer.to.owner, transfer.from.owner) = (None, None),
             Self::Fill(fill) => fill.to.owner = None,
-            Self::Launch(_) | Self::Call(_) => {}
+            Self::Launch(_) | Self::Call(_) | Self::Values(_) => {}
         }
         self
+    }
+
+    /// The memory that it keeps allocated.
+    pub fn owners(&self) -> impl Iterator<Item = &Arc<dyn Memory>> {
+        let (sides, values) = match self {
+            Self::Copy(transfer) => ([Some(&transfer.to), Some(&transfer.from)], &[][..]),
+            Self::Fill(fill) => ([Some(&fill.to), None], &[][..]),
+            Self::Values(values) => ([None; 2], &values[..]),
+            Self::Launch(_) | Self::Call(_) => ([None; 2], &[][..]),
+        };
+        sides
+            .into_iter()
+            .filter_map(|rows| rows?.owner.as_ref())
+            .chain(values.iter().map(|value| &value.owner))
+    }
+
+    pub fn refuse_if_unmapped(&self) -> Result<()> {
+        let is_mapped = self.owners().all(|memory| memory.is_mapped());
+        Status::InvalidValue.unless(is_mapped, "the memory is a graph's, and is not allocated now")
     }
 }
 

@@ -6,6 +6,7 @@
 mod command;
 mod ipc;
 mod virtual_memory;
+mod value;
 
 use std::any::Any;
 use std::ops::Range;
@@ -18,6 +19,7 @@ use lazyhip_object::code_object::{self, CodeObject};
 pub use lazyhip_object::gpu::Gpu;
 pub use lazyhip_object::target::Target;
 pub use virtual_memory::{Backing, Mapping, PhysicalMemory, Protection, Reservation, VirtualMemory};
+pub use value::{Comparison, Condition, ValueAccess, ValueAction, ValueRequest};
 
 use crate::error::{Result, Status};
 
@@ -125,6 +127,12 @@ pub trait Device: Any + Send + Sync {
     fn drain(&self) -> Result<()> {
         self.synchronize()
     }
+    /// Whether all its unfinished work, if it has any, waits for a value or is behind work that does.
+    fn has_nothing_to_run(&self) -> bool;
+    /// Discards that work, and says whether there was any. The markers among it are reached.
+    fn abandon_held_work(&self) -> bool;
+    /// Readies the kernels of a graph, one of which may have to start while another waits for it.
+    fn load_kernels(&self, _commands: &mut dyn Iterator<Item = &Command>) {}
     /// The device's own form of a graph, if it has one. Each node follows those that it depends on.
     fn compile(&self, _nodes: &[GraphNode]) -> Result<Option<Arc<dyn CompiledGraph>>> {
         Ok(None)
@@ -134,6 +142,10 @@ pub trait Device: Any + Send + Sync {
 /// Released when dropped, which may wait for the whole device.
 pub trait Memory: Any + Send + Sync {
     fn address(&self) -> u64;
+    /// False for addresses that a graph has yet to allocate. No command that holds those may be submitted.
+    fn is_mapped(&self) -> bool {
+        true
+    }
 }
 
 pub trait Module: Send + Sync {
@@ -201,6 +213,10 @@ pub trait Queue: Any + Send + Sync {
     fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>>;
     /// Holds later commands until a marker of the same backend is reached.
     fn wait(&self, marker: &Arc<dyn Marker>) -> Result<()>;
+    /// Whether it keeps its work on the host for now, behind a wait for a value, and so can take no [`CompiledGraph`].
+    fn is_held(&self) -> bool {
+        false
+    }
     fn is_idle(&self) -> Result<bool>;
     fn synchronize(&self) -> Result<()>;
     /// See [`Device::drain`].

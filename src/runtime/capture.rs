@@ -172,6 +172,7 @@ impl Runtime {
         Status::StreamCaptureWrongThread.unless(same_thread, "the capture began on another thread")?;
 
         let mut capture = self.captures.remove(&mut active, index);
+        drop(active);
         self.check_joined(&mut capture, &stream).inspect_err(|_| self.discard(&capture))?;
         Ok(capture.graph)
     }
@@ -189,6 +190,7 @@ impl Runtime {
             .unless(all_joined, "a forked stream has work that the first never waited for")
     }
 
+    /// It may run the destructors of user objects, so no lock may be held.
     fn discard(&self, capture: &Capture) {
         if capture.owns_graph {
             let _ = self.destroy_graph(capture.graph);
@@ -199,7 +201,9 @@ impl Runtime {
     pub(super) fn withdraw_from_capture(&self, stream: &Stream) {
         let Some(mut active) = self.captures.active() else { return };
         if let Some(index) = active.iter().position(|capture| capture.origin == stream.handle) {
-            self.discard(&self.captures.remove(&mut active, index));
+            let capture = self.captures.remove(&mut active, index);
+            drop(active);
+            self.discard(&capture);
         }
     }
 
@@ -253,14 +257,36 @@ impl Runtime {
         stream: &Stream,
         operation: impl FnOnce() -> Result<Operation>,
     ) -> Result<bool> {
+        self.capture_node(stream, |graph, after| {
+            let operation = operation()?;
+            self.graphs.lock().add_node(graph, after, operation)
+        })
+    }
+
+    /// Whether the stream is being captured, and so has had `add` give its graph a node after the given ones.
+    pub(super) fn capture_node(
+        &self,
+        stream: &Stream,
+        add: impl FnOnce(Handle, &[Handle]) -> Result<Handle>,
+    ) -> Result<bool> {
         let captured = self.in_capture(stream, |capture, stream| {
             let graph = capture.graph;
             let member = capture.member(stream)?;
-            let operation = operation()?;
-            member.frontier = vec![self.graphs.lock().add_node(graph, &member.frontier, operation)?];
+            member.frontier = vec![add(graph, &member.frontier)?];
             Ok(())
         });
         Ok(captured?.is_some())
+    }
+
+    /// The same for an *external* record of an event or wait for one, which becomes a node and not an edge.
+    pub fn capture_event_node(
+        &self,
+        stream: Handle,
+        event: Handle,
+        node: fn(Handle) -> Operation,
+    ) -> Result<bool> {
+        self.event(event)?;
+        self.capture_operation(&*self.stream_by_plain_handle(stream)?, || Ok(node(event)))
     }
 
     pub(super) fn capture_point(&self, stream: &Stream) -> Result<Option<CapturedPoint>> {
@@ -296,7 +322,7 @@ impl Runtime {
     }
 
     /// For calls that wait for a stream or ask whether it is idle.
-    pub(super) fn refuse_wait_in_capture(&self, stream: &Stream) -> Result<()> {
+    pub fn refuse_wait_in_capture(&self, stream: &Stream) -> Result<()> {
         if stream.kind == StreamKind::Null || !self.abi.is_at_least(5, 5) {
             return Ok(());
         }

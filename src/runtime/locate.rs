@@ -78,7 +78,7 @@ impl Runtime {
             let touch = if access == Access::Write { Touch::Write } else { Touch::Read };
             checks().inspect(|checks| checks.refused(touch, bytes.clone()));
         };
-        let allocation = match self.allocation_at(side.base) {
+        let allocation = match self.allocation_for_work(side.base) {
             Some(allocation) if allocation.is_mapping() => {
                 let need = if access == Access::Write { Protection::ReadWrite } else { Protection::Read };
                 rows.owner = Some(self.hold_mappings(bytes, need)?);

@@ -11,7 +11,7 @@ use once_cell::race::OnceBox;
 use super::advice::Advice;
 use super::ipc::{Import, Listing};
 use super::virtual_memory::Mapped;
-use super::{Pool, Runtime};
+use super::{Block, Pool, Runtime};
 use crate::device::{Memory, MemoryKind};
 use crate::error::{Error, Result, Status};
 use crate::handle::{Handle, new_handle};
@@ -43,6 +43,8 @@ pub(super) enum Owner {
     Mapped(Arc<Mapped>),
     /// Another process.
     Imported(Import),
+    /// Allocated by a graph's node.
+    Graph(Arc<Block>),
 }
 
 pub struct Allocation {
@@ -231,7 +233,10 @@ impl Runtime {
             ));
         }
         let removed = self.allocations.remove(found.range.start, |allocation| allocation.id == found.id);
-        self.release(&[removed.ok_or_else(|| not_an_allocation(address))?])
+        let released = self.release(&[removed.ok_or_else(|| not_an_allocation(address))?]);
+        drop(found);
+        self.tidy_graph_memory();
+        released
     }
 
     /// A fault that the wait brings to light is reported, and the memory released all the same.

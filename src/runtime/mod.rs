@@ -30,6 +30,7 @@ mod stream;
 mod tests;
 mod transfer;
 mod virtual_memory;
+mod value;
 mod visibility;
 
 use std::sync::Arc;
@@ -37,8 +38,8 @@ use std::sync::Arc;
 pub use arguments::{Arguments, MAX_ARGUMENT_BYTES};
 pub use capture::{CaptureInfo, CaptureMode};
 pub use device::Settings;
-pub use graph::UpdateFailure;
 pub use ipc::IpcHandle;
+pub use graph::{AllocationRequest, Block, GraphAllocation, UpdateFailure};
 pub use launch::{Entry, Extras, Grid, LaunchConfig};
 pub use memory::{Allocation, AllocationKind};
 pub use module::Function;
@@ -48,6 +49,7 @@ pub use pool::{Pool, PoolFigure};
 pub use stream::{NULL_STREAM, PER_THREAD_STREAM, PRIORITIES};
 pub use transfer::{CopyKind, CopyRequest, FillRequest, Side, Timing};
 pub use virtual_memory::MemoryRequest;
+pub use value::ValueBatch;
 pub(crate) use visibility::Visibility;
 
 use crate::abi::Abi;
@@ -68,6 +70,8 @@ pub struct Runtime {
     allocations: memory::Allocations,
     virtual_ranges: virtual_memory::VirtualRanges,
     sharing: ipc::Sharing,
+    graph_memory: graph::GraphMemory,
+    value_waits: value::ValueWaits,
     registered: registered::Registered,
     linkers: linker::Linkers,
     libraries: library::Libraries,
@@ -97,6 +101,8 @@ impl Runtime {
             allocations: Default::default(),
             virtual_ranges: Default::default(),
             sharing: Default::default(),
+            graph_memory: Default::default(),
+            value_waits: Default::default(),
             registered: Default::default(),
             linkers: Table::default(),
             libraries: Default::default(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::ordering::WorkKind;
-use super::{CopyRequest, FillRequest, Function, Runtime};
+use super::{Block, CopyRequest, FillRequest, Function, GraphAllocation, Runtime, ValueBatch};
 use crate::device::{Command, HostCall, Launch};
 use crate::error::{Error, Result, Status};
 use crate::handle::Handle;
@@ -21,6 +21,9 @@ pub enum Operation {
     Empty,
     WaitForEvent(Handle),
     RecordEvent(Handle),
+    Values(ValueBatch),
+    Allocate(GraphAllocation),
+    Free(Arc<Block>),
 }
 
 #[derive(Clone)]
@@ -45,6 +48,14 @@ pub struct HostFunction {
 impl Operation {
     pub fn is_same_sort(&self, other: &Self) -> bool {
         std::mem::discriminant(self) == std::mem::discriminant(other)
+    }
+
+    pub(super) fn is_memory_node(&self) -> bool {
+        matches!(self, Self::Allocate(_) | Self::Free(_))
+    }
+
+    pub(super) fn kernel_device(&self) -> Option<usize> {
+        if let Self::Kernel(call) = self { Some(call.function.device) } else { None }
     }
 
     pub(super) fn kernel_mut(&mut self) -> Result<&mut KernelCall> {
@@ -92,7 +103,8 @@ impl Runtime {
                 self.event(*event).map_err(|_| Status::InvalidValue.because("no such event"))?;
                 None
             }
-            Operation::Child(_) | Operation::Empty => None,
+            Operation::Values(batch) => Some(self.check_values(batch)?),
+            Operation::Child(_) | Operation::Empty | Operation::Allocate(_) | Operation::Free(_) => None,
         })
     }
 

@@ -72,6 +72,7 @@ impl Runtime {
             || device == allocation.device
             || self.devices[allocation.device].guests.has(device)
             || matches!(&allocation.owner, Owner::Pool(pool, _) if pool.is_open_to(device))
+            || matches!(&allocation.owner, Owner::Graph(block) if block.guests.contains(&device))
     }
 
     /// Runs a command on another device, in its place among the work of `queue`.

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI32;
 
 use super::Runtime;
 use super::ordering::{StreamOrder, WorkKind};
@@ -18,6 +19,7 @@ pub const PER_THREAD_STREAM: Handle = 2;
 /// From the most urgent to the least.
 pub const PRIORITIES: RangeInclusive<i32> = -1..=1;
 const NON_BLOCKING: u32 = 1;
+const AUTOMATIC_SYNCHRONIZATION: i32 = 1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum StreamKind {
@@ -30,6 +32,9 @@ pub struct Stream {
     pub handle: Handle,
     pub device: usize,
     pub priority: i32,
+    /// These two are only remembered. Neither changes what work does, and no device here sets units aside for a stream.
+    pub synchronization_policy: AtomicI32,
+    compute_unit_mask: Vec<u32>,
     pub(super) kind: StreamKind,
     pub(super) order: StreamOrder,
     pub(super) queue: Box<dyn Queue>,
@@ -51,7 +56,16 @@ impl Runtime {
         CheckedQueue::name(&*queue, || {
             if kind == StreamKind::Null { "the null stream" } else { "a thread's default stream" }.into()
         });
-        Ok(Stream { handle: new_handle(), device, priority, kind, order: StreamOrder::default(), queue })
+        Ok(Stream {
+            handle: new_handle(),
+            device,
+            priority,
+            synchronization_policy: AUTOMATIC_SYNCHRONIZATION.into(),
+            compute_unit_mask: Vec::new(),
+            kind,
+            order: StreamOrder::default(),
+            queue,
+        })
     }
 
     pub fn create_stream(&self, flags: u32, priority: i32) -> Result<Handle> {
@@ -62,9 +76,29 @@ impl Runtime {
             kind,
             priority.clamp(*PRIORITIES.start(), *PRIORITIES.end()),
         )?;
+        Ok(self.add_stream(stream))
+    }
+
+    pub fn create_masked_stream(&self, compute_unit_mask: Vec<u32>) -> Result<Handle> {
+        let stream = self.new_stream(self.current_device(), StreamKind::Blocking, 0)?;
+        Ok(self.add_stream(Stream { compute_unit_mask, ..stream }))
+    }
+
+    fn add_stream(&self, stream: Stream) -> Handle {
         let stream = self.streams.add(|handle| Stream { handle, ..stream });
         CheckedQueue::name(&*stream.queue, || format!("stream {:#x}", stream.handle));
-        Ok(stream.handle)
+        stream.handle
+    }
+
+    /// A bit for each of the device's units. A mask that names none of them stands for all.
+    pub fn compute_unit_mask(&self, stream: Handle) -> Result<Vec<u32>> {
+        let stream = self.stream(stream)?;
+        let units = self.device(stream.device).properties().multiprocessors;
+        let all: Vec<u32> =
+            (0..units).step_by(32).map(|first| u32::MAX >> (32 - (units - first).min(32))).collect();
+        let given = stream.compute_unit_mask.iter().chain(std::iter::repeat(&0));
+        let mask: Vec<u32> = all.iter().zip(given).map(|(all, given)| all & given).collect();
+        Ok(if mask.iter().any(|&word| word != 0) { mask } else { all })
     }
 
     pub fn stream(&self, handle: Handle) -> Result<Arc<Stream>> {

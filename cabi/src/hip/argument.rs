@@ -86,6 +86,12 @@ pub struct Out<T>(*mut T);
 impl<T: Copy> Out<T> {
     pub const NONE: Self = Self(std::ptr::null_mut());
 
+    /// # Safety
+    /// C gave this address, inside a struct, as that of a `T` to be written.
+    pub unsafe fn nested(address: Pointer) -> Self {
+        Self(address as *mut T)
+    }
+
     pub fn address(self) -> Pointer {
         self.0 as Pointer
     }

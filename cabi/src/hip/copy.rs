@@ -4,7 +4,7 @@ use lazyhip_core::Result;
 use lazyhip_core::internal::hip::{Abi, CopyKind, CopyRequest, Runtime, Side, Timing};
 use lazyhip_core::internal::{Extent, Status};
 
-use super::argument::{In, Pointer, require};
+use super::argument::{In, Out, Pointer, require};
 use super::dispatch::unsupported;
 use super::layout::{
     self, DriverMemcpy3d, DriverMemcpy3dV5, Memcpy2d, Memcpy3dParms, Memcpy3dPeerParms, PitchedPtr, Pos,
@@ -108,6 +108,7 @@ pub fn side(array: PitchedPtr, Pos { x, y, z }: Pos) -> Side {
         pitch: array.pitch,
         row_len: array.xsize,
         rows_per_slice: array.ysize,
+        memory_type: None,
     }
 }
 
@@ -209,15 +210,72 @@ fn driver_request(abi: Abi, copy: DriverMemcpy3d) -> Result<CopyRequest> {
     // A pitch or height of zero is the least that fits.
     let or_least =
         |given: u64, start: u64, len: u64| if given == 0 { start.saturating_add(len) } else { given };
-    let side = |base, position @ [x, y, _]: [u64; 3], pitch, rows| {
+    let side = |base, position @ [x, y, _]: [u64; 3], pitch, rows, memory_type| {
         let pitch = or_least(pitch, x, extent.width);
-        Side { base, position, pitch, row_len: pitch, rows_per_slice: or_least(rows, y, extent.height) }
+        Side {
+            base,
+            position,
+            pitch,
+            row_len: pitch,
+            rows_per_slice: or_least(rows, y, extent.height),
+            memory_type: Some(memory_type),
+        }
     };
     let from = driver_base(abi, copy.src_memory_type, copy.src_host, copy.src_device)?;
-    let from = side(from, [copy.src_x_in_bytes, copy.src_y, copy.src_z], copy.src_pitch, copy.src_height);
+    let from = side(
+        from,
+        [copy.src_x_in_bytes, copy.src_y, copy.src_z],
+        copy.src_pitch,
+        copy.src_height,
+        copy.src_memory_type,
+    );
     let to = driver_base(abi, copy.dst_memory_type, copy.dst_host, copy.dst_device)?;
-    let to = side(to, [copy.dst_x_in_bytes, copy.dst_y, copy.dst_z], copy.dst_pitch, copy.dst_height);
+    let to = side(
+        to,
+        [copy.dst_x_in_bytes, copy.dst_y, copy.dst_z],
+        copy.dst_pitch,
+        copy.dst_height,
+        copy.dst_memory_type,
+    );
     checked_pitches(CopyRequest { to, from, extent, kind: CopyKind::DEFAULT })
+}
+
+/// Stores a `HIP_MEMCPY3D`. HIP 5, whose layout differs, has no call that asks for one.
+pub fn describe_for_driver(runtime: &Runtime, request: &CopyRequest, out: Out<u8>) -> Result<()> {
+    if runtime.abi.major == 5 {
+        return Err(Status::NotSupported.because("HIP 5 has no such call"));
+    }
+    let pointers = |side: &Side| match side.memory_type.unwrap_or(MemoryType::Unified.number(runtime.abi)) {
+        host if host == MemoryType::Host.number(runtime.abi) => (host, side.base, 0),
+        other => (other, 0, side.base),
+    };
+    let CopyRequest { to, from, extent, .. } = request;
+    let ([src_x_in_bytes, src_y, src_z], (src_memory_type, src_host, src_device)) =
+        (from.position, pointers(from));
+    let ([dst_x_in_bytes, dst_y, dst_z], (dst_memory_type, dst_host, dst_device)) =
+        (to.position, pointers(to));
+    out.cast().set(DriverMemcpy3d {
+        src_x_in_bytes,
+        src_y,
+        src_z,
+        src_memory_type,
+        src_host,
+        src_device,
+        src_pitch: from.pitch,
+        src_height: from.rows_per_slice,
+        dst_x_in_bytes,
+        dst_y,
+        dst_z,
+        dst_memory_type,
+        dst_host,
+        dst_device,
+        dst_pitch: to.pitch,
+        dst_height: to.rows_per_slice,
+        width_in_bytes: extent.width,
+        height: extent.height,
+        depth: extent.depth,
+        ..Default::default()
+    })
 }
 
 pub fn driver_rectangle(runtime: &Runtime, copy: In<Memcpy2d>) -> Result<CopyRequest> {

@@ -13,7 +13,7 @@ use super::argument::{In, Out, Pointer, require};
 use super::dispatch::unsupported;
 use super::launch::Call;
 use super::layout::{Dim3, HostNodeParams, KernelNodeParams, NodeParams};
-use super::{copy, fill};
+use super::{copy, fill, graph_memory, value};
 
 pub type Callback = Option<unsafe extern "C" fn(*mut c_void)>;
 
@@ -69,6 +69,9 @@ pub fn type_number(runtime: &Runtime, operation: &Operation) -> i32 {
         Operation::Empty => 5,
         Operation::WaitForEvent(_) => 6,
         Operation::RecordEvent(_) => 7,
+        Operation::Allocate(_) => 10,
+        Operation::Free(_) => 11,
+        Operation::Values(_) => 14,
     };
     number + i32::from(runtime.abi.is_before_5_3())
 }
@@ -115,6 +118,31 @@ pub fn replacement_symbol_copy(runtime: &Runtime, request: CopyRequest, other: P
     require(fits, "the kind of copy does not fit the pointer").and_then(|()| replacement_copy(request))
 }
 
+const ALLOCATE: i32 = 10;
+const FREE: i32 = 11;
+
+/// Adds the node that a `hipGraphNodeParams` describes.
+pub fn add_any(
+    runtime: &Runtime,
+    node: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    count: u64,
+    parameters: Pointer,
+) -> Result<()> {
+    // SAFETY: C gave the struct.
+    let NodeParams { kind, kernel: [address, ..], .. } = unsafe { In::nested(parameters) }.get()?;
+    let union = parameters + std::mem::offset_of!(NodeParams, kernel) as u64;
+    match kind {
+        // SAFETY: the union holds the parameters of that kind, and HIP gives the address back in them.
+        ALLOCATE => {
+            graph_memory::add_allocation(runtime, node, graph, after, count, unsafe { Out::nested(union) })
+        }
+        FREE => graph_memory::add_free(runtime, node, graph, after, count, address),
+        _ => add(runtime, node, graph, after, count, any(runtime, parameters)?),
+    }
+}
+
 /// The node that a `hipGraphNodeParams` describes. The numbers are those of `hipGraphNodeType`.
 pub fn any(runtime: &Runtime, parameters: Pointer) -> Result<Operation> {
     /// `hipMemcpyNodeParams` opens with flags and padding.
@@ -132,7 +160,11 @@ pub fn any(runtime: &Runtime, parameters: Pointer) -> Result<Operation> {
             5 => Ok(Operation::Empty),
             6 => Ok(Operation::WaitForEvent(handle)),
             7 => Ok(Operation::RecordEvent(handle)),
-            8..=11 | 14 => Err(unsupported("a node for semaphores, allocation or batches")),
+            8 | 9 => Err(unsupported("a node for external semaphores")),
+            ALLOCATE | FREE => {
+                Err(Status::NotSupported.because("a node that allocates or frees cannot be changed"))
+            }
+            14 => value::node(In::nested(union)),
             _ => Err(Status::InvalidValue.because("unknown type of node")),
         }
     }

@@ -314,6 +314,27 @@ pub struct PoolProps {
     pub reserved: [u64; 7],
 }
 
+/// `hipMemAllocNodeParams`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct MemAllocNodeParams {
+    pub pool_props: PoolProps,
+    pub access_descs: u64,
+    pub access_desc_count: u64,
+    pub bytesize: u64,
+    pub dptr: u64,
+}
+
+/// `hipBatchMemOpNodeParams`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct BatchMemOpNodeParams {
+    pub ctx: u64,
+    pub count: u32,
+    pub param_array: u64,
+    pub flags: u32,
+}
+
 /// `hipGraphNodeParams`.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]

@@ -16,6 +16,7 @@ mod error_text;
 #[macro_use]
 mod export;
 mod fill;
+mod graph_memory;
 mod graph_node;
 mod half;
 mod launch;
@@ -27,9 +28,11 @@ mod pointer;
 mod pool;
 mod properties;
 mod returned;
+mod stream_attribute;
 mod table;
 mod thunk;
 mod virtual_memory;
+mod value;
 
 pub use observed::check_variable;
 #[cfg(test)]

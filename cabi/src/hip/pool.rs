@@ -9,10 +9,10 @@ use super::dispatch::{refused, unsupported};
 use super::layout::{AccessDesc, Location, PoolProps};
 use super::virtual_memory::{ONLY_DESCRIPTORS, POSIX_DESCRIPTOR};
 
-const PINNED: i32 = 1;
-const READ_AND_WRITE: i32 = 3;
+pub const PINNED: i32 = 1;
+pub const READ_AND_WRITE: i32 = 3;
 
-fn device_at(runtime: &Runtime, Location { kind, id }: Location) -> Result<usize> {
+pub fn device_at(runtime: &Runtime, Location { kind, id }: Location) -> Result<usize> {
     require(kind == Location::DEVICE && runtime.index(id).is_ok(), "the location is no device")
         .map(|()| id as usize)
 }

@@ -159,8 +159,8 @@ pub fn attribute(device: &Properties, attribute: i32) -> Result<i32> {
         90 => device.host_register_supported,
         91 => device.memory_pool_supported_handle_types as i32,
         10000 => device.clock_instruction_rate,
-        // Fine-grained memory, and the number of compute dies.
-        10016 | 10018 => 1,
+        // Waits for values, fine-grained memory, and the number of compute dies.
+        10013 | 10016 | 10018 => 1,
         10017 => (REAL_TIME_HZ / 1000) as i32,
         // Vector registers for each thread.
         10019 => target.vector_registers() as i32,

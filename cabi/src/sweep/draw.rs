@@ -5,8 +5,9 @@
 use std::ffi::{CString, c_void};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
-use lazyhip_core::internal::hip::new_handle;
+use lazyhip_core::internal::hip::{HostFunction, new_handle};
 
 use super::scene::{BYTES, CODE, HOST, KERNEL, Scene, runtime};
 
@@ -115,7 +116,12 @@ impl Draw {
     fn handle(&mut self, name: &str) -> u64 {
         let scene = self.scene();
         let sound = match name {
-            "stream" => vec![scene.stream, 0, 2],
+            "object" => vec![
+                runtime()
+                    .create_user_object(HostFunction { described_as: [1, 0], call: Arc::new(drop) }, 2)
+                    .unwrap(),
+            ],
+            "stream" | "source_stream" => vec![scene.stream, 0, 2],
             "event" | "start" | "stop" => vec![scene.event],
             "graph" | "child" | "clone" => vec![scene.graph],
             "node" | "original" | "from" | "to" => scene.nodes.clone(),

@@ -3,6 +3,7 @@
 mod amd;
 mod cuda;
 mod exit;
+mod held;
 mod hip_client;
 mod real;
 mod search;

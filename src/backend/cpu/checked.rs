@@ -9,8 +9,8 @@ use std::sync::{Arc, Once, OnceLock};
 
 use super::module::Kernel;
 use super::queue::CpuQueue;
-use super::task::{self, LaunchTask, Progress, Task};
-use crate::device::{self, Command, Extent, Marker, Memory, Queue, Rows};
+use super::task::{self, LaunchTask, Progress, Task, ValueTask};
+use crate::device::{self, Command, Extent, Marker, Memory, Queue, Rows, ValueAccess, ValueRequest};
 use crate::error::Result;
 use crate::observe::check::{self, CallSite, Checks, Clock, Submitted, Track};
 use crate::os::sync::Mutex;
@@ -56,7 +56,7 @@ impl CheckedQueue {
     /// # Safety
     /// As for that.
     pub unsafe fn submit_from(&self, command: Command, site: Option<Arc<CallSite>>) -> Result<()> {
-        let submit = |task| Mutex::new(Some(self.checks.submit(&self.track, task, site)));
+        let submit = |task| Mutex::new(Some(self.checks.submit(&self.track, task, site.clone())));
         let bare = |rows: &Rows| Rows { owner: None, ..*rows };
         let (task, what, sides, extent) = match command {
             Command::Launch(launch) => {
@@ -75,6 +75,16 @@ impl CheckedQueue {
                 let (sides, extent) = ((bare(&fill.to), None), fill.extent);
                 // SAFETY: passed on to the caller.
                 (unsafe { task::fill(fill) }, check::Task::Fill, sides, extent)
+            }
+            Command::Values(accesses) => {
+                return accesses.into_iter().try_for_each(|access: ValueAccess| {
+                    let work = submit(check::Task::Value);
+                    self.queue.run(Box::new(CheckedValue {
+                        request: access.request,
+                        task: ValueTask::new(access),
+                        work,
+                    }))
+                });
             }
             call @ Command::Call(_) => {
                 // It may tell any of the host's threads that the stream has got this far.
@@ -240,6 +250,28 @@ impl Task for CheckedTransfer {
             self.work.take();
         }
         progress
+    }
+}
+
+struct CheckedValue {
+    request: ValueRequest,
+    task: ValueTask,
+    work: Mutex<Option<Submitted>>,
+}
+
+impl Task for CheckedValue {
+    fn width(&self) -> u64 {
+        1
+    }
+
+    fn is_ready(&self) -> bool {
+        self.task.is_ready()
+    }
+
+    fn run_slice(&self) -> Progress {
+        let Some(work) = self.work.take() else { return Progress::Drained };
+        work.signals(&self.request);
+        self.task.run_slice()
     }
 }
 

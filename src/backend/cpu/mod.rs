@@ -203,6 +203,14 @@ impl Device for Cpu {
         self.after_wait(self.workers.scheduler.synchronize(self.index))
     }
 
+    fn has_nothing_to_run(&self) -> bool {
+        self.workers.scheduler.has_nothing_to_run()
+    }
+
+    fn abandon_held_work(&self) -> bool {
+        self.workers.scheduler.abandon_held_work(self.index)
+    }
+
     fn drain(&self) -> Result<()> {
         self.after_wait(self.workers.scheduler.drain(self.index))
     }

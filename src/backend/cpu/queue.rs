@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::scheduler::{Caller, CommandQueue, Faults, QueueEntry, Scheduler, Subject, SyncPoint};
-use super::task::{self, LaunchTask, Task};
+use super::task::{self, LaunchTask, Task, ValueTask};
 use crate::device::{self, Command, Marker, Queue};
 use crate::error::{Result, Status};
 use crate::os::signals::SignalMask;
@@ -59,6 +59,11 @@ impl Queue for CpuQueue {
                 Command::Launch(launch) => QueueEntry::Run(Box::new(LaunchTask::new(launch)?), caller),
                 Command::Copy(transfer) => QueueEntry::Run(task::copy(transfer), caller),
                 Command::Fill(fill) => QueueEntry::Run(task::fill(fill), caller),
+                Command::Values(accesses) => {
+                    return accesses
+                        .into_iter()
+                        .try_for_each(|access| self.run(Box::new(ValueTask::new(access))));
+                }
                 Command::Call(call) => QueueEntry::Call(call, caller, Box::new(SignalMask::current())),
             }
         };

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use lazyhip_cpu::{Dispatch, SliceOutcome};
 
 use super::module::{Kernel, report};
-use crate::device::{self, Extent, Fill, GridShare, Launch, Memory, Rows, Transfer};
+use crate::device::{self, Extent, Fill, GridShare, Launch, Memory, Rows, Transfer, ValueAccess, ValueAction};
 use crate::error::Result;
 use crate::os::sync::Mutex;
 
@@ -27,6 +27,11 @@ pub enum Progress {
 pub trait Task: Send + Sync {
     /// How many threads it can keep busy.
     fn width(&self) -> u64;
+    /// Whether it may begin. Until it has once said so, it holds up its queue, and takes no thread. It is asked under the
+    /// scheduler's lock.
+    fn is_ready(&self) -> bool {
+        true
+    }
     /// Works for about a millisecond at most.
     fn run_slice(&self) -> Progress;
 }
@@ -65,6 +70,36 @@ impl Task for LaunchTask {
             SliceOutcome::Drained => Progress::Drained,
             SliceOutcome::Finished(result) => Progress::Finished(result.map_err(report)),
         }
+    }
+}
+
+/// A write of one word, or a wait for one.
+pub struct ValueTask(Mutex<Option<ValueAccess>>);
+
+impl Task for ValueTask {
+    fn width(&self) -> u64 {
+        1
+    }
+
+    fn is_ready(&self) -> bool {
+        self.0.lock().as_ref().is_none_or(|ValueAccess { request, .. }| match request.action {
+            // SAFETY: the access holds its allocation, and all that this device has is the host's memory.
+            ValueAction::Wait(condition) => condition.holds_for(unsafe { request.load() }),
+            _ => true,
+        })
+    }
+
+    fn run_slice(&self) -> Progress {
+        let Some(access) = self.0.take() else { return Progress::Drained };
+        // SAFETY: as above.
+        unsafe { access.request.store() };
+        Progress::Finished(Ok(()))
+    }
+}
+
+impl ValueTask {
+    pub fn new(access: ValueAccess) -> Self {
+        Self(Mutex::new(Some(access)))
     }
 }
 

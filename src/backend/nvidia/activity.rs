@@ -8,13 +8,14 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::backlog::Backlog;
 use super::context::{Context, Owned};
 use super::driver::{Driver, Handle};
 use super::grid_info::{GridInfo, GridInfoPool};
 use super::staging::Staging;
 use crate::device::{Marker, finished};
 use crate::error::{Result, Status};
-use crate::lifecycle;
+use crate::lifecycle::{self, ThreadOwner};
 use crate::os::sync::Mutex;
 
 pub struct Activity {
@@ -44,6 +45,7 @@ fn may_still_run(is_finished: impl FnOnce() -> Result<bool>) -> bool {
 pub struct TrackedStream {
     owned: Owned,
     pub grid_info: GridInfo,
+    pub backlog: Backlog,
     submitted: AtomicU64,
     finished: AtomicU64,
 }
@@ -99,7 +101,13 @@ impl Activity {
     pub fn new_stream(&self, priority: i32) -> Result<Arc<TrackedStream>> {
         let owned = Owned::stream(&self.context, priority)?;
         let grid_info = GridInfo::new(&self.grid_infos);
-        let stream = Arc::new(TrackedStream { owned, grid_info, submitted: 0.into(), finished: 0.into() });
+        let stream = Arc::new(TrackedStream {
+            owned,
+            grid_info,
+            backlog: Backlog::default(),
+            submitted: 0.into(),
+            finished: 0.into(),
+        });
         let is_needed = |stream: &Arc<TrackedStream>| Arc::strong_count(stream) > 1 || stream.is_busy();
         push_sweeping(&mut self.streams.lock(), Arc::clone(&stream), is_needed);
         Ok(stream)
@@ -107,6 +115,15 @@ impl Activity {
 
     pub fn is_idle(&self) -> bool {
         !self.streams.lock().iter().any(|stream| stream.has_had_work() && stream.is_busy())
+    }
+
+    pub fn has_nothing_to_run(&self) -> bool {
+        let is_passing_work_on = self.streams.lock().iter().any(|stream| stream.backlog.is_passing_work_on());
+        !is_passing_work_on && self.is_idle()
+    }
+
+    pub fn abandon_backlogs(&self) -> bool {
+        self.streams.lock().iter().filter(|stream| stream.backlog.abandon()).count() > 0
     }
 
     pub fn busy_streams(&self) -> Vec<Arc<TrackedStream>> {
@@ -149,24 +166,34 @@ impl Activity {
 
     /// Waits for lazyhip's streams. `cuCtxSynchronize` would wait for the host's own CUDA work too.
     pub fn synchronize(&self) -> Result<()> {
-        let streams: Vec<_> =
-            self.streams.lock().iter().filter(|stream| stream.has_had_work()).cloned().collect();
+        let has_work = |stream: &&Arc<TrackedStream>| stream.backlog.is_held() || stream.has_had_work();
+        let streams: Vec<_> = self.streams.lock().iter().filter(has_work).cloned().collect();
+        let passed_on = streams.iter().map(|stream| stream.backlog.finish()).fold(Ok(()), Result::and);
         let waited = self.context.ask(|driver| {
             streams.iter().try_for_each(|stream| stream.confirm_idle(driver, Driver::cuStreamSynchronize))
         });
         self.sweep();
-        waited
+        waited.and(passed_on)
     }
 
     /// Releases everything. Retired resources hold references to this object, so dropping it would not be
     /// enough.
     pub fn close(&self) {
+        self.stop();
         if lifecycle::vendors_are_alive() {
             let _ = self.synchronize();
         }
         self.staging.close();
         self.streams.take();
         self.sweep();
+    }
+}
+
+impl ThreadOwner for Activity {
+    fn stop(&self) {
+        self.abandon_backlogs();
+        let streams = self.streams.lock().clone();
+        streams.iter().for_each(|stream| stream.backlog.join());
     }
 }
 

@@ -131,6 +131,8 @@ vendor_functions! {
         cuStreamQuery(stream: Handle);
         cuStreamSynchronize(stream: Handle);
         cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
+        cuStreamWriteValue32_v2(stream: Handle, address: Handle, value: u32, flags: u32);
+        cuStreamWriteValue64_v2(stream: Handle, address: Handle, value: u64, flags: u32);
         cuEventCreate(event: *mut Handle, flags: u32);
         cuEventDestroy_v2(event: Handle);
         cuEventRecord(event: Handle, stream: Handle);

@@ -28,7 +28,8 @@ pub fn translated_launch(command: &Command) -> Option<(&translated::Kernel, &Lau
 }
 
 pub fn can_be_captured(command: &Command) -> bool {
-    translated_launch(command).is_none_or(|(kernel, _)| !kernel.is_synchronous())
+    !matches!(command, Command::Values(_))
+        && translated_launch(command).is_none_or(|(kernel, _)| !kernel.is_synchronous())
 }
 
 /// # Safety

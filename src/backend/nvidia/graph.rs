@@ -146,6 +146,7 @@ impl Capture<'_> {
             unsafe {
                 match command {
                     None => {}
+                    Some(Command::Values(_)) => unreachable!("it cannot be captured"),
                     Some(Command::Launch(launch)) => enqueue::launch(driver, stream, launch, grid_info)?,
                     Some(Command::Copy(transfer)) => enqueue::copy(driver, stream, transfer)?,
                     Some(Command::Fill(fill)) => enqueue::fill(driver, stream, fill)?,

@@ -1,6 +1,7 @@
 //! NVIDIA GPUs, through the CUDA driver.
 
 mod activity;
+mod backlog;
 mod context;
 mod driver;
 mod enqueue;
@@ -29,11 +30,11 @@ pub use translated::check_variables;
 
 use super::image;
 use crate::device::{
-    self, CompiledGraph, Device, GraphNode, Ipc, Link, Memory, MemoryKind, Module, Properties, Queue, Target,
+    self, Command, CompiledGraph, Device, GraphNode, Ipc, Link, Memory, MemoryKind, Module, Properties, Queue, Target,
     VirtualMemory,
 };
 use crate::error::{Result, Status};
-use crate::lifecycle::ExitGuard;
+use crate::lifecycle::{self, ExitGuard};
 use crate::os::text_in;
 use crate::{log, observe};
 
@@ -152,7 +153,9 @@ impl Gpu {
         self.activity.get_or_try_init(|| {
             let context = Context::retain(&self.driver, self.device)?;
             jit::open(&context)?;
-            Ok(Box::new(Arc::new(Activity::new(context))))
+            let activity = Arc::new(Activity::new(context));
+            lifecycle::stop_at_unload(Arc::<Activity>::downgrade(&activity));
+            Ok(Box::new(activity))
         })
     }
 
@@ -251,13 +254,23 @@ impl Device for Gpu {
         self.activity.get().map_or(Ok(()), |activity| activity.synchronize())
     }
 
+    fn has_nothing_to_run(&self) -> bool {
+        self.activity.get().is_none_or(|activity| activity.has_nothing_to_run())
+    }
+
+    fn abandon_held_work(&self) -> bool {
+        self.activity.get().is_some_and(|activity| activity.abandon_backlogs())
+    }
+
+    fn load_kernels(&self, commands: &mut dyn Iterator<Item = &Command>) {
+        if let Some(platform) = self.platform.get() {
+            platform.prepare(commands.filter_map(enqueue::translated_launch));
+        }
+    }
+
     fn compile(&self, nodes: &[GraphNode]) -> Result<Option<Arc<dyn CompiledGraph>>> {
         if !nodes.iter().filter_map(|node| node.command.as_ref()).all(enqueue::can_be_captured) {
             return Ok(None);
-        }
-        if let Some(platform) = self.platform.get() {
-            platform
-                .prepare(nodes.iter().filter_map(|node| enqueue::translated_launch(node.command.as_ref()?)));
         }
         Ok(Some(Arc::new(graph::Graph::compile(self.activity()?, nodes)?)))
     }

@@ -1,17 +1,20 @@
 //! Queues as CUDA streams, and markers as CUDA events.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use super::activity::{Activity, TrackedStream};
+use super::backlog::{Step, poll, value_for_driver};
 use super::context::Context;
 use super::driver::{Driver, Handle, status_of};
 use super::enqueue;
-use crate::device::{self, Command, HostCall, Marker, Queue, finished};
-use crate::error::Result;
+use crate::device::{self, Command, HostCall, Marker, Queue, ValueAccess, ValueAction, finished};
+use crate::error::{Result, Status};
 use crate::lifecycle;
 use crate::os::panic::contain_panic;
 
+#[derive(Clone)]
 pub struct Stream {
     pub stream: Arc<TrackedStream>,
     activity: Arc<Activity>,
@@ -53,15 +56,19 @@ unsafe extern "C" fn run_callback(_stream: Handle, status: i32, callback: *mut c
     });
 }
 
-impl Queue for Stream {
-    unsafe fn submit(&self, command: Command) -> Result<()> {
+/// These go to the driver at once, past any backlog.
+impl Stream {
+    /// # Safety
+    /// As for [`Queue::submit`].
+    pub(super) unsafe fn submit_now(&self, command: &Command) -> Result<()> {
         let (context, stream) = (&self.stream.context, self.stream.handle);
         // SAFETY: the stream is held, the caller vouches for the memory, and a boxed call has one owner at a time.
         let enqueue = |driver: &Driver| unsafe {
-            match &command {
+            match command {
                 Command::Launch(launch) => enqueue::launch(driver, stream, launch, &self.stream.grid_info),
                 Command::Copy(transfer) => self.activity.staging.copy(context, driver, stream, transfer),
                 Command::Fill(fill) => enqueue::fill(driver, stream, fill),
+                Command::Values(_) => unreachable!("they are submitted one by one"),
                 Command::Call(call) => {
                     let call = Callback { call: Arc::clone(call), context: Arc::downgrade(context) };
                     let call = Box::into_raw(Box::new(call));
@@ -75,26 +82,74 @@ impl Queue for Stream {
         self.stream.count(if is_launch { context.enter(enqueue) } else { context.ask(enqueue) })
     }
 
+    pub(super) fn wait_now(&self, event: &Event) -> Result<()> {
+        // SAFETY: the stream and the event are held.
+        self.stream.context.enter(|driver| unsafe {
+            self.stream.count(driver.cuStreamWaitEvent(self.stream.handle, event.handle, 0))
+        })
+    }
+}
+
+impl Queue for Stream {
+    unsafe fn submit(&self, command: Command) -> Result<()> {
+        let submit_value = |access: ValueAccess| {
+            if let ValueAction::Add(_) = access.request.action {
+                return Err(Status::NotSupported.because("CUDA's streams cannot add to a value"));
+            }
+            match value_for_driver(&access).filter(|_| !self.is_held()) {
+                Some(value) => self.write_now(&access.request, value),
+                None => self.hold_back(Step::Value(access)),
+            }
+        };
+        match command {
+            Command::Values(accesses) => accesses.into_iter().try_for_each(submit_value),
+            _ if self.is_held() => self.hold_back(Step::Submit(command)),
+            // SAFETY: passed on to the caller.
+            _ => unsafe { self.submit_now(&command) },
+        }
+    }
+
     fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>> {
-        mark(&self.stream, timed)
+        if !self.is_held() {
+            return mark(&self.stream, timed);
+        }
+        let context = &self.stream.context;
+        let event = Arc::new(context.enter(|driver| Event::unrecorded(context, driver, timed))?);
+        event.is_in_backlog.store(true, Ordering::Release);
+        self.hold_back(Step::Record(Arc::clone(&event))).map(|()| event as _)
     }
 
     fn wait(&self, marker: &Arc<dyn Marker>) -> Result<()> {
-        let event = device::own::<Event>(&**marker).handle;
-        // SAFETY: the stream and the event are held.
-        self.stream.context.enter(|driver| unsafe {
-            self.stream.count(driver.cuStreamWaitEvent(self.stream.handle, event, 0))
-        })
+        let event = device::own::<Event>(&**marker);
+        if self.is_held() || !event.is_recorded() {
+            return self.hold_back(Step::Follow(Arc::clone(marker)));
+        }
+        self.wait_now(event)
+    }
+
+    fn is_held(&self) -> bool {
+        self.stream.backlog.is_held()
     }
 
     fn is_idle(&self) -> Result<bool> {
+        if self.is_held() {
+            return Ok(false);
+        }
         // SAFETY: the stream is held.
-        self.stream.context.ask(|driver| finished(unsafe { driver.cuStreamQuery(self.stream.handle) }))
+        let is_idle = self
+            .stream
+            .context
+            .ask(|driver| finished(unsafe { driver.cuStreamQuery(self.stream.handle) }))?;
+        self.stream.backlog.failure().map(|()| is_idle)
     }
 
     fn synchronize(&self) -> Result<()> {
+        let passed_on = self.stream.backlog.finish();
         // SAFETY: the stream is held.
-        self.stream.context.ask(|driver| unsafe { driver.cuStreamSynchronize(self.stream.handle) })
+        self.stream
+            .context
+            .ask(|driver| unsafe { driver.cuStreamSynchronize(self.stream.handle) })
+            .and(passed_on)
     }
 }
 
@@ -111,6 +166,8 @@ pub struct Event {
     context: Arc<Context>,
     pub handle: Handle,
     timed: bool,
+    /// Until it leaves that, the driver knows only some earlier recording of it.
+    is_in_backlog: AtomicBool,
 }
 
 impl Event {
@@ -118,17 +175,35 @@ impl Event {
     pub fn unrecorded(context: &Arc<Context>, driver: &Driver, timed: bool) -> Result<Self> {
         let spare = context.spare_events[usize::from(timed)].lock().pop();
         let handle = spare.map_or_else(|| driver.new_event(timed), Ok)?;
-        Ok(Self { context: Arc::clone(context), handle, timed })
+        Ok(Self { context: Arc::clone(context), handle, timed, is_in_backlog: false.into() })
+    }
+
+    pub(super) fn is_recorded(&self) -> bool {
+        !self.is_in_backlog.load(Ordering::Acquire)
+    }
+
+    /// It leaves the backlog even if this fails, or whoever waits for it would wait for ever.
+    pub(super) fn record_late(&self, stream: &TrackedStream) -> Result<()> {
+        // SAFETY: the stream and the event are held.
+        let recorded = stream
+            .context
+            .ask(|driver| unsafe { stream.count(driver.cuEventRecord(self.handle, stream.handle)) });
+        self.is_in_backlog.store(false, Ordering::Release);
+        recorded
     }
 }
 
 impl Marker for Event {
     fn is_reached(&self) -> Result<bool> {
+        if !self.is_recorded() {
+            return Ok(false);
+        }
         // SAFETY: the event is held.
         self.context.ask(|driver| finished(unsafe { driver.cuEventQuery(self.handle) }))
     }
 
     fn synchronize(&self) -> Result<()> {
+        poll(|| self.is_recorded());
         // SAFETY: the event is held.
         self.context.ask(|driver| unsafe { driver.cuEventSynchronize(self.handle) })
     }

@@ -18,6 +18,7 @@ use lazyhip_cpu::check::Touch::{self, Atomic, AtomicRead, Read, Write};
 
 use super::history::{Footprint, History, Span};
 use super::work::{Task, Work};
+use crate::device::Condition;
 use crate::os::sync::Mutex;
 
 /// Pairs of accesses that race unless something orders them.
@@ -60,6 +61,16 @@ pub struct Order {
     /// The work that has not finished, by ticket.
     pending: BTreeMap<u64, Pending>,
     suspects: Vec<Suspect>,
+    /// By address, the values that streams have written.
+    signals: BTreeMap<u64, Signal>,
+}
+
+#[derive(Default)]
+struct Signal {
+    /// All that came before the writes.
+    clock: Clock,
+    /// That of the latest, unless it was an addition.
+    value: Option<u64>,
 }
 
 struct Pending {
@@ -174,6 +185,12 @@ impl Order {
             }
             !is_past || timeline.track.strong_count() > 0
         });
+        self.signals.retain(|_, signal| {
+            signal
+                .clock
+                .iter()
+                .any(|(&id, &ticket)| ticket > at(floor, id) && self.timelines.contains_key(&id))
+        });
         Arc::make_mut(&mut self.host).retain(|id, _| self.timelines.contains_key(id));
     }
 
@@ -190,6 +207,29 @@ impl Order {
             is_full || !suspect.awaited.iter().any(|ticket| self.pending.contains_key(ticket))
         };
         self.suspects.extract_if(.., is_certain).map(|suspect| suspect.race).collect()
+    }
+
+    /// A stream writes a value, which the host too may be polling if the memory is coherent.
+    pub fn release(&mut self, work: &Work, address: u64, value: Option<u64>, is_coherent: bool) {
+        let mut clock = self.timelines[&work.queue].clock.clone();
+        join(&mut clock, &self.pending[&work.ticket].host);
+        if is_coherent {
+            join(Arc::make_mut(&mut self.host), &clock);
+        }
+        let signal = self.signals.entry(address).or_default();
+        join(&mut signal.clock, &clock);
+        signal.value = value;
+    }
+
+    /// A stream's wait for a value has ended. If no stream's write explains that, the host may have written it, after
+    /// any of its waits so far. A kernel, copy or fill that has written it is found as a partner.
+    pub fn acquire(&mut self, work: &Work, address: u64, condition: Condition) {
+        let (signal, timeline) = (self.signals.get(&address), self.timelines.get_mut(&work.queue));
+        let clock = &mut timeline.expect("unfinished work keeps its queue").clock;
+        signal.inspect(|signal| join(clock, &signal.clock));
+        if !signal.and_then(|signal| signal.value).is_some_and(|value| condition.holds_for(value)) {
+            join(clock, &self.host);
+        }
     }
 
     /// For the end of the process.
@@ -241,7 +281,10 @@ impl Order {
                     .filter(move |[_, span]| span.work.ticket > known)
                     .map(move |[a, b]| [(own, a), (theirs, b)])
             };
-            partners.extend(SIGNALS.into_iter().flat_map(unordered).next().map(|_| id));
+            // Between two streams' own writes and waits, the direction is known.
+            let is_undirected =
+                |pair: &[(_, &Span); 2]| !pair.iter().all(|(_, it)| matches!(it.work.task, Task::Value));
+            partners.extend(SIGNALS.into_iter().flat_map(unordered).find(is_undirected).map(|_| id));
             for mut pair in CONFLICTS.into_iter().flat_map(unordered) {
                 pair.sort_by_key(|(_, span)| span.work.ticket);
                 races.entry(pair.map(|(_, span)| span.work.ticket)).or_insert_with(|| Race::between(pair));

@@ -46,6 +46,7 @@ fn name_of(task: &Task) -> &'static str {
         Task::Kernel(_) => "kernel",
         Task::Copy => "copy",
         Task::Fill => "fill",
+        Task::Value => "write of a value",
         Task::Allocation => "allocation",
         Task::Free => "free",
     }

@@ -11,7 +11,7 @@ use lazyhip_object::code_object::CodeObject;
 
 use super::history::{Footprint, Span, TOUCHES};
 use super::{CallSite, Checks, Track};
-use crate::device::{Extent, Rows};
+use crate::device::{Extent, Rows, ValueAction, ValueRequest};
 
 const MAX_FLAG_BYTES: u64 = 8;
 
@@ -28,6 +28,8 @@ pub enum Task {
     Kernel(Arc<KernelCode>),
     Copy,
     Fill,
+    /// A stream's write of a value, or its wait for one.
+    Value,
     /// These two are stream-ordered, and count as writes of the whole allocation.
     Allocation,
     Free,
@@ -123,6 +125,23 @@ impl Submitted {
             footprint[Touch::Write as usize].push(self.span(row));
         }
         self.compare(footprint);
+    }
+
+    /// For a write of a value, before it takes effect, or for a wait that has ended.
+    pub fn signals(&self, &ValueRequest { address, bytes, action }: &ValueRequest) {
+        let (checks, mut footprint) = (&self.checks, Footprint::default());
+        let span = self.span(address..address + bytes);
+        if let ValueAction::Wait(condition) = action {
+            footprint[Touch::AtomicRead as usize].push(span);
+            checks.order.lock().acquire(&self.work, address, condition);
+            return self.compare(footprint);
+        }
+        footprint[Touch::Atomic as usize].push(span);
+        checks.checker.written(address, bytes);
+        self.compare(footprint);
+        let is_coherent = checks.records.lock().holding(address).is_some_and(|it| it.region.is_coherent());
+        let value = if let ValueAction::Write(value) = action { Some(value) } else { None };
+        checks.order.lock().release(&self.work, address, value, is_coherent);
     }
 
     /// For an allocation or a free.

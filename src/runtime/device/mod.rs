@@ -183,6 +183,9 @@ impl Runtime {
     /// Destroys a device's streams and allocations. Modules and peer access stay, as with AMD's runtime.
     pub fn reset_device(&self, device: i32) -> Result<()> {
         let index = self.index(device)?;
+        if self.stays_stalled() {
+            self.abandon_held_work([index]);
+        }
         // A fault in the work that is being thrown away is of no interest.
         let _ = self.device(index).synchronize();
         let state = &self.devices[index];
@@ -190,6 +193,7 @@ impl Runtime {
         streams.extend(state.per_thread_streams.take().into_values());
         streams.iter().for_each(|stream| self.abandon_stream(stream));
         self.free_all(index);
+        self.trim_graph_memory(index);
         self.pools.remove_where(|pool| pool.device == index && pool.handle != state.default_pool);
         self.pools.get(state.default_pool).iter().for_each(|pool| pool.trim_to(0));
         state.stack_limit.store(DEFAULT_STACK_LIMIT, Ordering::Relaxed);

@@ -10,6 +10,7 @@ use crate::device::Marker;
 use crate::lifecycle::{self, TeardownStage, reentry};
 use crate::log;
 use crate::os::stack;
+use crate::runtime::value::STALL_LIMIT;
 use crate::runtime::{Allocation, AllocationKind, Runtime};
 
 const NOTICE_AFTER: Duration = Duration::from_secs(5);
@@ -35,7 +36,16 @@ impl Runtime {
             TeardownStage::DevicesExit if self.abi.is_at_least(6, 2) => TeardownStage::LONG_TIMEOUT,
             _ => TeardownStage::SHORT_TIMEOUT,
         };
+        let mut last_progress = began;
         loop {
+            if !self.is_stalled() {
+                last_progress = Instant::now();
+            } else if matches!(stage, TeardownStage::BinaryExits) {
+                // An exit handler that is yet to run may write the value.
+                return;
+            } else if last_progress.elapsed() > STALL_LIMIT {
+                self.abandon_held_work(0..self.devices.len());
+            }
             ends.retain(|end| matches!(end.is_reached(), Ok(false)));
             let waited = began.elapsed();
             if ends.is_empty() {
@@ -90,6 +100,12 @@ impl Runtime {
             && !lifecycle::is_in_host_function()
         {
             reentry::forbid_while_waiting();
+            if self.stays_stalled() {
+                if !is_needed {
+                    return;
+                }
+                self.abandon_held_work(0..self.devices.len());
+            }
             (0..self.devices.len()).for_each(|device| _ = self.drain(device));
         }
     }

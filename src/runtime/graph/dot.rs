@@ -74,6 +74,11 @@ fn describe(operation: &Operation) -> (String, String) {
             ("HOST", format!("{:#x}({:#x})", host.described_as[0], host.described_as[1]))
         }
         Operation::Child(child) => return (format!("CHILD graph_{child:x}"), String::new()),
+        Operation::Values(batch) => ("BATCH_MEM_OP", format!("{} operations", batch.requests.len())),
+        Operation::Allocate(it) => {
+            ("MEM_ALLOC", format!("{} bytes at {:#x}", it.request.len, it.block.range.start))
+        }
+        Operation::Free(block) => ("MEM_FREE", format!("{:#x}", block.range.start)),
         Operation::Empty => ("EMPTY", String::new()),
         Operation::WaitForEvent(event) => ("EVENT_WAIT", format!("{event:#x}")),
         Operation::RecordEvent(event) => ("EVENT_RECORD", format!("{event:#x}")),

@@ -1,217 +1,100 @@
-//! Instantiated graphs: updating them and launching them.
-//!
-//! A device that has graphs of its own gets the whole of one. Otherwise, and where event nodes need
-//! fresh markers at each launch, the nodes are submitted to the stream one by one.
+//! Instantiated graphs: making them, updating them and destroying them.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
+use super::launch::{Launches, Prepared};
 use super::plan::{Flat, Plan, UpdateFailure};
-use super::timer::TimedNodes;
-use crate::backend::cpu::CheckedQueue;
-use crate::device::{Command, CompiledGraph, GraphNode, Marker, Memory, Queue};
+use super::store::new_graph_id;
+use super::user_object::References;
 use crate::error::{Result, Status};
 use crate::handle::Handle;
-use crate::lifecycle::reentry;
 use crate::os::sync::Mutex;
-use crate::runtime::ordering::WorkKind;
 use crate::runtime::stream::Stream;
 use crate::runtime::{Operation, Runtime};
 
 pub(in crate::runtime) struct Executable {
     handle: Handle,
-    device: usize,
-    flags: u64,
-    state: Mutex<State>,
+    id: u32,
+    pub(super) device: usize,
+    pub(super) flags: u64,
+    pub(super) state: Mutex<State>,
 }
 
-struct State {
-    plan: Plan,
+pub(super) struct State {
+    pub plan: Plan,
     /// Dropped by every change, and made again at the next launch.
-    prepared: Option<Arc<Prepared>>,
+    pub prepared: Option<Arc<Prepared>>,
     /// The count of freed allocations when the graph's ranges were last checked.
-    checked_at: u64,
-    /// A graph never runs beside itself.
-    latest_launch: Option<Arc<dyn Marker>>,
-    is_revised: bool,
-    /// The device orders the launches of one compiled graph, so until the first change they get no marker.
-    unmarked_launch: Option<Arc<Stream>>,
-    branches: Vec<Box<dyn Queue>>,
-}
-
-impl State {
-    fn follow_latest_launch(&self, queue: &dyn Queue) -> Result<()> {
-        // The checks must hear of the order even where it holds already.
-        self.latest_launch
-            .iter()
-            .filter(|latest| !latest.has_passed() || CheckedQueue::of(queue).is_some())
-            .try_for_each(|running| queue.wait(running))
-    }
-}
-
-struct Prepared {
-    flat: Flat,
-    compiled: Option<Arc<dyn CompiledGraph>>,
-    /// The memory that the copies and fills named when they were last checked.
-    memory: Mutex<Vec<Weak<dyn Memory>>>,
-    timed: TimedNodes,
-}
-
-fn memory_of(commands: &[Option<Command>]) -> impl Iterator<Item = &Arc<dyn Memory>> {
-    let sides = commands.iter().flat_map(|command| match command {
-        Some(Command::Copy(transfer)) => [Some(&transfer.to), Some(&transfer.from)],
-        Some(Command::Fill(fill)) => [Some(&fill.to), None],
-        _ => [None; 2],
-    });
-    sides.filter_map(|rows| rows?.owner.as_ref())
+    pub checked_at: u64,
+    pub launches: Launches,
+    references: References,
 }
 
 impl Runtime {
     pub fn instantiate(&self, graph: Handle, flags: u64) -> Result<Handle> {
-        let plan = Plan::of(&self.graphs.lock(), graph, 0)?;
-        let device = self.current_device();
+        let graphs = self.graphs.lock();
+        let is_first =
+            !graphs.has_memory_nodes(graph)? || self.executables.get(graphs.graph(graph)?.instance).is_none();
+        Status::NotSupported
+            .unless(is_first, "a graph that allocates or frees has one instance at a time")?;
+        let (plan, references) = (Plan::of(&graphs, graph, 0)?, graphs.references_within(graph)?);
+        drop(graphs);
+        let device = plan.first_kernel_device().unwrap_or_else(|| self.current_device());
         let checked_at = self.allocations.removals();
         let prepared = Some(self.prepare(&plan, device)?);
-        let state = Mutex::new(State {
-            plan,
-            prepared,
-            checked_at,
-            latest_launch: None,
-            is_revised: false,
-            unmarked_launch: None,
-            branches: Vec::new(),
-        });
-        Ok(self.executables.add(|handle| Executable { handle, device, flags, state }).handle)
-    }
-
-    fn commands_for(&self, flat: &Flat) -> Result<Vec<Option<Command>>> {
-        flat.iter().map(|(operation, _)| self.command_for(operation)).collect()
-    }
-
-    fn prepare(&self, plan: &Plan, device: usize) -> Result<Arc<Prepared>> {
-        let mut flat = Flat::new();
-        plan.flatten(&[], &mut flat);
-        let operations = || flat.iter().map(|(operation, _)| operation);
-        let elsewhere = operations()
-            .any(|operation| matches!(operation, Operation::Kernel(call) if call.function.device != device));
-        Status::NotSupported
-            .unless(!elsewhere, "a graph's kernels must all be on the device that it is instantiated for")?;
-
-        let commands = self.commands_for(&flat)?;
-        let memory = Mutex::new(memory_of(&commands).map(Arc::downgrade).collect());
-        let timed = TimedNodes::of(&flat);
-        let nodes =
-            commands.into_iter().zip(&flat).enumerate().map(|(node, (command, (_, dependencies)))| {
-                // A graph does not keep the program's memory from being freed: each launch checks that it has not been.
-                let command = command.map(Command::without_owners);
-                GraphNode { command, dependencies: dependencies.clone(), is_timed: timed.contains(node) }
-            });
-        let nodes: Vec<GraphNode> = nodes.collect();
-        let has_events = operations()
-            .any(|operation| matches!(operation, Operation::WaitForEvent(_) | Operation::RecordEvent(_)));
-        let has_work = nodes.iter().any(|node| node.command.is_some());
-        let compiled = if has_work && !has_events { self.device(device).compile(&nodes)? } else { None };
-        Ok(Arc::new(Prepared { flat, compiled, memory, timed }))
-    }
-
-    /// Keeps another thread from freeing a compiled graph's memory between its check and its launch.
-    fn hold_memory(&self, prepared: &Prepared, checked_at: &mut u64) -> Result<Vec<Arc<dyn Memory>>> {
-        let removals = self.allocations.removals();
-        if *checked_at == removals
-            && let Some(held) = prepared.memory.lock().iter().map(Weak::upgrade).collect()
-        {
-            return Ok(held);
+        let state =
+            Mutex::new(State { plan, prepared, checked_at, launches: Launches::default(), references });
+        let handle = self
+            .executables
+            .add(|handle| Executable { handle, id: new_graph_id(), device, flags, state })
+            .handle;
+        if let Ok(graph) = self.graphs.lock().graph_mut(graph) {
+            graph.instance = handle;
         }
-        let held: Vec<_> = memory_of(&self.commands_for(&prepared.flat)?).cloned().collect();
-        (*prepared.memory.lock(), *checked_at) = (held.iter().map(Arc::downgrade).collect(), removals);
-        Ok(held)
+        Ok(handle)
     }
 
-    fn executable(&self, handle: Handle) -> Result<Arc<Executable>> {
+    pub(super) fn executable(&self, handle: Handle) -> Result<Arc<Executable>> {
         self.executables.get(handle).ok_or_else(|| Status::InvalidValue.because("no such executable graph"))
     }
 
     /// Launches in flight finish.
     pub fn destroy_executable(&self, handle: Handle) -> Result<()> {
-        self.executable(handle).map(|_| drop(self.executables.remove(handle)))
+        let executable = self.executable(handle)?;
+        self.executables.remove(handle);
+        executable.replace_references(References::default());
+        drop(executable);
+        self.tidy_graph_memory();
+        Ok(())
     }
 
     pub fn executable_flags(&self, handle: Handle) -> Result<u64> {
         Ok(self.executable(handle)?.flags)
     }
 
-    pub fn launch_graph(&self, handle: Handle, stream: Handle) -> Result<()> {
-        let (executable, stream) = (self.executable(handle)?, self.stream(stream)?);
-        self.refuse_if_capturing(&stream)?;
-        Status::InvalidValue
-            .unless(stream.device == executable.device, "the graph was instantiated for another device")?;
-        let serialization = self.devices[stream.device].kernel_serialization;
-        self.serialized(serialization, &stream, || self.submit_graph(&executable, &stream))
+    pub fn executable_id(&self, handle: Handle) -> Result<u32> {
+        Ok(self.executable(handle)?.id)
     }
 
-    fn submit_graph(&self, executable: &Executable, stream: &Arc<Stream>) -> Result<()> {
-        reentry::forbid_while_waiting();
-        let state = &mut *executable.state.lock();
-        let prepared = match &state.prepared {
-            Some(prepared) => Arc::clone(prepared),
-            None => Arc::clone(state.prepared.insert(self.prepare(&state.plan, executable.device)?)),
-        };
-
-        let Some(compiled) = &prepared.compiled else {
-            let commands = self.commands_for(&prepared.flat)?;
-            return self.submit(stream, WorkKind::Other, |queue| {
-                state.follow_latest_launch(queue)?;
-                let (nodes, timed) = (prepared.flat.iter().zip(commands), &prepared.timed);
-                let submit = |(node, ((operation, _), command)): (_, (&(_, _), _))| {
-                    timed.time(node, queue, || self.submit_node(operation, command, queue)).transpose()
-                };
-                timed.report(match CheckedQueue::of(queue) {
-                    Some(trunk) => {
-                        self.submit_by_branch(nodes, timed, stream.device, trunk, &mut state.branches)?
-                    }
-                    None => nodes.enumerate().filter_map(submit).collect::<Result<_>>()?,
-                });
-                state.latest_launch = Some(queue.mark(false)?);
-                Ok(())
-            });
-        };
-        let _held = self.hold_memory(&prepared, &mut state.checked_at)?;
-        self.submit(stream, WorkKind::Other, |queue| {
-            state.follow_latest_launch(queue)?;
-            // SAFETY: the allocations are held, freeing one waits for the device, and whoever added a node
-            // vouched for its ordinary host memory.
-            prepared.timed.report(unsafe { compiled.submit_to(queue)? });
-            if state.is_revised {
-                state.latest_launch = Some(queue.mark(false)?);
-            } else {
-                state.unmarked_launch = Some(Arc::clone(stream));
-            }
-            Ok(())
-        })
-    }
-
-    pub(super) fn submit_node(
-        &self,
-        operation: &Operation,
-        command: Option<Command>,
-        queue: &dyn Queue,
-    ) -> Result<()> {
-        match (operation, command) {
-            // SAFETY: the command holds its allocations, and whoever added the node vouched for the rest.
-            (_, Some(command)) => unsafe { queue.submit(command) },
-            (Operation::RecordEvent(event), _) => self.event(*event)?.record_on(queue),
-            (Operation::WaitForEvent(event), _) => self.event(*event)?.hold_up(queue),
-            _ => Ok(()),
+    /// Whether the stream is being captured, and so has taken what the executable would now do as a child graph.
+    pub(super) fn capture_graph_launch(&self, executable: &Executable, stream: &Stream) -> Result<bool> {
+        if self.capture_point(stream)?.is_none() {
+            return Ok(false);
         }
+        let (state, mut flat) = (executable.state.lock(), Flat::new());
+        state.plan.flatten(&[], &mut flat);
+        let references = state.references.clone();
+        drop(state);
+        let copy = self.graphs.lock().create_from(flat, references);
+        let captured = self.capture_operation(stream, || Ok(Operation::Child(copy)));
+        self.destroy_graph(copy).and(captured)
     }
 
     /// Changes an executable's plan. Launches in flight are not affected.
     fn revise<T>(&self, handle: Handle, change: impl FnOnce(&mut Plan) -> Result<T>) -> Result<T> {
         let executable = self.executable(handle)?;
         let mut state = executable.state.lock();
-        if let Some(stream) = &state.unmarked_launch {
-            state.latest_launch = Some(stream.queue.mark(false)?);
-        }
-        (state.is_revised, state.unmarked_launch) = (true, None);
+        state.launches.mark_from_now_on()?;
         let changed = change(&mut state.plan)?;
         state.prepared = None;
         Ok(changed)
@@ -228,7 +111,13 @@ impl Runtime {
         mut operation: Operation,
     ) -> Result<()> {
         self.command_for(&operation)?;
-        let child = Plan::inside(&self.graphs.lock(), &operation, 0)?;
+        let graphs = self.graphs.lock();
+        let child = Plan::inside(&graphs, &operation, 0)?;
+        let references = match operation {
+            Operation::Child(graph) => graphs.references_within(graph)?,
+            _ => References::default(),
+        };
+        drop(graphs);
         self.revise(handle, |plan| {
             let entry = plan.node_mut(node)?;
             self.fit_to_replace(&entry.operation, &mut operation)?;
@@ -237,7 +126,8 @@ impl Runtime {
             entry.operation = operation;
             entry.child.adopt(child);
             Ok(())
-        })
+        })?;
+        self.executable(handle).map(|executable| executable.state.lock().references.merge(references))
     }
 
     /// Reads whether a kernel, copy or fill runs, after setting that if `enabled` is given.
@@ -264,13 +154,30 @@ impl Runtime {
         handle: Handle,
         graph: Handle,
     ) -> Result<Option<(UpdateFailure, Handle)>> {
-        let newer = Plan::of(&self.graphs.lock(), graph, 0)?;
-        self.revise(handle, |plan| {
+        let graphs = self.graphs.lock();
+        let (newer, references) = (Plan::of(&graphs, graph, 0)?, graphs.references_within(graph)?);
+        drop(graphs);
+        let mismatch = self.revise(handle, |plan| {
             let mismatch = plan.mismatch(&newer);
             if mismatch.is_none() {
                 plan.adopt(newer);
             }
             Ok(mismatch)
-        })
+        })?;
+        if mismatch.is_none() {
+            self.executable(handle)?.replace_references(references);
+        }
+        Ok(mismatch)
+    }
+}
+
+impl Executable {
+    /// The user objects that it had outlast its launches in flight.
+    fn replace_references(&self, new: References) {
+        let mut state = self.state.lock();
+        let old = std::mem::replace(&mut state.references, new);
+        let unused = state.launches.outlast(old);
+        drop(state);
+        unused.release();
     }
 }

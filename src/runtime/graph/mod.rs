@@ -4,13 +4,20 @@ mod branches;
 mod dot;
 mod edges;
 mod executable;
+mod launch;
+mod memory;
+mod memory_node;
 mod plan;
 mod store;
 mod timer;
+mod user_object;
 
 pub(super) use executable::Executable;
+pub use memory::Block;
+pub(super) use memory::GraphMemory;
+pub use memory_node::{AllocationRequest, GraphAllocation};
 pub use plan::UpdateFailure;
-use store::{Node, Store};
+use store::{Node, Removed, Store};
 
 use super::{KernelCall, Operation, Runtime};
 use crate::error::{Result, Status};
@@ -28,14 +35,29 @@ impl Runtime {
     pub fn destroy_graph(&self, graph: Handle) -> Result<()> {
         let mut graphs = self.graphs.lock();
         Status::InvalidValue.unless(!graphs.graph(graph)?.is_child, "a child graph goes with its node")?;
-        let nodes = graphs.remove_graph(graph);
+        let removed = graphs.remove_graph(graph);
         drop(graphs);
-        drop(nodes);
+        removed.release();
+        self.tidy_graph_memory();
         Ok(())
     }
 
     pub fn clone_graph(&self, graph: Handle) -> Result<Handle> {
-        self.graphs.lock().clone_graph(graph, 0)
+        let mut graphs = self.graphs.lock();
+        Status::NotSupported
+            .unless(!graphs.has_memory_nodes(graph)?, "a graph that allocates or frees cannot be cloned")?;
+        graphs.clone_graph(graph, 0)
+    }
+
+    pub fn graph_id(&self, graph: Handle) -> Result<u32> {
+        Ok(self.graphs.lock().graph(graph)?.id)
+    }
+
+    /// The id of its graph, and its own within that.
+    pub fn node_ids(&self, node: Handle) -> Result<(u32, u32)> {
+        let graphs = self.graphs.lock();
+        let node = graphs.node(node)?;
+        Ok((graphs.graph(node.graph)?.id, node.local_id))
     }
 
     pub fn find_in_clone(&self, original: Handle, clone: Handle) -> Result<Handle> {
@@ -64,7 +86,7 @@ impl Runtime {
 
     pub fn destroy_node(&self, node: Handle) -> Result<()> {
         let removed = self.graphs.lock().remove_node(node);
-        removed.map(drop)
+        removed.map(Removed::release)
     }
 
     /// Adds or removes the edges from each of `from` to its partner in `to`.

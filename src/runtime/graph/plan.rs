@@ -64,6 +64,12 @@ impl Plan {
         }
     }
 
+    pub fn first_kernel_device(&self) -> Option<usize> {
+        self.nodes
+            .iter()
+            .find_map(|entry| entry.operation.kernel_device().or_else(|| entry.child.first_kernel_device()))
+    }
+
     /// The plan's copy of a node of the graph or of any of its children.
     pub fn node_mut(&mut self, node: Handle) -> Result<&mut PlanNode> {
         self.find(node)

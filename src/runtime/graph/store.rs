@@ -1,8 +1,13 @@
 //! Graphs and nodes as plain data: membership, edges, copies and order.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::edges::Edges;
+use super::memory::Block;
+use super::plan::Flat;
+use super::user_object::{References, UserObjects};
 use crate::error::{Error, Result, Status};
 use crate::handle::{Handle, new_handle};
 use crate::runtime::Operation;
@@ -14,6 +19,8 @@ const MAX_CHILD_NODES: usize = 1 << 18;
 
 pub struct Node {
     pub graph: Handle,
+    /// How many nodes its graph had been given before it.
+    pub local_id: u32,
     pub operation: Operation,
     /// What the latest reading of a kernel node's parameters points to.
     pub argument_pointers: Vec<u64>,
@@ -21,12 +28,41 @@ pub struct Node {
 
 #[derive(Default)]
 pub struct Graph {
+    pub id: u32,
+    nodes_added: u32,
     /// Handles rise, so this is in the order of creation.
     pub nodes: BTreeSet<Handle>,
     /// Whether a child node owns it.
     pub is_child: bool,
     /// For a clone: each original node, and its counterpart here.
     pub counterparts: BTreeMap<Handle, Handle>,
+    /// Its latest executable, which may have been destroyed.
+    pub instance: Handle,
+    pub references: References,
+    /// By free node, the blocks that it allocates and frees, until a later allocation takes them.
+    pub spare_blocks: BTreeMap<Handle, Arc<Block>>,
+    /// If so, only its edges keep two allocations apart.
+    pub reuses_blocks: bool,
+}
+
+/// What has been taken out of the store, for the caller to [`release`](Self::release) outside the lock.
+#[derive(Default)]
+pub struct Removed {
+    nodes: Vec<Node>,
+    references: References,
+}
+
+impl Removed {
+    pub fn release(self) {
+        drop(self.nodes);
+        self.references.release();
+    }
+}
+
+/// Graphs and executables are numbered together, from 1.
+pub fn new_graph_id() -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 #[derive(Default)]
@@ -34,6 +70,7 @@ pub struct Store {
     graphs: BTreeMap<Handle, Graph>,
     nodes: BTreeMap<Handle, Node>,
     pub edges: Edges,
+    pub user_objects: UserObjects,
 }
 
 fn invalid(message: &'static str) -> Error {
@@ -47,8 +84,23 @@ pub fn refuse_deep_nesting(depth: usize) -> Result<()> {
 impl Store {
     pub fn create(&mut self) -> Handle {
         let handle = new_handle();
-        self.graphs.insert(handle, Graph::default());
+        self.graphs.insert(handle, Graph { id: new_graph_id(), ..Graph::default() });
         handle
+    }
+
+    pub fn create_from(&mut self, flat: Flat, references: References) -> Handle {
+        let (graph, mut nodes) = (self.create(), Vec::new());
+        for (operation, dependencies) in flat {
+            let node = self.insert(graph, operation);
+            dependencies.into_iter().for_each(|earlier| self.edges.add(nodes[earlier], node));
+            nodes.push(node);
+        }
+        self.graphs.entry(graph).and_modify(|graph| graph.references = references);
+        graph
+    }
+
+    pub fn graph_mut(&mut self, handle: Handle) -> Result<&mut Graph> {
+        self.graphs.get_mut(&handle).ok_or_else(|| invalid("no such graph"))
     }
 
     pub fn graph(&self, handle: Handle) -> Result<&Graph> {
@@ -69,6 +121,12 @@ impl Store {
             .unless(nodes.iter().all(|node| members.contains(node)), "a node is not in this graph")
     }
 
+    pub fn check_dependencies(&self, graph: Handle, dependencies: &[Handle]) -> Result<()> {
+        self.check_members(graph, dependencies)?;
+        let distinct = dependencies.iter().collect::<BTreeSet<_>>().len() == dependencies.len();
+        Status::InvalidValue.unless(distinct, "a dependency is listed twice")
+    }
+
     /// A child node gets a copy of the graph that it names.
     pub fn add_node(
         &mut self,
@@ -76,11 +134,10 @@ impl Store {
         dependencies: &[Handle],
         operation: Operation,
     ) -> Result<Handle> {
-        self.check_members(graph, dependencies)?;
-        let distinct = dependencies.iter().collect::<BTreeSet<_>>().len() == dependencies.len();
-        Status::InvalidValue.unless(distinct, "a dependency is listed twice")?;
+        self.check_dependencies(graph, dependencies)?;
         if let Operation::Child(child) = operation {
-            let fits = self.size_with_children(child)? <= MAX_CHILD_NODES;
+            let size: usize = self.with_children(child)?.iter().map(|graph| graph.nodes.len()).sum();
+            let fits = size <= MAX_CHILD_NODES;
             Status::InvalidValue.unless(fits, "a child graph has more than 262,144 nodes")?;
         }
         let operation = self.own_copy(operation, 1)?;
@@ -89,17 +146,34 @@ impl Store {
         Ok(handle)
     }
 
-    fn size_with_children(&self, graph: Handle) -> Result<usize> {
-        let (mut uncounted, mut size) = (vec![graph], 0);
-        while let Some(graph) = uncounted.pop() {
-            for node in &self.graph(graph)?.nodes {
-                size += 1;
+    fn with_children(&self, graph: Handle) -> Result<Vec<&Graph>> {
+        let (mut unvisited, mut found) = (vec![graph], Vec::new());
+        while let Some(graph) = unvisited.pop() {
+            let graph = self.graph(graph)?;
+            for node in &graph.nodes {
                 if let Operation::Child(child) = self.nodes[node].operation {
-                    uncounted.push(child);
+                    unvisited.push(child);
                 }
             }
+            found.push(graph);
         }
-        Ok(size)
+        Ok(found)
+    }
+
+    /// New references to the user objects of a graph and its children.
+    pub fn references_within(&self, graph: Handle) -> Result<References> {
+        let mut all = References::default();
+        self.with_children(graph)?.into_iter().for_each(|graph| all.merge(graph.references.clone()));
+        Ok(all)
+    }
+
+    pub fn has_memory_nodes(&self, graph: Handle) -> Result<bool> {
+        Ok(self.graph(graph)?.nodes.iter().any(|node| self.nodes[node].operation.is_memory_node()))
+    }
+
+    fn refuse_to_cut_edges(&self, graph: Handle) -> Result<()> {
+        Status::NotSupported
+            .unless(!self.graph(graph)?.reuses_blocks, "the graph's edges keep its allocations apart")
     }
 
     fn own_copy(&mut self, operation: Operation, depth: usize) -> Result<Operation> {
@@ -111,9 +185,11 @@ impl Store {
 
     fn insert(&mut self, graph: Handle, operation: Operation) -> Handle {
         let handle = new_handle();
-        let node = Node { graph, operation, argument_pointers: Vec::new() };
+        let owner = self.graphs.get_mut(&graph).expect("the caller has found the graph");
+        let node = Node { graph, local_id: owner.nodes_added, operation, argument_pointers: Vec::new() };
+        owner.nodes_added = owner.nodes_added.wrapping_add(1);
+        owner.nodes.insert(handle);
         self.nodes.insert(handle, node);
-        self.graphs.entry(graph).and_modify(|graph| _ = graph.nodes.insert(handle));
         handle
     }
 
@@ -121,6 +197,9 @@ impl Store {
     pub fn set_edges(&mut self, graph: Handle, from: &[Handle], to: &[Handle], present: bool) -> Result<()> {
         self.check_members(graph, from)?;
         self.check_members(graph, to)?;
+        if !present {
+            self.refuse_to_cut_edges(graph)?;
+        }
         let edges = || from.iter().copied().zip(to.iter().copied());
         let mut seen = BTreeSet::new();
         for (from, to) in edges() {
@@ -135,28 +214,36 @@ impl Store {
         Ok(())
     }
 
-    /// Gives what the node did, and any child's nodes, for the caller to drop outside the lock.
-    pub fn remove_node(&mut self, handle: Handle) -> Result<Vec<Node>> {
-        let node = self.nodes.remove(&handle).ok_or_else(|| invalid("no such node"))?;
+    pub fn remove_node(&mut self, handle: Handle) -> Result<Removed> {
+        let Node { graph, operation, .. } = self.node(handle)?;
+        Status::NotSupported
+            .unless(!operation.is_memory_node(), "a node that allocates or frees cannot be destroyed")?;
+        self.refuse_to_cut_edges(*graph)?;
+        let node = self.nodes.remove(&handle).expect("it has just been found");
         self.edges.isolate(handle);
         self.graphs.entry(node.graph).and_modify(|graph| _ = graph.nodes.remove(&handle));
-        let mut removed =
-            if let Operation::Child(child) = node.operation { self.remove_graph(child) } else { Vec::new() };
-        removed.push(node);
+        let mut removed = if let Operation::Child(child) = node.operation {
+            self.remove_graph(child)
+        } else {
+            Removed::default()
+        };
+        removed.nodes.push(node);
         Ok(removed)
     }
 
-    /// Gives its nodes and its children's, for the caller to drop outside the lock.
-    pub fn remove_graph(&mut self, handle: Handle) -> Vec<Node> {
-        let (mut unwanted, mut removed) = (vec![handle], Vec::new());
+    /// Its children go with it.
+    pub fn remove_graph(&mut self, handle: Handle) -> Removed {
+        let (mut unwanted, mut removed) = (vec![handle], Removed::default());
         while let Some(handle) = unwanted.pop() {
-            for node in self.graphs.remove(&handle).into_iter().flat_map(|graph| graph.nodes) {
+            let Some(graph) = self.graphs.remove(&handle) else { continue };
+            removed.references.merge(graph.references);
+            for node in graph.nodes {
                 self.edges.isolate(node);
                 let node = self.nodes.remove(&node).expect("a graph's nodes exist");
                 if let Operation::Child(child) = node.operation {
                     unwanted.push(child);
                 }
-                removed.push(node);
+                removed.nodes.push(node);
             }
         }
         removed
@@ -178,7 +265,10 @@ impl Store {
                 self.edges.add(counterparts[&dependency], counterparts[&node]);
             }
         }
-        self.graphs.entry(clone).and_modify(|graph| graph.counterparts = counterparts);
+        let Graph { references, reuses_blocks, .. } = self.graph(original)?;
+        let inherited = (counterparts, references.clone(), *reuses_blocks);
+        let graph = self.graph_mut(clone)?;
+        (graph.counterparts, graph.references, graph.reuses_blocks) = inherited;
         Ok(clone)
     }
 

@@ -14,7 +14,7 @@ use super::memory::{Allocation, AllocationKind, Owner, not_an_allocation};
 use super::ordering::WorkKind;
 use super::peer::Guests;
 use crate::backend::cpu::CheckedQueue;
-use crate::device::{Memory, MemoryKind};
+use crate::device::{Marker, Memory, MemoryKind};
 use crate::error::{Result, Status};
 use crate::handle::Handle;
 use crate::handle::Table;
@@ -172,12 +172,14 @@ impl Runtime {
     /// Allocates from `pool`, or from the current one of the stream's device.
     pub fn allocate_in_order(&self, len: u64, pool: Option<Handle>, stream: Handle) -> Result<u64> {
         let stream = self.stream_by_plain_handle(stream)?;
-        self.refuse_if_capturing(&stream)?;
         let pool = self.pool(pool.unwrap_or_else(|| self.settings(stream.device).pool))?;
         Status::InvalidValue
             .unless(!pool.sharing.is_imported(), "only a pool's own process allocates from it")?;
         if len == 0 {
             return Ok(0);
+        }
+        if let Some(address) = self.capture_allocation(&stream, &pool, len)? {
+            return Ok(address);
         }
         let fits = pool.capacity == 0 || pool.get(PoolFigure::Used).saturating_add(len) <= pool.capacity;
         Status::OutOfMemory.unless(fits, "more memory wanted than the pool's maximum size")?;
@@ -214,9 +216,13 @@ impl Runtime {
 
     pub fn free_in_order(&self, address: u64, stream: Handle) -> Result<()> {
         let stream = self.stream_by_plain_handle(stream)?;
-        self.refuse_if_capturing(&stream)?;
         if address == 0 {
             return Status::InvalidValue.unless(self.abi.major >= 7, "the pointer is null");
+        }
+        let is_captured =
+            self.capture_node(&stream, |graph, after| self.add_free_node(graph, after, address, true))?;
+        if is_captured || self.free_graph_memory(address, &stream)? {
+            return Ok(());
         }
         let in_live_pool =
             |allocation: &Allocation| allocation.pool().is_some_and(|pool| self.pools.get(pool).is_some());
@@ -245,6 +251,7 @@ impl Runtime {
     /// Brings the pools down to their thresholds.
     pub(super) fn shrink_pools(&self, device: usize) {
         self.pools_of(device).for_each(|pool| pool.trim_to(pool.get(PoolFigure::ReleaseThreshold)));
+        self.tidy_graph_memory();
     }
 
     /// The same after a wait for one stream, unless that would turn it into a wait for all.
@@ -263,14 +270,23 @@ impl Runtime {
             had_spares |= !accounts.spares.is_empty();
             let markers = accounts.spares.markers();
             drop(accounts);
-            for marker in markers {
-                // Asked this way, a fault before a marker is left for the stream's owner to get.
-                while !marker.has_passed() {
-                    std::thread::sleep(std::time::Duration::from_micros(200));
-                }
-            }
+            outwait(markers);
             pool.trim_to(0);
         }
+        if let Some(markers) = self.spare_graph_memory(device) {
+            outwait(markers);
+            self.trim_graph_memory(device);
+            had_spares = true;
+        }
         had_spares
+    }
+}
+
+/// Waited for this way, a fault before a marker is left for the stream's owner to get.
+fn outwait(markers: Vec<Arc<dyn Marker>>) {
+    for marker in markers {
+        while !marker.has_passed() {
+            std::thread::sleep(std::time::Duration::from_micros(200));
+        }
     }
 }

@@ -38,11 +38,20 @@ pub struct Side {
     /// The array's logical width. It is only given back to a program that asks.
     pub row_len: u64,
     pub rows_per_slice: u64,
+    /// The `hipMemoryType` of a driver-style copy, which is also only given back.
+    pub memory_type: Option<i32>,
 }
 
 impl Side {
     pub fn pitched(base: u64, pitch: u64, extent: Extent) -> Self {
-        Self { base, position: [0; 3], pitch, row_len: extent.width, rows_per_slice: extent.height }
+        Self {
+            base,
+            position: [0; 3],
+            pitch,
+            row_len: extent.width,
+            rows_per_slice: extent.height,
+            memory_type: None,
+        }
     }
 
     pub(super) fn rows(&self, extent: Extent) -> Result<Rows> {
@@ -158,6 +167,7 @@ impl Runtime {
             _ if self.capture_operation(&stream, || Ok(operation))? => return Ok(()),
             _ => {}
         }
+        command.refuse_if_unmapped()?;
         let mut others = null_streams.into_iter().flatten().filter(|&device| device != stream.device);
         others.clone().try_for_each(|device| self.order(&self.null_stream(device)?, &stream))?;
         self.serialized(self.devices[stream.device].transfer_serialization, &stream, || {

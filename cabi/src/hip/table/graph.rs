@@ -2,15 +2,18 @@
 
 use lazyhip_core::Result;
 use lazyhip_core::internal::Status;
-use lazyhip_core::internal::hip::{Handle, Operation, Runtime};
+use lazyhip_core::internal::hip::{Handle, Operation, PoolFigure, Runtime};
 use lazyhip_core::internal::observe::Resource;
 
 use super::spt;
 use crate::hip::argument::{In, Out, Pointer, Text, list, no_flags, require};
 use crate::hip::dispatch::unsupported;
 use crate::hip::graph_node::*;
-use crate::hip::layout::{HostNodeParams, InstantiateParams, KernelNodeParams, Memcpy3dParms, MemsetParams};
-use crate::hip::{copy, fill, node_attribute};
+use crate::hip::layout::{
+    BatchMemOpNodeParams, HostNodeParams, InstantiateParams, KernelNodeParams, MemAllocNodeParams,
+    Memcpy3dParms, MemsetParams,
+};
+use crate::hip::{copy, fill, graph_memory, node_attribute, value};
 
 /// The flags concern memory nodes, uploading and priorities. Only a launch from the device would need more.
 fn instantiate(runtime: &Runtime, executable: Out<Handle>, graph: Handle, flags: u64) -> Result<()> {
@@ -48,6 +51,11 @@ hip_functions! { rt;
             => list([nodes], count, [rt.dependents(node)?]);
         "4.5" hipGraphNodeGetType(node: Handle, number: Out<i32>)
             => number.set(type_number(rt, &rt.node_operation(node)?));
+        "7.18" hipGraphGetId(graph: Handle, id: Out<u32>) => id.set(rt.graph_id(graph)?);
+        "7.18" hipGraphExecGetId(executable: Handle, id: Out<u32>) => id.set(rt.executable_id(executable)?);
+        "7.18" hipGraphNodeGetLocalId(node: Handle, id: Out<u32>) => id.set(rt.node_ids(node)?.1);
+        "7.18" hipGraphNodeGetToolsId(node: Handle, id: Out<u64>)
+            => id.set(rt.node_ids(node).map(|(graph, local)| u64::from(graph) << 32 | u64::from(local))?);
         "5.3" hipGraphDebugDotPrint(graph: Handle, path: Text, flags: u32) => {
             let (path, text) = (path.path()?, rt.graph_as_dot(graph, flags != 0)?);
             std::fs::write(path, text).map_err(|error| Status::OperatingSystem.because(format!("{}: {error}", path.display())))
@@ -88,7 +96,7 @@ hip_functions! { rt;
             => rt.node_enabled(executable, node, Some(enabled != 0)).map(drop);
 
         "5.5" hipGraphAddNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64, parameters: Pointer)
-            => add(rt, node, graph, after, count, any(rt, parameters)?);
+            => add_any(rt, node, graph, after, count, parameters);
         "6.2" hipGraphNodeSetParams(node: Handle, parameters: Pointer) => set(rt, node, any(rt, parameters)?);
         "6.2" hipGraphExecNodeSetParams(executable: Handle, node: Handle, parameters: Pointer)
             => set_in_executable(rt, executable, node, any(rt, parameters)?);
@@ -155,6 +163,8 @@ hip_functions! { rt;
             => set_in_executable(rt, executable, node, Operation::Copy(copy::driver_cuboid(rt, parameters)?));
         "6.0" hipDrvGraphMemcpyNodeSetParams(node: Handle, parameters: Pointer)
             => set(rt, node, Operation::Copy(copy::driver_cuboid(rt, parameters)?));
+        "6.0" hipDrvGraphMemcpyNodeGetParams(node: Handle, out: Out<u8>)
+            => copy::describe_for_driver(rt, &contents!(rt, node, Copy), out);
         "4.4" hipGraphMemcpyNodeGetParams(node: Handle, out: Out<Memcpy3dParms>)
             => out.set(copy::describe(&contents!(rt, node, Copy)));
 
@@ -207,5 +217,50 @@ hip_functions! { rt;
         "4.5" hipGraphExecChildGraphNodeSetParams(executable: Handle, node: Handle, child: Handle)
             => set_in_executable(rt, executable, node, Operation::Child(child));
         "4.5" hipGraphChildGraphNodeGetGraph(node: Handle, child: Out<Handle>) => child.set(contents!(rt, node, Child));
+
+        "6.4" hipGraphAddBatchMemOpNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64,
+                parameters: In<BatchMemOpNodeParams>)
+            => add(rt, node, graph, after, count, value::node(parameters)?);
+        "6.4" hipGraphBatchMemOpNodeSetParams(node: Handle, parameters: In<BatchMemOpNodeParams>)
+            => set(rt, node, value::node(parameters)?);
+        "6.4" hipGraphExecBatchMemOpNodeSetParams(executable: Handle, node: Handle,
+                parameters: In<BatchMemOpNodeParams>)
+            => set_in_executable(rt, executable, node, value::node(parameters)?);
+        "6.4" hipGraphBatchMemOpNodeGetParams(node: Handle, out: Out<BatchMemOpNodeParams>)
+            => out.set(value::describe(rt, &contents!(rt, node, Values))?);
+
+        "5.5" hipGraphAddMemAllocNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64,
+                parameters: Out<MemAllocNodeParams>) [AllocatesUntracked()]
+            => graph_memory::add_allocation(rt, node, graph, after, count, parameters);
+        "5.5" hipGraphMemAllocNodeGetParams(node: Handle, out: Out<MemAllocNodeParams>)
+            => out.set(graph_memory::describe(&contents!(rt, node, Allocate)));
+        "5.5" hipGraphAddMemFreeNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64, address: Pointer)
+            [Destroys(Resource::Allocation, address)]
+            => graph_memory::add_free(rt, node, graph, after, count, address);
+        "6.2" hipDrvGraphAddMemFreeNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: u64,
+                address: Pointer) [Destroys(Resource::Allocation, address)]
+            => graph_memory::add_free(rt, node, graph, after, count, address);
+        "5.5" hipGraphMemFreeNodeGetParams(node: Handle, address: Out<Pointer>)
+            => address.set(contents!(rt, node, Free).range.start);
+        "4.5" hipDeviceGetGraphMemAttribute(device: i32, attribute: i32, value: Out<u64>)
+            => value.set(rt.graph_memory_figure(rt.index(device)?, graph_memory::figure(attribute)?));
+        "4.5" hipDeviceSetGraphMemAttribute(device: i32, attribute: i32, value: In<u64>) => {
+            let (device, figure) = (rt.index(device)?, graph_memory::figure(attribute)?);
+            // The value is not read for a figure that cannot be set.
+            require(matches!(figure, PoolFigure::UsedPeak | PoolFigure::ReservedPeak), "only a peak can be set")?;
+            require(value.get()? == 0, "a peak can only be set to 0").map(|()| rt.reset_graph_memory_peak(device, figure))
+        };
+        "4.5" hipDeviceGraphMemTrim(device: i32) => rt.index(device).map(|device| rt.trim_graph_memory(device));
+
+        "5.3" hipUserObjectCreate(object: Out<Handle>, data: Pointer, destructor: Callback, count: u32, flags: u32) => {
+            require(flags == 1, "the flag hipUserObjectNoDestructorSync is needed")?;
+            object.set_with(|| rt.create_user_object(host_function(destructor, data)?, count))
+        };
+        "5.3" hipUserObjectRetain(object: Handle, count: u32) => rt.retain_user_object(object, count);
+        "5.3" hipUserObjectRelease(object: Handle, count: u32) => rt.release_user_object(object, count);
+        "5.3" hipGraphRetainUserObject(graph: Handle, object: Handle, count: u32, flags: u32)
+            => require(flags <= 1, "unknown flags").and_then(|()| rt.retain_in_graph(graph, object, count, flags == 1));
+        "5.3" hipGraphReleaseUserObject(graph: Handle, object: Handle, count: u32)
+            => rt.release_in_graph(graph, object, count);
     }
 }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use lazyhip_core::Result;
 use lazyhip_core::internal::Status;
-use lazyhip_core::internal::hip::{CaptureMode, Handle, HostFunction, Runtime};
+use lazyhip_core::internal::hip::{CaptureMode, Handle, HostFunction, Operation, Runtime};
 use lazyhip_core::internal::observe::Resource;
 
 use super::spt;
 use crate::hip::argument::{In, Out, Pointer, require};
 use crate::hip::dispatch::unsupported;
 use crate::hip::graph_node::{Callback, host_function};
+use crate::hip::stream_attribute;
+use crate::hip::value::{self, BatchEntry};
 
 type StreamCallback = Option<unsafe extern "C" fn(Handle, i32, *mut c_void)>;
 
@@ -40,10 +42,32 @@ fn add_callback(
     runtime.call_host(stream, HostFunction { described_as: [callback as *const () as u64, data], call })
 }
 
-/// A flag of 1 asks for a node of its own in a capture, in place of an edge.
-fn refuse_event_flags(flags: u32) -> Result<()> {
+/// Whether a capture has taken the call as `node`. A flag of 1 asks for that, in place of an edge.
+fn is_external(
+    runtime: &Runtime,
+    stream: Handle,
+    event: Handle,
+    flags: u32,
+    node: fn(Handle) -> Operation,
+) -> Result<bool> {
     require(flags <= 1, "unknown flags")?;
-    if flags == 0 { Ok(()) } else { Err(unsupported("an external event")) }
+    Ok(flags == 1 && runtime.capture_event_node(stream, event, node)?)
+}
+
+fn wait_for_event(runtime: &Runtime, stream: Handle, event: Handle, flags: u32) -> Result<()> {
+    if is_external(runtime, stream, event, flags, Operation::WaitForEvent)? {
+        Ok(())
+    } else {
+        runtime.wait_for_event(stream, event)
+    }
+}
+
+fn record_event(runtime: &Runtime, event: Handle, stream: Handle, flags: u32) -> Result<()> {
+    if is_external(runtime, stream, event, flags, Operation::RecordEvent)? {
+        Ok(())
+    } else {
+        runtime.record_event(event, stream)
+    }
 }
 
 struct CaptureQuery {
@@ -84,6 +108,17 @@ hip_functions! { rt;
         "4.2" hipStreamCreateWithPriority(stream: Out<Handle>, flags: u32, priority: i32)
             [Creates(Resource::Stream, stream)]
             => stream.set_with(|| rt.create_stream(flags, priority));
+        "4.2" hipExtStreamCreateWithCUMask(stream: Out<Handle>, words: u32, mask: In<u32>)
+            [Creates(Resource::Stream, stream)]
+            => stream_attribute::create_with_mask(rt, stream, words, mask);
+        "4.2" hipExtStreamGetCUMask(stream: Handle, words: u32, mask: Out<u32>)
+            => stream_attribute::get_mask(rt, stream, words, mask);
+        "7.1" hipStreamGetAttribute(stream: Handle, attribute: i32, value: Out<i32>)
+            => value.set_with(|| stream_attribute::get(rt, stream, attribute));
+        "7.1" hipStreamSetAttribute(stream: Handle, attribute: i32, value: In<i32>)
+            => stream_attribute::set(rt, stream, attribute, value);
+        "7.2" hipStreamCopyAttributes(stream: Handle, source_stream: Handle)
+            => stream_attribute::copy(rt, stream, source_stream);
         "4.2" hipStreamDestroy(stream: Handle) [Destroys(Resource::Stream, stream)] => rt.destroy_stream(stream);
         "4.2" hipStreamGetFlags(stream: Handle, flags: Out<u32>) => flags.set_with(|| Ok(rt.stream(stream)?.flags()));
         "5.2" hipStreamGetFlags_spt(stream: Handle, flags: Out<u32>)
@@ -102,9 +137,9 @@ hip_functions! { rt;
         "4.2" hipStreamSynchronize(stream: Handle) => rt.synchronize_stream(stream);
         "5.2" hipStreamSynchronize_spt(stream: Handle) => rt.synchronize_stream(spt(stream));
         "4.2" hipStreamWaitEvent(stream: Handle, event: Handle, flags: u32)
-            => refuse_event_flags(flags).and_then(|()| rt.wait_for_event(stream, event));
+            => wait_for_event(rt, stream, event, flags);
         "5.2" hipStreamWaitEvent_spt(stream: Handle, event: Handle, flags: u32)
-            => refuse_event_flags(flags).and_then(|()| rt.wait_for_event(spt(stream), event));
+            => wait_for_event(rt, spt(stream), event, flags);
         "4.2" hipStreamAddCallback(stream: Handle, callback: StreamCallback, data: Pointer, flags: u32)
             => add_callback(rt, stream, callback, data, flags);
         "5.3" hipStreamAddCallback_spt(stream: Handle, callback: StreamCallback, data: Pointer, flags: u32)
@@ -114,6 +149,17 @@ hip_functions! { rt;
         "5.3" hipLaunchHostFunc_spt(stream: Handle, function: Callback, data: Pointer)
             => rt.call_host(spt(stream), host_function(function, data)?);
 
+        "4.4" hipStreamWriteValue32(stream: Handle, address: Pointer, value: u32, flags: u32)
+            => value::submit(rt, stream, value::write(address, 4, value.into(), flags));
+        "4.4" hipStreamWriteValue64(stream: Handle, address: Pointer, value: u64, flags: u32)
+            => value::submit(rt, stream, value::write(address, 8, value, flags));
+        "4.4" hipStreamWaitValue32(stream: Handle, address: Pointer, value: u32, flags: u32, mask: u32)
+            => value::submit(rt, stream, value::wait(address, 4, value.into(), flags, mask.into())?);
+        "4.4" hipStreamWaitValue64(stream: Handle, address: Pointer, value: u64, flags: u32, mask: u64)
+            => value::submit(rt, stream, value::wait(address, 8, value, flags, mask)?);
+        "6.4" hipStreamBatchMemOp(stream: Handle, count: u32, operations: In<BatchEntry>, flags: u32)
+            => rt.submit_values(stream, value::batch(operations, count, flags, 0)?);
+
         "4.2" hipEventCreate(event: Out<Handle>) [Creates(Resource::Event, event)]
             => event.set_with(|| rt.create_event(0));
         "4.2" hipEventCreateWithFlags(event: Out<Handle>, flags: u32) [Creates(Resource::Event, event)]
@@ -122,7 +168,7 @@ hip_functions! { rt;
         "4.2" hipEventRecord(event: Handle, stream: Handle) => rt.record_event(event, stream);
         "5.2" hipEventRecord_spt(event: Handle, stream: Handle) => rt.record_event(event, spt(stream));
         "6.4" hipEventRecordWithFlags(event: Handle, stream: Handle, flags: u32)
-            => refuse_event_flags(flags).and_then(|()| rt.record_event(event, stream));
+            => record_event(rt, event, stream, flags);
         "4.2" hipEventQuery(event: Handle) => rt.query_event(event);
         "4.2" hipEventSynchronize(event: Handle) => rt.synchronize_event(event);
         "4.2" hipEventElapsedTime(milliseconds: Out<f32>, start: Handle, stop: Handle)

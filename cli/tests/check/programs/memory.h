@@ -100,3 +100,46 @@ SCENARIO(host_sets_memory_that_it_shares) {
         consume<<<1, COUNT>>>(in, out);
     }
 }
+
+static hipGraphExec_t captured(hipStream_t on) {
+    hipGraph_t graph;
+    hipGraphExec_t executable;
+    OK(hipStreamEndCapture(on, &graph));
+    OK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+    return executable;
+}
+
+PLANTED("use-after-free", kernel_after_a_graphs_free_node) {
+    int *cells;
+    hipStream_t own = stream();
+    OK(hipStreamBeginCapture(own, hipStreamCaptureModeGlobal));
+    OK(hipMallocAsync(&cells, BYTES, own));
+    if (!fixed) OK(hipFreeAsync(cells, own));
+    produce<<<1, COUNT, 0, own>>>(cells);  // launch
+    if (fixed) OK(hipFreeAsync(cells, own));
+    OK(hipGraphLaunch(captured(own), own));  // free
+}
+
+PLANTED("uninitialized-read", graph_allocation_keeps_nothing_between_launches) {
+    int *cells, *out = device();
+    hipStream_t own = stream();
+    OK(hipStreamBeginCapture(own, hipStreamCaptureModeGlobal));
+    OK(hipMallocAsync(&cells, BYTES, own));
+    hipGraphExec_t allocate = captured(own);
+    OK(hipGraphLaunch(allocate, own));
+    produce<<<1, COUNT, 0, own>>>(cells);
+    OK(hipFree(cells));
+    OK(hipGraphLaunch(allocate, own));  // allocation
+    if (fixed) produce<<<1, COUNT, 0, own>>>(cells);
+    consume<<<1, COUNT, 0, own>>>(cells, out);  // launch
+}
+
+PLANTED("stream-race", graph_allocation_used_by_a_stream_that_did_not_wait) {
+    int *cells;
+    hipStream_t own = stream(), other = stream();
+    OK(hipStreamBeginCapture(own, hipStreamCaptureModeGlobal));
+    OK(hipMallocAsync(&cells, BYTES, own));
+    OK(hipGraphLaunch(captured(own), own));  // other
+    if (fixed) order(own, other);
+    produce<<<1, COUNT, 0, other>>>(cells);  // launch
+}

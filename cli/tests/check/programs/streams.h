@@ -195,3 +195,33 @@ SCENARIO(streams_allocate_and_free_side_by_side) {
         let_it_finish();
     }
 }
+
+PLANTED("stream-race", value_written_too_early) {
+    int *middle = zeroed(), *out = device(), *flag = zeroed();
+    hipStream_t first = stream(), second = stream();
+    if (!fixed) OK(hipStreamWriteValue32(first, flag, 1, 0));
+    produce<<<1, COUNT, 0, first>>>(middle);  // other-launch
+    if (fixed) OK(hipStreamWriteValue32(first, flag, 1, 0));
+    let_it_finish();
+    OK(hipStreamWaitValue32(second, flag, 1, hipStreamWaitValueEq, ~0u));
+    consume<<<1, COUNT, 0, second>>>(middle, out);  // launch
+}
+
+SCENARIO(host_passes_on_a_wait_by_a_value) {
+    int *middle = zeroed(), *out = device(), *flag = pinned();
+    hipStream_t first = stream(), second = stream();
+    OK(hipStreamWaitValue32(second, flag, 1, hipStreamWaitValueEq, ~0u));
+    consume<<<1, COUNT, 0, second>>>(middle, out);
+    produce<<<1, COUNT, 0, first>>>(middle);
+    OK(hipStreamSynchronize(first));
+    __atomic_store_n(flag, 1, __ATOMIC_SEQ_CST);
+}
+
+SCENARIO(host_polls_a_value) {
+    int *middle = zeroed(), *out = device(), *flag = pinned();
+    hipStream_t first = stream(), second = stream();
+    produce<<<1, COUNT, 0, first>>>(middle);
+    OK(hipStreamWriteValue32(first, flag, 1, 0));
+    while (!__atomic_load_n(flag, __ATOMIC_SEQ_CST)) usleep(100);
+    consume<<<1, COUNT, 0, second>>>(middle, out);
+}

@@ -7,6 +7,7 @@
 //! while work keeps coming, one worker polls for it, and none is woken for a job of one thread.
 
 mod fault;
+mod parked;
 mod run_queue;
 #[cfg(test)]
 mod tests;
@@ -58,6 +59,8 @@ struct State {
     is_polling: bool,
     /// Whether a job of one thread has come since a worker last began to poll.
     should_poll: bool,
+    /// Whether a worker sleeps with a short timeout, to look at the parked jobs.
+    is_watching: bool,
     callback_threads: usize,
     busy_callback_threads: usize,
     /// The point of each thread that sleeps until one is reached, and what it sleeps on.
@@ -112,7 +115,9 @@ impl Scheduler {
 
     /// Starts at once any work that was left for the polling worker to find.
     pub fn flush(self: &Arc<Self>) {
-        self.wake(&mut self.state.lock());
+        let mut state = self.state.lock();
+        state.run_queue.unpark();
+        self.wake(&mut state);
     }
 
     pub fn is_busy(&self, queue: &Arc<CommandQueue>) -> bool {
@@ -138,11 +143,15 @@ impl Scheduler {
         deadline: Option<Instant>,
     ) {
         let (mut spins, mut slices, mut masked) = (0, 0, None::<Masked>);
+        state.run_queue.unpark();
         while point.reached.get().is_none() && !state.closed {
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             if left == Some(Duration::ZERO) {
                 break;
             } else if !self.has_job(&state) {
+                if state.needs_watcher() {
+                    self.wake(&mut state);
+                }
                 let semaphore = Semaphore::new();
                 state.awaited.push((Arc::clone(point), Arc::clone(&semaphore)));
                 drop(state);
@@ -231,7 +240,7 @@ impl Scheduler {
 
     /// Wakes a thread for work that has none.
     fn wake(self: &Arc<Self>, state: &mut State) {
-        if self.has_job(state) && !state.worker_is_waking {
+        if (self.has_job(state) || state.needs_watcher()) && !state.worker_is_waking {
             if state.sleeping_workers > 0 {
                 state.worker_is_waking = true;
                 self.job_ready.notify_one();
@@ -282,6 +291,7 @@ impl Scheduler {
         let mut state = self.state.lock();
         state.running_slices -= 1;
         state.run_queue.return_job(&job, progress);
+        state.run_queue.unpark();
         if finished {
             self.wake_callback_threads(&mut state);
             self.wake_waiters(&state);

@@ -91,6 +91,9 @@ pub struct RunQueue {
     busy: BTreeMap<usize, BusyQueue>,
     /// Jobs that can use another thread, taken in turn.
     runnable: VecDeque<Arc<Job>>,
+    /// Jobs that are not [ready](Task::is_ready), and when the latest came.
+    parked: Vec<Arc<Job>>,
+    latest_parking: Option<Instant>,
     pub calls: VecDeque<ReadyCall>,
     /// The faults of all queues, by device.
     pub faults: BTreeMap<usize, Faults>,
@@ -167,14 +170,13 @@ impl RunQueue {
             Some(QueueEntry::Run(task, submitter)) => {
                 queue.faults.lock().pass_to(submitter);
                 let (threads, listed, finished) = (0.into(), true.into(), false.into());
-                self.runnable.push_back(Arc::new(Job {
-                    task,
-                    queue: id,
-                    submitter,
-                    threads,
-                    listed,
-                    finished,
-                }));
+                let job = Arc::new(Job { task, queue: id, submitter, threads, listed, finished });
+                if job.task.is_ready() {
+                    self.runnable.push_back(job);
+                } else {
+                    self.parked.push(job);
+                    self.latest_parking = Some(Instant::now());
+                }
             }
             Some(QueueEntry::Call(function, submitter, signal_mask)) => {
                 let mut faults = queue.faults.lock();
@@ -201,6 +203,45 @@ impl RunQueue {
             }
         }
         false
+    }
+
+    /// When the latest job was parked, unless none is.
+    pub fn parked_since(&self) -> Option<Instant> {
+        self.latest_parking.filter(|_| !self.parked.is_empty())
+    }
+
+    #[inline]
+    pub fn unpark(&mut self) {
+        if !self.parked.is_empty() {
+            self.runnable.extend(self.parked.extract_if(.., |job| job.task.is_ready()));
+        }
+    }
+
+    /// Lets each of a device's queues that waits, for a value or for another queue, pass all its points at once. Gives
+    /// what else they held.
+    pub fn discard_held(&mut self, device: usize) -> Vec<Box<dyn Send>> {
+        let (mut discarded, mut held) = (Vec::<Box<dyn Send>>::new(), Vec::new());
+        for (&id, BusyQueue { entries, .. }) in
+            self.busy.iter_mut().filter(|(_, it)| it.queue.device == device)
+        {
+            let is_waiting = match entries.front() {
+                Some(QueueEntry::Wait(point)) => {
+                    point.waiting.lock().extract_if(.., |it| *it == id).count() > 0
+                }
+                _ => false,
+            };
+            let parked = self.parked.extract_if(.., |job| job.queue == id).next();
+            if is_waiting || parked.is_some() {
+                let is_kept =
+                    |entry: &QueueEntry| matches!(entry, QueueEntry::Signal(_) | QueueEntry::Note(_));
+                let (kept, others): (_, VecDeque<_>) = entries.drain(..).partition(is_kept);
+                *entries = kept;
+                discarded.push(Box::new((parked, others)));
+                held.push(id);
+            }
+        }
+        held.into_iter().for_each(|id| self.advance(id));
+        discarded
     }
 
     /// A job for the calling thread to run a slice of, and then to [`return_job`](Self::return_job).

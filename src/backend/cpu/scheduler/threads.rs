@@ -53,8 +53,15 @@ impl Scheduler {
         state.worker_is_waking = false;
         let (mut spins, mut looked_for_host) = (0, Instant::now());
         while !state.closed && !state.is_orphaned {
-            if self.has_job(&state) {
-                state = self.run_slice(state, &mut spins);
+            if self.has_job(&state) || state.needs_watcher() {
+                if self.has_job(&state) {
+                    state = self.run_slice(state, &mut spins);
+                } else {
+                    state.sleeping_workers += 1;
+                    state = self.watch(state);
+                    state.sleeping_workers -= 1;
+                    state.worker_is_waking = false;
+                }
                 if looked_for_host.elapsed() > IDLE_TIMEOUT {
                     (state.is_orphaned, looked_for_host) = (thread::host_has_ended(), Instant::now());
                 }
@@ -71,7 +78,7 @@ impl Scheduler {
             }
             state.sleeping_workers -= 1;
             state.worker_is_waking = false;
-            if !self.has_job(&state) && may_end(asleep) {
+            if !self.has_job(&state) && !state.needs_watcher() && may_end(asleep) {
                 break;
             }
         }
