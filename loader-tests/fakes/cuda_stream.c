@@ -111,7 +111,7 @@ EXPORT int cuEventCreate(uint64_t *event, unsigned flags) {
     return SUCCESS;
 }
 
-static bool is_foreign(uint64_t event) { return point_of(event)->stream == UINT64_MAX; }
+static bool is_foreign(uint64_t event) { return ((const struct point *)find(EVENT, event)->bytes)->stream == UINT64_MAX; }
 
 uint64_t create_foreign_event(void) {
     uint64_t event = create(EVENT, current(), sizeof(struct point))->handle;

@@ -266,7 +266,12 @@ impl Runtime {
         let end = start.checked_add(len).filter(|_| len > 0);
         let end = end.ok_or_else(|| Status::InvalidValue.because("the range is empty or too long"))?;
         if let Some(earlier) = self.allocations.overlapping(start..end) {
-            let status = if earlier.kind == AllocationKind::Registered {
+            let is_registered = earlier.kind == AllocationKind::Registered;
+            // AMD's runtime keeps the first registration at an address, and one call undoes both.
+            if is_registered && earlier.range.start == start && end <= earlier.range.end {
+                return Ok(());
+            }
+            let status = if is_registered {
                 Status::HostMemoryAlreadyRegistered
             } else {
                 Status::InvalidValue

@@ -78,7 +78,7 @@ pub fn cuboids(operations: In<CuboidOperation>, count: u64) -> Result<Vec<Result
         let extent = Extent::from(extent);
         let request =
             CopyRequest { to: side(dst, extent)?, from: side(src, extent)?, extent, kind: CopyKind::DEFAULT };
-        Item::new(checked_pitches(request)?, src_access_order, flags)
+        Item::new(checked_pitches(Status::InvalidPitchValue, request)?, src_access_order, flags)
     };
     Ok(operations.array(count)?.into_iter().map(item).collect())
 }

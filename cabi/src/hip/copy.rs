@@ -28,7 +28,7 @@ pub fn rectangle(
     kind: i32,
 ) -> Result<CopyRequest> {
     let extent = Extent { width, height, depth: 1 };
-    checked_pitches(CopyRequest {
+    checked_pitches(Status::InvalidPitchValue, CopyRequest {
         to: Side::pitched(to.0, to.1, extent),
         from: Side::pitched(from.0, from.1, extent),
         extent,
@@ -37,10 +37,10 @@ pub fn rectangle(
 }
 
 /// A pitch that the program gave must be right even where a single row makes no use of it.
-pub fn checked_pitches(request: CopyRequest) -> Result<CopyRequest> {
+pub fn checked_pitches(refusal: Status, request: CopyRequest) -> Result<CopyRequest> {
     let wide_enough =
         request.extent.is_empty() || request.to.pitch.min(request.from.pitch) >= request.extent.width;
-    Status::InvalidPitchValue.unless(wide_enough, "the pitch is less than the width").map(|()| request)
+    refusal.unless(wide_enough, "the pitch is less than the width").map(|()| request)
 }
 
 /// The address `offset` bytes into a variable. `away` is the one kind that has host memory at that end and is wrong.
@@ -142,7 +142,7 @@ fn cuboid_from(parameters: Memcpy3dParms) -> Result<CopyRequest> {
     if src_array != 0 || dst_array != 0 {
         return Err(unsupported("copying arrays"));
     }
-    checked_pitches(CopyRequest {
+    checked_pitches(Status::InvalidPitchValue, CopyRequest {
         to: side(dst_ptr, dst_pos),
         from: side(src_ptr, src_pos),
         extent: extent.into(),
@@ -171,9 +171,10 @@ pub fn describe(request: &CopyRequest) -> Memcpy3dParms {
 }
 
 /// Which of its pointers one side of a driver-style copy means.
-fn driver_base(abi: Abi, memory_type: i32, host: Pointer, device: Pointer) -> Result<Pointer> {
+fn driver_base(abi: Abi, memory_type: i32, host: Pointer, device: Pointer, array: Pointer) -> Result<Pointer> {
     match MemoryType::ALL.into_iter().find(|known| known.number(abi) == memory_type) {
         Some(MemoryType::Host) => Ok(host),
+        Some(MemoryType::Array) if array == 0 => Err(Status::InvalidValue.because("the array is null")),
         Some(MemoryType::Array) => Err(unsupported("copying arrays")),
         Some(_) => Ok(device),
         None => Err(Status::InvalidValue.because("unknown memory type")),
@@ -183,8 +184,8 @@ fn driver_base(abi: Abi, memory_type: i32, host: Pointer, device: Pointer) -> Re
 /// HIP 6's `HIP_MEMCPY3D` from a driver-style struct that has these of its fields, perhaps narrower.
 macro_rules! widened {
     ($copy:expr; $($more:ident)*) => {
-        widened!(@ $copy; src_x_in_bytes src_y src_memory_type src_host src_device src_pitch width_in_bytes
-            dst_x_in_bytes dst_y dst_memory_type dst_host dst_device dst_pitch height $($more)*)
+        widened!(@ $copy; src_x_in_bytes src_y src_memory_type src_host src_device src_array src_pitch width_in_bytes
+            dst_x_in_bytes dst_y dst_memory_type dst_host dst_device dst_array dst_pitch height $($more)*)
     };
     (@ $copy:expr; $($field:ident)*) => {
         DriverMemcpy3d { $($field: $copy.$field.into(),)* ..Default::default() }
@@ -221,7 +222,7 @@ fn driver_request(abi: Abi, copy: DriverMemcpy3d) -> Result<CopyRequest> {
             memory_type: Some(memory_type),
         }
     };
-    let from = driver_base(abi, copy.src_memory_type, copy.src_host, copy.src_device)?;
+    let from = driver_base(abi, copy.src_memory_type, copy.src_host, copy.src_device, copy.src_array)?;
     let from = side(
         from,
         [copy.src_x_in_bytes, copy.src_y, copy.src_z],
@@ -229,7 +230,7 @@ fn driver_request(abi: Abi, copy: DriverMemcpy3d) -> Result<CopyRequest> {
         copy.src_height,
         copy.src_memory_type,
     );
-    let to = driver_base(abi, copy.dst_memory_type, copy.dst_host, copy.dst_device)?;
+    let to = driver_base(abi, copy.dst_memory_type, copy.dst_host, copy.dst_device, copy.dst_array)?;
     let to = side(
         to,
         [copy.dst_x_in_bytes, copy.dst_y, copy.dst_z],
@@ -237,7 +238,7 @@ fn driver_request(abi: Abi, copy: DriverMemcpy3d) -> Result<CopyRequest> {
         copy.dst_height,
         copy.dst_memory_type,
     );
-    checked_pitches(CopyRequest { to, from, extent, kind: CopyKind::DEFAULT })
+    checked_pitches(Status::InvalidValue, CopyRequest { to, from, extent, kind: CopyKind::DEFAULT })
 }
 
 /// Stores a `HIP_MEMCPY3D`. HIP 5, whose layout differs, has no call that asks for one.

@@ -73,7 +73,7 @@ pub fn attributes(runtime: &Runtime, pointer: Pointer) -> Result<PointerAttribut
 pub fn attribute(runtime: &Runtime, data: Out<u8>, attribute: i32, pointer: Pointer) -> Result<()> {
     let (allocation, all) = (allocation(runtime, pointer)?, attributes(runtime, pointer)?);
     match attribute {
-        1 => data.cast().set(runtime.context_of(all.device)?),
+        1 if runtime.abi.major >= 7 => data.cast().set(runtime.context_of(all.device)?),
         2 => data.cast().set(all.memory_type),
         3 => data.cast().set(pointer),
         HOST_POINTER => require(all.host_pointer != 0, "device memory has no host pointer")
@@ -89,8 +89,8 @@ pub fn attribute(runtime: &Runtime, data: Out<u8>, attribute: i32, pointer: Poin
         11 => data.cast().set(allocation.range.start),
         12 => data.cast().set(allocation.size() as u32),
         16 => data.cast().set(allocation.flags),
-        17 => data.cast().set(allocation.pool().unwrap_or(0)),
-        5 | 10 | 14 | 15 => Err(super::dispatch::unsupported("that pointer attribute")),
+        17 if runtime.abi.is_at_least(7, 3) => data.cast().set(allocation.pool().unwrap_or(0)),
+        1 | 5 | 10 | 14 | 15 | 17 => Err(super::dispatch::unsupported("that pointer attribute")),
         _ => Err(Status::InvalidValue.because(format!("no pointer attribute has the number {attribute}"))),
     }
 }

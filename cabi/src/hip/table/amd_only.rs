@@ -7,9 +7,6 @@ pub mod interop;
 pub mod textures;
 pub mod tools;
 
-use lazyhip_core::internal::observe::Resource;
-
-
 const REASON: &str = "only AMD's runtime has it";
 
 hip_functions! { rt;

@@ -17,8 +17,8 @@ pub(super) fn set_flags(runtime: &Runtime, device: usize, flags: u32) -> Result<
     Ok(())
 }
 
-pub(super) fn check_cache_preference(config: i32) -> Result<()> {
-    require((0..4).contains(&config), "unknown cache configuration")
+pub(super) fn check_cache_preference(runtime: &Runtime, config: i32) -> Result<()> {
+    require((0..4).contains(&config) || !runtime.abi.is_at_least(6, 4), "unknown cache configuration")
 }
 
 pub(super) fn check_bank_size(config: i32) -> Result<()> {
@@ -80,7 +80,7 @@ hip_functions! { rt;
         "5.3" hipDeviceSetLimit(limit: i32, value: u64) => rt.set_limit(limit, value);
         // As on AMD's GPUs, caches and banks have one arrangement, and a preference is only a hint.
         "4.2" hipDeviceGetCacheConfig(config: Out<i32>) => config.set(0);
-        "4.2" hipDeviceSetCacheConfig(config: i32) => check_cache_preference(config);
+        "4.2" hipDeviceSetCacheConfig(config: i32) => check_cache_preference(rt, config);
         "4.2" hipDeviceGetSharedMemConfig(config: Out<i32>) => config.set(1);
         "4.2" hipDeviceSetSharedMemConfig(config: i32) => check_bank_size(config);
     }

@@ -131,9 +131,9 @@ hip_functions! { rt;
         };
         "6.2" hipGetFuncBySymbol(function: Out<Handle>, key: Pointer) [FindsFunctionByKey(function, key)]
             => function.set_with(|| Ok(by_key(rt, key)?.handle));
-        "4.2" hipKernelNameRef(function: Handle) -> Text => Ok(Text::of(&rt.function(function)?.name));
-        "4.2" hipKernelNameRefByPtr(key: Pointer, stream: Handle) -> Text
-            => Ok(Text::of(&rt.kernel_for(key, rt.stream(stream)?.device)?.name));
+        "4.2" hipKernelNameRef(function: Handle) -> Pointer => Ok(Text::of(&rt.function(function)?.name).address());
+        "4.2" hipKernelNameRefByPtr(key: Pointer, stream: Handle) -> Pointer
+            => Ok(Text::of(&rt.kernel_for(key, rt.stream(stream)?.device)?.name).address());
 
         "4.2" hipFuncGetAttributes(out: Out<FuncAttributes>, key: Pointer)
             => out.set_with(|| attributes(rt, &*rt.kernel_to_describe(key)?));
@@ -142,7 +142,7 @@ hip_functions! { rt;
         "4.2" hipFuncSetAttribute(key: Pointer, which: i32, value: i32)
             => set_attribute(&*by_key(rt, key)?, which, value);
         "4.2" hipFuncSetCacheConfig(key: Pointer, config: i32)
-            => by_key(rt, key).and(check_cache_preference(config));
+            => by_key(rt, key).and(check_cache_preference(rt, config));
         "4.2" hipFuncSetSharedMemConfig(key: Pointer, config: i32)
             => by_key(rt, key).and(check_bank_size(config));
 

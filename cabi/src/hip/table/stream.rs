@@ -120,7 +120,8 @@ hip_functions! { rt;
         "7.2" hipStreamCopyAttributes(stream: Handle, source_stream: Handle)
             => stream_attribute::copy(rt, stream, source_stream);
         "4.2" hipStreamDestroy(stream: Handle) [Destroys(Resource::Stream, stream)] => rt.destroy_stream(stream);
-        "4.2" hipStreamGetFlags(stream: Handle, flags: Out<u32>) => flags.set_with(|| Ok(rt.stream(stream)?.flags()));
+        "4.2" hipStreamGetFlags(stream: Handle, flags: Out<u32>)
+            => flags.set_with(|| require(stream != 0, "the null stream has no flags").and(rt.stream(stream)).map(|stream| stream.flags()));
         "5.2" hipStreamGetFlags_spt(stream: Handle, flags: Out<u32>)
             => flags.set_with(|| Ok(rt.stream(spt(stream))?.flags()));
         "4.2" hipStreamGetPriority(stream: Handle, priority: Out<i32>)

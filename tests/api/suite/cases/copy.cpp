@@ -202,3 +202,19 @@ CASE(pitched_fills_leave_the_padding) {
         EQUAL(download(volume, 8), Words{ONES, 0, 0, 0, ONES, 0, 0, 0});
     }
 }
+
+CASE(a_driver_style_copy_has_one_status_for_a_short_pitch_and_a_null_array) {
+    hip_Memcpy2D copy = {.srcMemoryType = numbered(hipMemoryTypeDevice),
+                         .srcDevice = upload(Words(4)),
+                         .srcPitch = 7,
+                         .dstMemoryType = numbered(hipMemoryTypeDevice),
+                         .dstDevice = upload(Words(4)),
+                         .dstPitch = 8,
+                         .WidthInBytes = 8,
+                         .Height = 2};
+    INVALID(hipMemcpyParam2D(&copy));
+    copy.srcPitch = 8;
+    OK(hipMemcpyParam2D(&copy));
+    copy.srcMemoryType = abi_major() == 5 ? hipMemoryType(2) : hipMemoryTypeArray;
+    if (!departs("Unchecked input", is_before(5, 3))) INVALID(hipDrvMemcpy2DUnaligned(&copy));
+}

@@ -118,8 +118,6 @@ CASE(limits_and_flags_keep_what_is_set) {
         OK(hipDeviceGetLimit(&kept, limit));
         EQUAL(kept, value);
     }
-    size_t value;
-    REFUSED(hipDeviceGetLimit(&value, hipLimit_t(77)));
     unsigned flags;
     OK(hipSetDeviceFlags(hipDeviceScheduleBlockingSync));
     OK(hipGetDeviceFlags(&flags));
@@ -167,4 +165,13 @@ CASE(contexts_form_a_stack) {
     OK(hipCtxDestroy(created));
     OK(hipCtxSetCurrent(primary));
     OK(hipDevicePrimaryCtxRelease(0));
+}
+
+CASE_FOR_EACH_ABI(an_unknown_limit_or_cache_preference_gets_its_releases_status) {
+    size_t value;
+    RETURNS(by_abi(hipErrorUnsupportedLimit, hipErrorInvalidValue, hipErrorUnsupportedLimit),
+            hipDeviceGetLimit(&value, hipLimit_t(77)));
+    RETURNS(is_before(5, 3) ? hipErrorUnsupportedLimit : hipErrorInvalidValue,
+            hipDeviceGetLimit(&value, hipLimit_t(0xffff)));
+    RETURNS(is_before(6, 4) ? hipSuccess : hipErrorInvalidValue, hipDeviceSetCacheConfig(hipFuncCache_t(-1)));
 }

@@ -270,3 +270,8 @@ CASE(a_plugin_starts_afresh_each_time_it_is_opened) {
         EQUAL(value_of(out), 1023u);
     }
 }
+
+CASE(a_null_kernel_has_a_null_name) {
+    CHECK(!hipKernelNameRefByPtr(nullptr, nullptr));
+    if (!departs("Dead handles", is_before(5, 3))) CHECK(!hipKernelNameRef(nullptr));
+}

@@ -163,3 +163,9 @@ CASE(threads_start_the_runtime_and_work_together) {
     }
     for (auto &thread : threads) thread.join();
 }
+
+CASE(the_null_stream_has_no_flags) {
+    unsigned flags;
+    INVALID(hipStreamGetFlags(nullptr, &flags));
+    OK(hipStreamGetFlags(hipStreamPerThread, &flags));
+}
