@@ -54,8 +54,8 @@ fn main() -> Result<()> {
                 .arg(script),
         )?;
     }
-    let cuda_parts =
-        ["graph", "ipc", "peer", "stream", "translated", "virtual"].map(|part| format!("fakes/cuda_{part}.c"));
+    let cuda_parts = ["graph", "ipc", "peer", "stream", "translated", "virtual"]
+        .map(|part| format!("fakes/cuda_{part}.c"));
     succeed(fake("libcuda.so.1", "fakes/cuda.c", "sm_90").args(cuda_parts))?;
     // Unless the C++ library is there from the start, the sanitizer aborts at a plugin's first exception.
     let sanitized = |libraries: &[&str]| {

@@ -261,7 +261,7 @@ EXPORT int cuModuleEnumerateFunctions(uint64_t *functions, unsigned room, uint64
 
 EXPORT int cuFuncGetName(const char **name, uint64_t function) {
     CALL();
-    *name = kernel_of(function)->name;
+    *name = kernel_name(kernel_of(function));
     return SUCCESS;
 }
 

@@ -105,6 +105,7 @@ struct shape {
 extern const unsigned vectors_per_block;
 
 const struct kernel *kernel_named(const char *name);
+const char *kernel_name(const struct kernel *);
 int parameter_count(const struct kernel *);
 int resident_blocks(int threads, size_t shared_bytes);
 int launch(const struct kernel *, const struct object *stream, struct shape, uint64_t **parameters);

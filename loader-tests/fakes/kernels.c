@@ -77,6 +77,8 @@ static void sum(int device, struct shape shape, const uint64_t *arguments, bool 
     *(uint64_t *)reach(device, arguments[6], 8) = total;
 }
 
+const char *kernel_name(const struct kernel *kernel) { return kernel->name; }
+
 const struct kernel *kernel_named(const char *name) {
     static const struct kernel kernels[] = {
         {"lazyhip_add", 6, add}, {"lazyhip_count_up", 2, count_up}, {"lazyhip_sum", 9, sum},

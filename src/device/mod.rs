@@ -5,8 +5,8 @@
 
 mod command;
 mod ipc;
-mod virtual_memory;
 mod value;
+mod virtual_memory;
 
 use std::any::Any;
 use std::ops::Range;
@@ -18,8 +18,8 @@ pub use lazyhip_isa::launch::MAX_BLOCK_THREADS;
 use lazyhip_object::code_object::{self, CodeObject};
 pub use lazyhip_object::gpu::Gpu;
 pub use lazyhip_object::target::Target;
-pub use virtual_memory::{Backing, Mapping, PhysicalMemory, Protection, Reservation, VirtualMemory};
 pub use value::{Comparison, Condition, ValueAccess, ValueAction, ValueRequest};
+pub use virtual_memory::{Backing, Mapping, PhysicalMemory, Protection, Reservation, VirtualMemory};
 
 use crate::error::{Result, Status};
 

@@ -65,7 +65,7 @@ impl ObservedCall<'_> {
     pub fn add_launch(&mut self, work: Work, stream: Handle) {
         if let (Work::Kernel { kernel, .. }, true) = (work, self.observers.times_calls()) {
             let _deferred = Uncancellable::new();
-            let kernel_name = self.observers.kernel_names.get(kernel);
+            let kernel_name = self.observers.kernel_names.get_or(kernel, || name_of(kernel));
             self.launches.push(DeviceLaunch {
                 work,
                 kernel_name,

@@ -271,11 +271,8 @@ impl Runtime {
             if is_registered && earlier.range.start == start && end <= earlier.range.end {
                 return Ok(());
             }
-            let status = if is_registered {
-                Status::HostMemoryAlreadyRegistered
-            } else {
-                Status::InvalidValue
-            };
+            let status =
+                if is_registered { Status::HostMemoryAlreadyRegistered } else { Status::InvalidValue };
             return Err(status.because("the devices can reach some of the range already"));
         }
         let is_claimed = Claims::settled_in(&(start..end)).overlap(&(start..end));

@@ -29,8 +29,8 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod transfer;
-mod virtual_memory;
 mod value;
+mod virtual_memory;
 mod visibility;
 
 use std::sync::Arc;
@@ -38,8 +38,8 @@ use std::sync::Arc;
 pub use arguments::{Arguments, MAX_ARGUMENT_BYTES};
 pub use capture::{CaptureInfo, CaptureMode};
 pub use device::Settings;
-pub use ipc::IpcHandle;
 pub use graph::{AllocationRequest, Block, GraphAllocation, UpdateFailure};
+pub use ipc::IpcHandle;
 pub use launch::{Entry, Extras, Grid, LaunchConfig};
 pub use memory::{Allocation, AllocationKind};
 pub use module::Function;
@@ -48,8 +48,8 @@ pub use operation::{HostFunction, KernelCall, Operation};
 pub use pool::{Pool, PoolFigure};
 pub use stream::{NULL_STREAM, PER_THREAD_STREAM, PRIORITIES};
 pub use transfer::{CopyKind, CopyRequest, FillRequest, Side, Timing};
-pub use virtual_memory::MemoryRequest;
 pub use value::ValueBatch;
+pub use virtual_memory::MemoryRequest;
 pub(crate) use visibility::Visibility;
 
 use crate::abi::Abi;

@@ -1,8 +1,8 @@
 //! Batches of copies. HIP promises no order within one, and they run in the order given.
 
 use lazyhip_core::Result;
-use lazyhip_core::internal::Extent;
 use lazyhip_core::internal::hip::{CopyKind, CopyRequest, Handle, Runtime, Side, Timing};
+use lazyhip_core::internal::{Extent, Status};
 
 use super::argument::{In, Out, Pointer, require};
 use super::copy::{checked_pitches, run};

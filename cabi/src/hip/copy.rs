@@ -28,12 +28,15 @@ pub fn rectangle(
     kind: i32,
 ) -> Result<CopyRequest> {
     let extent = Extent { width, height, depth: 1 };
-    checked_pitches(Status::InvalidPitchValue, CopyRequest {
-        to: Side::pitched(to.0, to.1, extent),
-        from: Side::pitched(from.0, from.1, extent),
-        extent,
-        kind: CopyKind(kind),
-    })
+    checked_pitches(
+        Status::InvalidPitchValue,
+        CopyRequest {
+            to: Side::pitched(to.0, to.1, extent),
+            from: Side::pitched(from.0, from.1, extent),
+            extent,
+            kind: CopyKind(kind),
+        },
+    )
 }
 
 /// A pitch that the program gave must be right even where a single row makes no use of it.
@@ -142,12 +145,15 @@ fn cuboid_from(parameters: Memcpy3dParms) -> Result<CopyRequest> {
     if src_array != 0 || dst_array != 0 {
         return Err(unsupported("copying arrays"));
     }
-    checked_pitches(Status::InvalidPitchValue, CopyRequest {
-        to: side(dst_ptr, dst_pos),
-        from: side(src_ptr, src_pos),
-        extent: extent.into(),
-        kind: CopyKind(kind),
-    })
+    checked_pitches(
+        Status::InvalidPitchValue,
+        CopyRequest {
+            to: side(dst_ptr, dst_pos),
+            from: side(src_ptr, src_pos),
+            extent: extent.into(),
+            kind: CopyKind(kind),
+        },
+    )
 }
 
 pub fn describe(request: &CopyRequest) -> Memcpy3dParms {
@@ -171,7 +177,13 @@ pub fn describe(request: &CopyRequest) -> Memcpy3dParms {
 }
 
 /// Which of its pointers one side of a driver-style copy means.
-fn driver_base(abi: Abi, memory_type: i32, host: Pointer, device: Pointer, array: Pointer) -> Result<Pointer> {
+fn driver_base(
+    abi: Abi,
+    memory_type: i32,
+    host: Pointer,
+    device: Pointer,
+    array: Pointer,
+) -> Result<Pointer> {
     match MemoryType::ALL.into_iter().find(|known| known.number(abi) == memory_type) {
         Some(MemoryType::Host) => Ok(host),
         Some(MemoryType::Array) if array == 0 => Err(Status::InvalidValue.because("the array is null")),

@@ -31,8 +31,8 @@ mod returned;
 mod stream_attribute;
 mod table;
 mod thunk;
-mod virtual_memory;
 mod value;
+mod virtual_memory;
 
 pub use observed::check_variable;
 #[cfg(test)]

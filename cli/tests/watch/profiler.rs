@@ -30,7 +30,8 @@ fn a_librarys_kernels_are_named_and_the_library_can_leak() {
     let driver = Fake::cuda().unpack().unwrap().with_file_name("");
     for (backend, image) in [("cpu", "gfx1030.co"), ("nvidia", "sm_60.ptx")] {
         let session = Session::new(Way::Flags, Runtime::Cpu);
-        let mut command = session.subject(&["--backend", backend, "--leaks", "--trace=trace.json"], &["library"]);
+        let mut command =
+            session.subject(&["--backend", backend, "--leaks", "--trace=trace.json"], &["library"]);
         command.env("LD_LIBRARY_PATH", &driver).env("KERNELS", source("kernels/prebuilt").join(image));
         command.run().assert_stderr_has(&["1 module from hipLibraryLoadData"]);
         assert_eq!(session.trace("trace.json").names("kernel"), ["lazyhip_count_up"; 2]);

@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use lazyhip_cpu::{Dispatch, SliceOutcome};
 
 use super::module::{Kernel, report};
-use crate::device::{self, Extent, Fill, GridShare, Launch, Memory, Rows, Transfer, ValueAccess, ValueAction};
+use crate::device::{
+    self, Extent, Fill, GridShare, Launch, Memory, Rows, Transfer, ValueAccess, ValueAction,
+};
 use crate::error::Result;
 use crate::os::sync::Mutex;
 

@@ -30,8 +30,8 @@ pub use translated::check_variables;
 
 use super::image;
 use crate::device::{
-    self, Command, CompiledGraph, Device, GraphNode, Ipc, Link, Memory, MemoryKind, Module, Properties, Queue, Target,
-    VirtualMemory,
+    self, Command, CompiledGraph, Device, GraphNode, Ipc, Link, Memory, MemoryKind, Module, Properties,
+    Queue, Target, VirtualMemory,
 };
 use crate::error::{Result, Status};
 use crate::lifecycle::{self, ExitGuard};

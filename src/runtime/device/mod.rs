@@ -136,7 +136,9 @@ impl Runtime {
             0 => Ok(self.stack_limit(self.current_device()).into()),
             1 | 2 => Ok(self.settings(self.current_device()).buffer_limits[limit as usize - 1]),
             // HIP 7 has limits on scratch memory, numbered from 0x1000, and takes any lower number for a limit.
-            3..=0x1002 if self.abi.major >= 7 => Err(Status::UnsupportedLimit.because("the device has no such limit")),
+            3..=0x1002 if self.abi.major >= 7 => {
+                Err(Status::UnsupportedLimit.because("the device has no such limit"))
+            }
             _ if self.abi.is_before_5_3() => Err(Status::UnsupportedLimit.because("no such limit")),
             _ => Err(Status::InvalidValue.because("no such limit")),
         }

@@ -7,6 +7,8 @@ pub mod interop;
 pub mod textures;
 pub mod tools;
 
+use crate::hip::argument::Pointer;
+
 const REASON: &str = "only AMD's runtime has it";
 
 hip_functions! { rt;

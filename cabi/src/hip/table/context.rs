@@ -60,7 +60,7 @@ hip_functions! { rt;
         "4.2" hipCtxSynchronize() => rt.synchronize_device();
         "4.2" hipCtxGetFlags(flags: Out<u32>) => flags.set(rt.settings(rt.current_device()).flags);
         "4.2" hipCtxGetCacheConfig(config: Out<i32>) => config.set(0);
-        "4.2" hipCtxSetCacheConfig(config: i32) => check_cache_preference(config);
+        "4.2" hipCtxSetCacheConfig(config: i32) => check_cache_preference(rt, config);
         "4.2" hipCtxGetSharedMemConfig(config: Out<i32>) => config.set(1);
         "4.2" hipCtxSetSharedMemConfig(config: i32) => check_bank_size(config);
 

@@ -97,6 +97,6 @@ hip_functions! { rt;
         "7.16" hipKernelSetAttributeForDevice(kernel: Handle, which: i32, value: i32, device: i32)
             => set_attribute(&*on_device(rt, kernel, device)?, which, value);
         "7.18" hipKernelSetCacheConfig(kernel: Handle, config: i32, device: i32)
-            => on_device(rt, kernel, device).and(check_cache_preference(config));
+            => on_device(rt, kernel, device).and(check_cache_preference(rt, config));
     }
 }
