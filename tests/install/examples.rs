@@ -99,3 +99,27 @@ fn an_application_that_ships_the_stand_in_has_a_lazy_plugin_and_needs_no_rocm() 
         COUNTED
     );
 }
+
+#[test]
+#[ignore = "needs .ci/packages.d"]
+fn each_mpi_rank_has_its_own_device_and_trace() {
+    const ROW: &str = "row 60 has 118264581564861424 in the middle, and adds up to 1152921504606846976\n";
+    let home = CleanHome::new();
+    let build = "hipcc --offload-arch=gfx1030 pascal_mpi.hip $(pkg-config --cflags --libs ompi-cxx) -o pascal_mpi";
+    home.shell(&PRODUCTS.prefix, &format!("{COPY_EXAMPLES}\n{build}"));
+    for (argument, opens_handles) in [("", true), ("messages", false)] {
+        // The ranks need no network, and no program to reach other machines.
+        let script = format!(
+            "mpirun --allow-run-as-root --oversubscribe --mca plm isolated --mca btl self,vader -n 3 \
+             lazyhip run --devices 3 --leaks --trace trace.json -- ./pascal_mpi {argument}"
+        );
+        assert_eq!(home.shell(&PRODUCTS.prefix, &script), ROW);
+        for rank in 0..3 {
+            let trace = fs::read_to_string(home.path.join(format!("trace.rank{rank}.json"))).unwrap();
+            assert_eq!(trace.matches(r#""cat":"kernel""#).count(), 60);
+            let devices = [0, 1, 2].map(|device| trace.contains(&format!("device {device}")));
+            assert_eq!(devices, [0, 1, 2].map(|device| device == rank), "{trace}");
+            assert_eq!(trace.contains("hipIpcOpenMemHandle"), opens_handles && rank > 0);
+        }
+    }
+}
