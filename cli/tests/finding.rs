@@ -198,6 +198,17 @@ fn the_rest_of_an_installed_rocm_stays_within_reach() {
         || script(r#"cd "$ROCM_PATH"; test -f lib/libamdhip64.so; cat lib/libamd_comgr.so bin/* .info/*"#);
     read().env("ROCM_PATH", rocm.path()).succeed().assert_prints_only("libamd_comgr.sohipccversion");
 
+    // Under `ROCM_PATH`, Debian's clang no longer looks for the device libraries in its own folder.
+    for version in [9, 21] {
+        let folder = rocm.path().join(format!("lib/llvm-{version}/lib/clang/{version}/amdgcn"));
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join("bitcode"), version.to_string()).unwrap();
+    }
+    script(r#"cat "$ROCM_PATH/amdgcn/bitcode""#)
+        .env("ROCM_PATH", rocm.path())
+        .succeed()
+        .assert_prints_only("21");
+
     // A linker must find AMD's runtime under that name, where there is one.
     let real = hip_7();
     fs::copy(&real, rocm.path().join("lib/libamdhip64.so.7")).unwrap();

@@ -44,6 +44,9 @@ pub struct Properties {
     pub pci: [u32; 3],
     pub uuid: [u8; 16],
     /// Whether device memory is the host's memory.
+    pub is_in_host_memory: bool,
+    /// What programs are told of that. They must take the paths of the GPU whose code they run, and some set all of an
+    /// integrated GPU's memory aside, which would leave the host none.
     pub integrated: bool,
     pub cooperative_launch: bool,
     /// Whether such a launch can span several devices.

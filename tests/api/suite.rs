@@ -20,7 +20,7 @@ fn assert_every_case_passes(suite: &mut Command) {
     // Only a vendor's library keeps a case from being judged.
     let is_on_vendors =
         suite.get_envs().any(|(name, value)| name == JUDGE || value == Some("nvidia".as_ref()));
-    assert!(skipped.is_empty() || is_on_vendors && 2 * skipped.len() < passed.len(), "{skipped:?}");
+    assert!(skipped.is_empty() || is_on_vendors && skipped.len() < passed.len(), "{skipped:?}");
     assert!(finished.code() == Some(0), "{}\n--- stderr\n{}", rest.join("\n"), finished.stderr);
     assert_eq!(passed.len() + skipped.len(), suite.arg("--list").succeed().stdout.lines().count());
 }

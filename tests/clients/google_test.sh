@@ -28,8 +28,5 @@ google_test_list() {
         awk '/^[^ ]*\.( |$)/ { suite = $1 } /^  / && suite && (suite $1) !~ /DISABLED_/ { print suite $1 }'
 }
 
-# sample SIZE SEED: prints that many of its input's lines, the same ones for the same seed.
-sample() { awk -v seed="$2" 'BEGIN { srand(seed) } { print rand(), $0 }' | sort -g | awk -v size="$1" 'NR <= size { print $2 }'; }
-
 # google_test_these PROGRAM ARGUMENT...: runs the tests that its input names. Give it that by `<`, since a pipe would lose the counts.
 google_test_these() { google_test "$@" --gtest_filter="$(paste -sd :)"; }

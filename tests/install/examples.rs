@@ -105,7 +105,8 @@ fn an_application_that_ships_the_stand_in_has_a_lazy_plugin_and_needs_no_rocm() 
 fn each_mpi_rank_has_its_own_device_and_trace() {
     const ROW: &str = "row 60 has 118264581564861424 in the middle, and adds up to 1152921504606846976\n";
     let home = CleanHome::new();
-    let build = "hipcc --offload-arch=gfx1030 pascal_mpi.hip $(pkg-config --cflags --libs ompi-cxx) -o pascal_mpi";
+    let build =
+        "hipcc --offload-arch=gfx1030 pascal_mpi.hip $(pkg-config --cflags --libs ompi-cxx) -o pascal_mpi";
     home.shell(&PRODUCTS.prefix, &format!("{COPY_EXAMPLES}\n{build}"));
     for (argument, opens_handles) in [("", true), ("messages", false)] {
         // The ranks need no network, and no program to reach other machines.

@@ -57,11 +57,9 @@ pub fn set_access(runtime: &Runtime, pool: Handle, wanted: In<AccessDesc>, count
         let known = location.kind == Location::DEVICE && (0..=READ_AND_WRITE).contains(&flags);
         require(known, "unknown location or flags")?;
         let device = runtime.index(location.id)?;
-        if device != pool.device {
-            return runtime.set_pool_access(&pool, device, flags != 0);
-        }
         let is_accepted = flags != 0 || !runtime.abi.is_at_least(6, 2);
-        Status::InvalidDevice.unless(is_accepted, "a pool's own device always has access")
+        Status::InvalidDevice.unless(is_accepted, "access to a pool cannot be taken away")?;
+        if device == pool.device { Ok(()) } else { runtime.set_pool_access(&pool, device, flags != 0) }
     })
 }
 

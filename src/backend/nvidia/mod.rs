@@ -121,6 +121,7 @@ fn describe(driver: &Driver, device: i32) -> Result<Properties> {
         l2_cache_bytes: attribute(38)?,
         pci: [attribute(50)?, attribute(33)?, attribute(34)?],
         uuid,
+        is_in_host_memory: attribute(18)? != 0,
         integrated: attribute(18)? != 0,
         cooperative_launch: attribute(95)? != 0,
         // The grids meet in managed memory, which they must be able to use at the same time.

@@ -139,7 +139,9 @@ impl Runtime {
             3..=0x1002 if self.abi.major >= 7 => {
                 Err(Status::UnsupportedLimit.because("the device has no such limit"))
             }
-            _ if self.abi.is_before_5_3() => Err(Status::UnsupportedLimit.because("no such limit")),
+            _ if limit < 0 || self.abi.is_before_5_3() => {
+                Err(Status::UnsupportedLimit.because("no such limit"))
+            }
             _ => Err(Status::InvalidValue.because("no such limit")),
         }
     }

@@ -120,6 +120,7 @@ class Gate {
         hipFuncAttributes loaded;
         OK(hipFuncGetAttributes(&loaded, (void *)append_digit));
         OK(hipFuncGetAttributes(&loaded, (void *)raise_flag));
+        (void)hipGetLastError();  // From HIP 7 on, an earlier call's error would still be there.
         wait_for_flag<<<1, 1, 0, stream>>>(flag);
         OK(hipGetLastError());
     }

@@ -87,9 +87,10 @@ bool is_before(int major, int minor) {
 
 bool on_amds_runtime() { return getenv("AMDS_OWN_RUNTIME"); }
 
+// Under `lazyhip run`, dlopen would give lazyhip.
 bool has(const char *function) {
     return !on_amds_runtime() || !getenv("LAZYHIP_RUNTIME") ||
-           dlsym(dlopen(getenv("LAZYHIP_RUNTIME"), RTLD_LAZY), function);
+           dlsym(dlmopen(LM_ID_BASE, getenv("LAZYHIP_RUNTIME"), RTLD_LAZY), function);
 }
 
 std::string beside_suite(const std::string &name) {

@@ -13,6 +13,7 @@ use anyhow::Context;
 use crate::unpack::{Link, unpack_links};
 
 const FILE: &str = "libamdhip64.so";
+const DEVICE_LIBRARIES: &str = "amdgcn";
 const DEFAULT_ROOT: &str = "/opt/rocm";
 
 /// The variables to set, given the folders where ROCm may be installed, best first, and AMD's runtime if there is one.
@@ -64,6 +65,19 @@ fn mirror(root: Option<&Path>, file: PathBuf) -> Vec<Link> {
     };
     let runtime = (Path::new("lib").join(FILE), file);
     let mut links: Vec<Link> = links_in("", "lib").chain(links_in("lib", FILE)).chain([runtime]).collect();
+    links.extend(root.and_then(clangs_device_libraries).map(|folder| (DEVICE_LIBRARIES.into(), folder)));
     links.sort();
     links
+}
+
+/// Debian keeps them with clang, which looks only in `ROCM_PATH` once that is set.
+fn clangs_device_libraries(root: &Path) -> Option<PathBuf> {
+    if root.join(DEVICE_LIBRARIES).symlink_metadata().is_ok() {
+        return None;
+    }
+    let version =
+        |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix("llvm-")?.parse::<u32>().ok();
+    let versions = fs::read_dir(root.join("lib")).ok()?.flatten().filter_map(version);
+    let folder = |version| root.join(format!("lib/llvm-{version}/lib/clang/{version}/{DEVICE_LIBRARIES}"));
+    versions.filter(|&version| folder(version).is_dir()).max().map(folder)
 }

@@ -173,5 +173,6 @@ CASE_FOR_EACH_ABI(an_unknown_limit_or_cache_preference_gets_its_releases_status)
             hipDeviceGetLimit(&value, hipLimit_t(77)));
     RETURNS(is_before(5, 3) ? hipErrorUnsupportedLimit : hipErrorInvalidValue,
             hipDeviceGetLimit(&value, hipLimit_t(0xffff)));
+    RETURNS(hipErrorUnsupportedLimit, hipDeviceGetLimit(&value, hipLimit_t(-1)));
     RETURNS(is_before(6, 4) ? hipSuccess : hipErrorInvalidValue, hipDeviceSetCacheConfig(hipFuncCache_t(-1)));
 }

@@ -84,7 +84,7 @@ CASE(an_allocation_outlives_its_graph_until_it_is_freed) {
     hipStream_t stream = new_stream();
     run(exec, stream);
     EQUAL(value_of(producer.word), 42u);
-    INVALID(hipGraphLaunch(exec, stream));
+    if (!departs("Unchecked input", !is_before(7, 0))) INVALID(hipGraphLaunch(exec, stream));
     OK(hipFreeAsync(producer.word, stream));
     OK(hipGraphLaunch(exec, stream));
     append(producer.word, 1, stream);

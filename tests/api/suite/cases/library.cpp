@@ -95,7 +95,7 @@ CASE_WITH(its_kernels_are_listed, "IMAGE=kernels.bundle", "IMAGE=kernels.co") {
 }
 
 CASE(a_modules_functions_are_listed) {
-    NEEDS(hipModuleGetFunctionCount);
+    NEEDS(hipModuleEnumerateFunctions);
     hipModule_t module = load_module("variables.bundle");
     unsigned count;
     OK(hipModuleGetFunctionCount(&count, module));

@@ -13,25 +13,6 @@ decltype(hipMemGetMemPool) hipMemGetDefaultMemPool;
 hipError_t hipMemSetMemPool(hipMemLocation *, hipMemAllocationType, hipMemPool_t);
 }
 
-CASE_WITH(synchronous_memory_makes_copies_and_fills_wait, "LAZYHIP_ABI=6", "LAZYHIP_ABI=7") {
-    u32 *words = upload(Words(2)), on = 1, bad = 2;
-    const hipPointer_attribute which = HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS;
-    bool told = true;
-    OK(hipPointerGetAttribute(&told, which, words));
-    CHECK(!told);
-    INVALID(hipPointerSetAttribute(&bad, which, words));
-    INVALID(hipPointerSetAttribute(nullptr, which, words));
-    INVALID(hipPointerSetAttribute(&on, which, nullptr));
-    INVALID(hipPointerSetAttribute(&on, HIP_POINTER_ATTRIBUTE_CONTEXT, words));
-    RETURNS(hipErrorInvalidDevicePointer, hipPointerSetAttribute(&on, which, &on));
-    OK(hipPointerSetAttribute(&on, which, words + 1));
-    OK(hipPointerGetAttribute(&told, which, words));
-    CHECK(told);
-    (void)hipGetLastError();
-    Gate(nullptr).blocks([&] { OK(hipMemcpy(words, words + 1, 4, hipMemcpyDeviceToDevice)); });
-    Gate(nullptr).blocks([&] { OK(hipMemset(words, 0, 4)); });
-}
-
 CASE(a_batch_is_prefetched_by_groups_or_not_at_all) {
     NEEDS(hipDrvMemDiscardAndPrefetchBatchAsync);
     hipStream_t stream = new_stream();

@@ -164,6 +164,7 @@ CASE_ON_DEVICES(a_kernel_without_access_faults) {
 }
 
 CASE_ON_DEVICES(a_pool_gives_access_to_what_it_has_lent_and_will_lend) {
+    skip_if_departs("Lost work", is_before(5, 3));
     need_peers();
     hipMemPool_t pool;
     OK(hipDeviceGetDefaultMemPool(&pool, 1));
@@ -341,8 +342,10 @@ CASE_ON_DEVICES(a_launch_has_a_grid_on_each_device) {
     const Launch both[] = {hipExtLaunchMultiKernelMultiDevice, hipLaunchCooperativeKernelMultiDevice};
     for (Launch launch : both) {
         INVALID(launch(nullptr, count, 0));
-        INVALID(launch(list.data(), 0, 0));
-        if (!is_before(5, 5) || !on_amds_runtime()) INVALID(launch(list.data(), count, 99));
+        if (!departs("Unchecked input", is_before(5, 5))) {
+            INVALID(launch(list.data(), 0, 0));
+            INVALID(launch(list.data(), count, 99));
+        }
         OK(launch(list.data(), count, 0));
         for (auto &part : list) OK(hipStreamQuery(part.stream));
     }

@@ -11,19 +11,20 @@ static bool syncs(void *memory) {
     return value;
 }
 
-CASE(a_copy_within_the_device_waits_if_both_sides_ask_for_it) {
-    NEEDS(hipPointerSetAttribute);
+CASE_WITH(a_copy_or_fill_within_the_device_waits_if_its_memory_asks_for_it, "LAZYHIP_ABI=6", "LAZYHIP_ABI=7") {
     u32 *to = device_word(), *from = upload(counting(2));
-    EQUAL(syncs(to), is_before(6, 2));
+    CHECK(!syncs(to));
     OK(set_sync(to, 1));
     OK(set_sync(from + 1, 1));
     CHECK(syncs(to) && syncs(from));
+    skip_if_departs("Unfinished calls", is_before(7, 0));
     Gate gate(nullptr);
     OK(hipMemcpyAsync(to, from + 1, 4, hipMemcpyDeviceToDevice));
     gate.blocks([&] { OK(hipMemcpy(to, from, 4, hipMemcpyDeviceToDevice)); });
     EQUAL(value_of(to), 1u);
+    if (!departs("Unfinished calls")) Gate(nullptr).blocks([&] { OK(hipMemset(to, 0, 4)); });
     OK(set_sync(to, 0));
-    EQUAL(syncs(to), is_before(6, 2));
+    CHECK(!syncs(to));
 }
 
 CASE(only_one_attribute_of_an_allocation_can_be_set) {
