@@ -21,13 +21,13 @@ pub enum Entry {
     Function(Handle),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Grid {
     Blocks([u32; 3]),
     WorkItems([u32; 3]),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct LaunchConfig {
     pub grid: Grid,
     pub block: [u32; 3],

@@ -53,8 +53,12 @@ fn check_unallocated(
     let range = rows.address..rows.address + span;
     // Held throughout, or the probe could take pages that a device has just mapped for the host's.
     let claims = Claims::settled_in(&range);
-    let is_claimed = claims.overlap(&range) && runs(rows, extent).any(|run| claims.overlap(&run));
-    if !is_claimed && probe::allows(&range, runs(rows, extent), access) {
+    // A wild height makes billions of rows, which end where nothing is.
+    let last = range.end - 1..range.end;
+    let has_end = || probe::allows(&last, std::iter::once(last.clone()), Access::Read);
+    let is_clear =
+        !claims.overlap(&range) || has_end() && !runs(rows, extent).any(|run| claims.overlap(&run));
+    if is_clear && probe::allows(&range, runs(rows, extent), access) {
         return Ok(None);
     }
     // A kernel can hand out the address of a variable that was never looked up, or of what its `malloc` gave.

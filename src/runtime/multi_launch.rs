@@ -70,6 +70,9 @@ impl Runtime {
                 unsafe { self.kernel_call(launch.entry, launch.shape, launch.arguments, stream.device)? };
             parts.push((stream, call.launch));
         }
+        let are_alike = launches.iter().all(|launch| launch.shape == launches[0].shape);
+        Status::InvalidValue
+            .unless(are_alike || self.abi.major < 7, "the grids differ in shape or shared memory")?;
 
         let streams: Vec<_> = parts.iter().map(|(stream, _)| Arc::clone(stream)).collect();
         if flags & NO_PRE_SYNC == 0 {

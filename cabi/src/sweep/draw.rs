@@ -104,6 +104,9 @@ impl Draw {
             'h' => self.handle("node"),
             'f' => self.handle("function"),
             'w' => self.output(),
+            // A batch's entry, and its operation. A wait might never end.
+            'e' => self.input_of("bmsn"),
+            'b' => self.mostly(&[2, 5], &[0, 3, u64::MAX]),
             _ => unreachable!("{letter}"),
         }
     }
@@ -243,6 +246,8 @@ impl Draw {
             "IpcHandle" => "ssssssss",
             "Pointer" => "mmmmmmmm",
             "u32" => "n",
+            "BatchEntry" => "bmsn",
+            "BatchMemOpNodeParams" => "yye0",
             "PoolProps" => "nn0o",
             _ => panic!("{}: the sweep knows no struct called {kind}", self.function),
         })
@@ -278,7 +283,7 @@ impl Draw {
             "u64" if ["offset", "flags", "shared_bytes"].contains(&name) => self.word('o'),
             "u64" => self.word('s'),
             "u32" if name.ends_with(['x', 'y', 'z']) => self.number(&[1]),
-            "i32" if name.contains("device") => self.number(&[0]),
+            "i32" if name.contains("device") => self.number(&[0, 0, 1]),
             _ if kind.starts_with("Out<") => self.output(),
             _ => match kind.strip_prefix("In<").and_then(|kind| kind.strip_suffix('>')) {
                 Some(pointee) => self.pointee(pointee),

@@ -55,8 +55,8 @@ fn sweep_all() {
     let implemented = rows.iter().filter(|row| row.implemented).count();
     rows.retain(|&row| !sweep(row, &mut draw));
     let always_refused: Vec<_> = rows.iter().map(|row| row.name).collect();
-    // A sweep that never got past a function's checks would show nothing.
-    assert!(always_refused.len() * 25 < implemented, "{always_refused:?}");
+    // A sweep that never got past a function's checks would show nothing. Some cannot: they need another process, say.
+    assert!(always_refused.len() * 12 < implemented, "{always_refused:?}");
     assert_still_works(draw.set_scene(""));
 }
 

@@ -18,7 +18,12 @@ fn on_the_cpu(variables: &[(&str, &str)], body: impl FnOnce()) {
     static PANICS: AtomicUsize = AtomicUsize::new(0);
     in_own_process(
         "on the CPU",
-        |command| _ = command.env("LAZYHIP_BACKEND", "cpu").envs(variables.iter().copied()),
+        |command| {
+            _ = command
+                .env("LAZYHIP_BACKEND", "cpu")
+                .env("LAZYHIP_DEVICES", "2")
+                .envs(variables.iter().copied())
+        },
         || {
             let print = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {

@@ -3,7 +3,8 @@
 targets=(gfx1100)
 
 set_up() {
-    rocm rocm7 python3 python3-numpy hipcc libhiprtc7 libhiprtc-builtins7 libhipblas3 libhipfft0 libhiprand1 libhipsparse4 libroctx64-4
+    rocm rocm7 python3 python3-numpy hipcc libhiprtc7 libhiprtc-builtins7 libhipblas3 libhipfft0 libhiprand1 libhipsparse4 libroctx64-4 \
+        libhipcub-dev librocthrust-dev
     local python
     python=$(inside rocm7 python3 -c 'import sysconfig; print(sysconfig.get_python_version())')
     cupy=$tools/files/cupy-14.2-$python

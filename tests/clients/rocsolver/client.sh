@@ -10,7 +10,7 @@ set_up() { rocm rocm7 librocsolver0 librocsolver0-tests; }
 
 run() {
     local program=/usr/libexec/rocm/librocsolver0-tests/rocsolver-test
-    # The Jacobi solvers are left out: they share a kernel that lacks a barrier, as docs/checker.md says.
+    # The Jacobi solvers are left out: they share a kernel that has a race, as docs/checker.md says.
     local filter='checkin_lapack*-*J.*:*J_NOTRANSV.*'
     google_test_these $program < <(google_test_list $program --gtest_filter="$filter" | sample "$sample_size" "${seed:-1}")
     google_test_counts

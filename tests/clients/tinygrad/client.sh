@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # tinygrad's HIP backend, which looks for libamdhip64.so as a file, and compiles with comgr. CASES is words in the cases' names.
-targets=(gfx1100 gfx942)
+# On CDNA it does not know the target by the name that HIP gives, and writes matrix code that does not compile.
+targets=(gfx1100 gfx1201)
 
 set_up() {
     rocm rocm7 python3 python3-numpy libamd-comgr3

@@ -372,14 +372,14 @@ CASE_ON_DEVICES(a_launch_has_a_grid_on_each_device) {
     });
 }
 
-// The grids are listed from the last device to the first, with blocks of 32 threads and then of 64.
+// The grids are listed from the last device to the first, with blocks of 32 threads and then, before HIP 7, of 64.
 struct SumAcrossDevices {
     SumAcrossDevices() {
         for (u32 grid = 0; grid < count; grid++)
             on(count - 1 - grid, [&] {
                 outs[grid] = upload(Words(4));
                 hipFunction_t function = function_of("sum_across_devices", load_module("multi_grid.co"));
-                list[grid] = {function, 1, 1, 1, 32u << grid, 1, 1, 0, new_stream(), arguments[grid]};
+                list[grid] = {function, 1, 1, 1, grid ? second_block : 32, 1, 1, 0, new_stream(), arguments[grid]};
             });
     }
 
@@ -388,11 +388,11 @@ struct SumAcrossDevices {
     void check() {
         for (u32 grid = 0; grid < count; grid++) {
             OK(hipStreamSynchronize(list[grid].hStream));
-            EQUAL(download(outs[grid], 4), Words{count, 32 * grid, count == 1 ? 32u : 96u, 2 * count - 1});
+            EQUAL(download(outs[grid], 4), Words{count, 32 * grid, count == 1 ? 32 : 32 + second_block, 2 * count - 1});
         }
     }
 
-    const u32 count = devices();
+    const u32 count = devices(), second_block = is_before(7, 0) ? 64 : 32;
     u32 *parts = pinned_words(2), *outs[2];
     void *arguments[2][2] = {{&parts, &outs[0]}, {&parts, &outs[1]}};
     hipFunctionLaunchParams list[2];
@@ -408,7 +408,9 @@ CASE_ON_DEVICES(the_grids_of_a_cooperative_launch_meet) {
         sum.check();
     }
     INVALID(hipModuleLaunchCooperativeKernelMultiDevice(nullptr, 1, 0));
-    sum.list[0].function = nullptr;
+    sum.list[0].sharedMemBytes = 4;
+    if (sum.count > 1 && !is_before(7, 0)) INVALID(sum.launch());
+    sum.list[0].sharedMemBytes = 0, sum.list[0].function = nullptr;
     RETURNS(hipErrorInvalidHandle, sum.launch());
 }
 
