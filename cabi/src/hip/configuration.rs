@@ -25,8 +25,11 @@ pub struct Configuration {
 type Pushed = (Configuration, Vec<u8>);
 
 // A fixed ring that is never dropped: a thread-local with a destructor would keep the library mapped.
+/// Configurations, and the index of the top.
+type Ring = ([RefCell<ManuallyDrop<Option<Pushed>>>; MAX_NESTING], Cell<usize>);
+
 thread_local! {
-    static PUSHED: ([RefCell<ManuallyDrop<Option<Pushed>>>; MAX_NESTING], Cell<usize>) =
+    static PUSHED: Ring =
         const { ([const { RefCell::new(ManuallyDrop::new(None)) }; MAX_NESTING], Cell::new(0)) };
 }
 
@@ -48,7 +51,7 @@ impl Configuration {
     }
 
     pub fn pop() -> Result<Pushed> {
-        let take = |(ring, top): &([RefCell<ManuallyDrop<Option<Pushed>>>; MAX_NESTING], Cell<usize>)| {
+        let take = |(ring, top): &Ring| {
             ring[top.replace((top.get() + MAX_NESTING - 1) % MAX_NESTING)].borrow_mut().take()
         };
         PUSHED.with(take).ok_or_else(missing)

@@ -134,8 +134,8 @@ pub fn add_any(
     let NodeParams { kind, kernel: [address, ..], .. } = unsafe { In::nested(parameters) }.get()?;
     let union = parameters + std::mem::offset_of!(NodeParams, kernel) as u64;
     match kind {
-        // SAFETY: the union holds the parameters of that kind, and HIP gives the address back in them.
         ALLOCATE => {
+            // SAFETY: the union holds the parameters of that kind, and HIP gives the address back in them.
             graph_memory::add_allocation(runtime, node, graph, after, count, unsafe { Out::nested(union) })
         }
         FREE => graph_memory::add_free(runtime, node, graph, after, count, address),

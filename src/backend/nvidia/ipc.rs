@@ -19,11 +19,9 @@ impl Ipc for Gpu {
     }
 
     fn export_memory(&self, memory: &dyn Memory) -> Result<IpcName> {
-        let mut handle = IpcHandle([0; _]);
+        let (context, mut handle) = (&self.activity()?.context, IpcHandle([0; _]));
         // SAFETY: the memory is held, and the only pointer is to a local.
-        self.activity()?
-            .context
-            .enter(|driver| unsafe { driver.cuIpcGetMemHandle(&mut handle, memory.address()) })?;
+        context.enter(|driver| unsafe { driver.cuIpcGetMemHandle(&mut handle, memory.address()) })?;
         Ok(handle.0)
     }
 

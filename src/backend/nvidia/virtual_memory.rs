@@ -40,8 +40,8 @@ impl VirtualMemory for Gpu {
         let alignment = alignment.max(granularity);
         // The driver refuses a hint that it cannot take, where HIP ignores it.
         let preferred = if preferred.is_multiple_of(alignment) { preferred } else { 0 };
-        // SAFETY: the only pointer is to a local.
         let reserve = |preferred| {
+            // SAFETY: the only pointer is to a local.
             context.enter(|driver| unsafe {
                 let mut address = 0;
                 driver.cuMemAddressReserve(&mut address, len, alignment, preferred, 0)?;

@@ -15,6 +15,6 @@ set_up() {
 }
 
 run() {
-    inside rocm7 env ROCM_HOME=/usr CUPY_CACHE_DIR="$PWD/cache" LD_LIBRARY_PATH="$PWD" PYTHONPATH="$here:$cupy" PYTHONDONTWRITEBYTECODE=1 \
+    inside rocm7 env ROCM_HOME=/usr CUPY_CACHE_DIR="$PWD/cache" LD_LIBRARY_PATH="$PWD" PYTHONPATH="$here/python:$cupy" PYTHONDONTWRITEBYTECODE=1 \
         "${on_cpu[@]}" python3 "$here/cupy/cupy_cases.py" "${CASES:-}"
 }

@@ -42,7 +42,9 @@ def product() -> Pair:
 
 @case(1e-10)
 def linear_system() -> Pair:
-    return on_both(lambda xp, a, b: xp.linalg.solve(a, b), normal(40, 40, dtype="float64"), normal(40, dtype="float64"))
+    return on_both(
+        lambda xp, a, b: xp.linalg.solve(a, b), normal(40, 40, dtype="float64"), normal(40, dtype="float64")
+    )
 
 
 @case(1e-5)

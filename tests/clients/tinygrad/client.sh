@@ -10,6 +10,6 @@ set_up() {
 }
 
 run() {
-    inside rocm7 env DEV=HIP CACHELEVEL=0 PYTHONPATH="$here:$tools/files/tinygrad-0.14" PYTHONDONTWRITEBYTECODE=1 \
+    inside rocm7 env DEV=HIP CACHELEVEL=0 PYTHONPATH="$here/python:$tools/files/tinygrad-0.14" PYTHONDONTWRITEBYTECODE=1 \
         "${on_cpu[@]}" python3 "$here/tinygrad/tinygrad_cases.py" "${CASES:-}"
 }

@@ -14,7 +14,8 @@ Pair = tuple[Any, Any]
 def elementwise() -> Pair:
     a = normal(1000, 37)
     x = Tensor(a)
-    return (x.exp() + x.sin() * x.tanh() - x.abs().sqrt()).numpy(), np.exp(a) + np.sin(a) * np.tanh(a) - np.sqrt(np.abs(a))
+    expected = np.exp(a) + np.sin(a) * np.tanh(a) - np.sqrt(np.abs(a))
+    return (x.exp() + x.sin() * x.tanh() - x.abs().sqrt()).numpy(), expected
 
 
 @case(1e-5)
@@ -58,7 +59,8 @@ def convolution() -> Pair:
 def attention() -> Pair:
     q, k, v = (normal(2, 4, 48, 16) for _ in range(3))
     weights = np.exp(q @ k.swapaxes(2, 3) / 4)
-    return Tensor(q).scaled_dot_product_attention(Tensor(k), Tensor(v)).numpy(), weights / weights.sum(3, keepdims=True) @ v
+    expected = weights / weights.sum(3, keepdims=True) @ v
+    return Tensor(q).scaled_dot_product_attention(Tensor(k), Tensor(v)).numpy(), expected
 
 
 @case()
