@@ -164,7 +164,7 @@ fn a_runtime_that_is_older_than_the_gpu_is_named() {
     finished.assert_stderr_has(&[
         "in a release that knows its target",
         "libamdhip64.so.5",
-        "reports no device",
+        "does not know gfx1201",
     ]);
 }
 

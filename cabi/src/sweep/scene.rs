@@ -63,6 +63,7 @@ pub struct Scene {
 impl Scene {
     pub fn new() -> Result<Self> {
         let rt = runtime();
+        rt.set_device(0)?;
         let (stream, event, module) = (rt.create_stream(0, 0)?, rt.create_event(0)?, rt.load_module(CODE)?);
         rt.record_event(event, stream)?;
         let library = rt.load_library(Ok(CODE))?;

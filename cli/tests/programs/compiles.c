@@ -54,5 +54,5 @@ static void link_twice(void) {
     }
 }
 
-int main(int count, char **words) { strcmp(words[1], "link") ? compile() : link_twice(); }
+int main(int count, char **words) { count > 1 && strcmp(words[1], "link") == 0 ? link_twice() : compile(); }
 #endif

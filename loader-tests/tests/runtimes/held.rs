@@ -36,6 +36,8 @@ fn work_stays_on_the_host_until_the_value_is_there() {
         assert_eq!(word_at(hip, words + 8, free), 0);
 
         hip.must("hipStreamWriteValue32", &[free, words, 0x102, 0]);
+        // The fake runs a stream's work only when it is waited for.
+        hip.must("hipStreamSynchronize", &[free]);
         hip.must("hipDeviceSynchronize", &[]);
         assert_eq!(word_at(hip, words + 8, free), 7 << 32 | 5);
     });

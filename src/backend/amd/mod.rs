@@ -16,11 +16,11 @@ use layout::{DevicePropR0000, DevicePropR0600};
 pub use open::OWN_OPENING;
 
 use crate::error::{Error, Result, Status};
-use crate::observe;
 use crate::os::library::{Resident, vendor_functions};
 use crate::os::panic::contain_panic;
 use crate::os::{loader, text_in};
 use crate::registry::FatBinaryWrapper;
+use crate::{config, observe};
 
 /// `dim3`.
 #[repr(C)]
@@ -155,7 +155,20 @@ impl Runtime {
     }
 
     /// Starts the runtime and counts its devices, of which there is at least one.
+    /// HIP 5.2 frees a stray pointer when it meets a GPU that it does not know.
+    fn check_virtual_gpu(&self) -> Result<()> {
+        let Some(gpu) = config::named_gpu()?.filter(|_| super::has_virtual_gpu()) else { return Ok(()) };
+        let name = gpu.target.processor.to_string();
+        match std::fs::read(&self.path) {
+            Ok(file) if memchr::memmem::find(&file, name.as_bytes()).is_none() => {
+                Err(Status::NoDevice.because(format!("{} does not know {name}", self.path.display())))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn start(&self) -> Result<i32> {
+        self.check_virtual_gpu()?;
         let mut count = 0;
         // SAFETY: the only pointer is to a local.
         let start = || unsafe { self.api.hipInit(0).and_then(|()| self.api.hipGetDeviceCount(&mut count)) };

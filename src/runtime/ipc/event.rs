@@ -6,7 +6,7 @@ use once_cell::race::OnceBox;
 
 use super::directory::{Entry, IpcHandle, Listing, Sort};
 use crate::device::SharedEvent;
-use crate::error::{Result, Status};
+use crate::error::{Error, Result, Status};
 use crate::handle::Handle;
 use crate::runtime::Runtime;
 use crate::runtime::event::{DISABLE_TIMING, INTERPROCESS};
@@ -44,7 +44,7 @@ impl Runtime {
                     Arc::clone(&shared).record_on(&*queue)?;
                 }
                 let listing = Some(self.list(Sort::Event, &Entry { name, len: 0, pool: 0 })?);
-                Ok::<_, crate::Error>(Box::new(Shared { listing, event: shared }))
+                Ok::<_, Error>(Box::new(Shared { listing, event: shared }))
             })
         })?;
         let listing = shared.listing.as_ref();

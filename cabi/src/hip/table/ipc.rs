@@ -11,7 +11,8 @@ hip_functions! { rt;
         "4.2" hipIpcGetMemHandle(out: Out<IpcHandle>, address: Pointer) => out.set_with(|| rt.export_memory(address));
         "4.2" hipIpcOpenMemHandle(out: Out<Pointer>, handle: Words<8>, flags: u32)
             [Creates(Resource::ImportedMemory, out)] => out.create(|| {
-            require(flags == 1, "the flags must be hipIpcMemLazyEnablePeerAccess")?;
+            // The first releases of HIP 5 define that flag as 0.
+            require(flags == 1 || flags == 0 && rt.abi.major == 5, "the flags must be hipIpcMemLazyEnablePeerAccess")?;
             rt.open_memory(handle.0)
         });
         "4.2" hipIpcCloseMemHandle(address: Pointer) [Destroys(Resource::ImportedMemory, address)]

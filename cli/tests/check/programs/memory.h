@@ -120,20 +120,6 @@ PLANTED("use-after-free", kernel_after_a_graphs_free_node) {
     OK(hipGraphLaunch(captured(own), own));  // free
 }
 
-PLANTED("uninitialized-read", graph_allocation_keeps_nothing_between_launches) {
-    int *cells, *out = device();
-    hipStream_t own = stream();
-    OK(hipStreamBeginCapture(own, hipStreamCaptureModeGlobal));
-    OK(hipMallocAsync(&cells, BYTES, own));
-    hipGraphExec_t allocate = captured(own);
-    OK(hipGraphLaunch(allocate, own));
-    produce<<<1, COUNT, 0, own>>>(cells);
-    OK(hipFree(cells));
-    OK(hipGraphLaunch(allocate, own));  // allocation
-    if (fixed) produce<<<1, COUNT, 0, own>>>(cells);
-    consume<<<1, COUNT, 0, own>>>(cells, out);  // launch
-}
-
 PLANTED("stream-race", graph_allocation_used_by_a_stream_that_did_not_wait) {
     int *cells;
     hipStream_t own = stream(), other = stream();

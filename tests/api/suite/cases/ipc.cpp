@@ -178,7 +178,7 @@ CASE(bad_and_stale_handles_are_refused) {
         INVALID(try_to_open(damaged, &memory));
     }
     INVALID(try_to_open(good, nullptr));
-    INVALID(hipIpcOpenMemHandle(reinterpret_cast<void **>(&memory), good, 0));
+    INVALID(hipIpcOpenMemHandle(reinterpret_cast<void **>(&memory), good, is_before(6, 0) ? 2 : 0));
     RETURNS(hipErrorInvalidContext, try_to_open(handle_of(own), &memory));
     hipIpcMemHandle_t handle;
     for (u32 *bad : {(u32 *)nullptr, &on_host, pinned_words(), own + 1}) INVALID(hipIpcGetMemHandle(&handle, bad));

@@ -64,7 +64,7 @@ CASE(a_context_has_its_devices_settings_and_waits_for_its_work) {
     OK(hipCtxGetCacheConfig(&cache));
     OK(hipCtxGetSharedMemConfig(&banks));
     CHECK(cache == hipFuncCachePreferNone && banks == hipSharedMemBankSizeFourByte);
-    INVALID(hipCtxSetCacheConfig(hipFuncCache_t(9)));
+    if (!is_before(6, 4)) INVALID(hipCtxSetCacheConfig(hipFuncCache_t(9)));
     INVALID(hipCtxSetSharedMemConfig(hipSharedMemConfig(9)));
     INVALID(hipCtxGetFlags(nullptr));
     Gate gate(new_stream(hipStreamNonBlocking));

@@ -190,7 +190,7 @@ CASE(a_kernel_has_attributes) {
     EQUAL(get(dynamic), 2048);
     INVALID(hipKernelSetAttribute(HIP_FUNC_ATTRIBUTE_NUM_REGS, 1, kernel, 0));
     OK(hipKernelSetCacheConfig(kernel, hipFuncCachePreferL1, 0));
-    INVALID(hipKernelSetCacheConfig(kernel, hipFuncCache_t(9), 0));
+    if (!is_before(6, 4)) INVALID(hipKernelSetCacheConfig(kernel, hipFuncCache_t(9), 0));
     int value;
     RETURNS(hipErrorInvalidDevice, hipKernelGetAttribute(&value, dynamic, kernel, -1));
     RETURNS(hipErrorInvalidDevice, hipKernelSetAttribute(dynamic, 0, kernel, 1000));

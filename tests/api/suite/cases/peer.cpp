@@ -411,7 +411,7 @@ CASE_ON_DEVICES(the_grids_of_a_cooperative_launch_meet) {
     sum.list[0].sharedMemBytes = 4;
     if (sum.count > 1 && !is_before(7, 0)) INVALID(sum.launch());
     sum.list[0].sharedMemBytes = 0, sum.list[0].function = nullptr;
-    RETURNS(hipErrorInvalidHandle, sum.launch());
+    RETURNS(is_before(5, 3) ? hipErrorInvalidImage : hipErrorInvalidHandle, sum.launch());
 }
 
 CASE_ON_DEVICES(a_fault_in_one_grid_stops_those_that_wait_for_it) {
