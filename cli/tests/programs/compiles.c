@@ -8,6 +8,7 @@
 enum { SPIRV = 103, NOT_SUPPORTED = 801 };
 
 #ifdef LINKER
+#pragma GCC diagnostic ignored "-Wunused-parameter"
 int hiprtcLinkCreate(unsigned count, int *options, void **values, char **state) { return !(*state = calloc(1, 64)); }
 int hiprtcLinkAddData(char *state, int kind, char *data, size_t size) { return !strncat(state, data, size); }
 int hiprtcLinkAddFile(char *state, int kind, char *path) { return 7; }
