@@ -47,7 +47,7 @@ run() {
         shell_check "$KERNELS/calls" has_lines 26 '"cat":"hip"' "$trace"
         shell_check "$KERNELS/kernels" has_lines 2 '"name":"void count<unsigned int>.*"cat":"kernel".*"grid":\[3,2,1\]' "$trace"
         shell_check "$KERNELS/device-work" has_lines 7 '"cat":"(kernel|copy|fill|graph)"' "$trace"
-        shell_check "$KERNELS/module-loads" has_lines 2 '"cat":"module"' "$trace"
+        shell_check "$KERNELS/module-loads" has_lines 2 '"name":"load module"' "$trace"
         shell_check "$KERNELS/times" kernel_is_in_its_place "$trace"
         shell_check "$KERNELS/summary" has_lines 3 \
             '^total +26 +1 .* 50152$|^ +2 .*  void count<|started by hipMalloc, called from work in' "$summary"
