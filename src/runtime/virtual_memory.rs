@@ -314,10 +314,6 @@ impl Runtime {
         }
         waited
     }
-
-    pub(super) fn drain_all(&self) -> Result<()> {
-        (0..self.devices.len()).map(|device| self.drain(device)).fold(Ok(()), Result::and)
-    }
 }
 
 impl Drop for Runtime {

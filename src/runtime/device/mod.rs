@@ -187,6 +187,11 @@ impl Runtime {
         waited
     }
 
+    /// Waits for every device, even past one that has faulted, and gives the first fault.
+    pub(super) fn drain_all(&self) -> Result<()> {
+        (0..self.devices.len()).map(|device| self.drain(device)).fold(Ok(()), Result::and)
+    }
+
     /// Destroys a device's streams and allocations. Modules and peer access stay, as with AMD's runtime.
     pub fn reset_device(&self, device: i32) -> Result<()> {
         let index = self.index(device)?;

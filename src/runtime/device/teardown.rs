@@ -106,7 +106,7 @@ impl Runtime {
                 }
                 self.abandon_held_work(0..self.devices.len());
             }
-            (0..self.devices.len()).for_each(|device| _ = self.drain(device));
+            let _ = self.drain_all();
         }
     }
 }
