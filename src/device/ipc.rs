@@ -1,12 +1,13 @@
 //! Memory and events that other processes use too.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::{Memory, Queue};
 use crate::error::Result;
 use crate::lifecycle::reentry;
 use crate::os::shared_file::Locator;
+use crate::os::sync::poll_interval;
 
 /// What a backend needs to find an object of another process. It is the size of CUDA's handles.
 pub type IpcName = [u8; 64];
@@ -35,10 +36,9 @@ pub trait SharedEvent: Send + Sync {
 
 /// Waits for another process, which may end at any time and so cannot be counted on to wake this one.
 pub fn wait_by_polling(is_over: impl Fn() -> Result<bool>) -> Result<()> {
-    const MAX_INTERVAL: Duration = Duration::from_millis(1);
     let began = Instant::now();
     while !is_over()? {
-        reentry::while_waiting(|| std::thread::sleep(MAX_INTERVAL.min(began.elapsed() / 8)));
+        reentry::while_waiting(|| std::thread::sleep(poll_interval(began.elapsed())));
     }
     Ok(())
 }

@@ -15,6 +15,11 @@ pub fn time_out_locks() {
     MAY_HOLD_ANY.set(true);
 }
 
+/// How long to sleep before looking again for something that wakes nobody. It grows with the time already waited.
+pub fn poll_interval(waited: Duration) -> Duration {
+    (waited / 16).clamp(Duration::from_micros(10), Duration::from_millis(1))
+}
+
 #[derive(Default)]
 pub struct Mutex<T>(sync::Mutex<T>);
 

@@ -17,11 +17,9 @@ use crate::device::{self, Command, Marker, MemoryKind, ValueAccess, ValueAction,
 use crate::error::{Error, Result};
 use crate::log;
 use crate::os::panic::contain_panic;
-use crate::os::sync::Mutex;
+use crate::os::sync::{Mutex, poll_interval};
 use crate::os::thread::{self, Thread};
 
-const MIN_POLL_INTERVAL: Duration = Duration::from_micros(10);
-const MAX_POLL_INTERVAL: Duration = Duration::from_millis(1);
 const HOST_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub enum Step {
@@ -53,8 +51,7 @@ struct State {
 pub fn poll(mut is_done: impl FnMut() -> bool) {
     let mut began = None;
     while !is_done() {
-        let waited = began.get_or_insert_with(Instant::now).elapsed();
-        std::thread::sleep((waited / 16).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL));
+        std::thread::sleep(poll_interval(began.get_or_insert_with(Instant::now).elapsed()));
     }
 }
 

@@ -8,9 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Locked, Scheduler, State};
-
-const MIN_WATCH_INTERVAL: Duration = Duration::from_micros(20);
-const MAX_WATCH_INTERVAL: Duration = Duration::from_millis(1);
+use crate::os::sync::poll_interval;
 
 impl State {
     pub(super) fn needs_watcher(&self) -> bool {
@@ -23,8 +21,7 @@ impl Scheduler {
     pub(super) fn watch<'a>(&self, mut state: Locked<'a>) -> Locked<'a> {
         let waited = state.run_queue.parked_since().map_or(Duration::ZERO, |since| since.elapsed());
         state.is_watching = true;
-        state =
-            self.job_ready.wait_at_most(state, (waited / 16).clamp(MIN_WATCH_INTERVAL, MAX_WATCH_INTERVAL));
+        state = self.job_ready.wait_at_most(state, poll_interval(waited));
         state.is_watching = false;
         state.run_queue.unpark();
         state
