@@ -1,6 +1,6 @@
 //! Which devices' kernels may touch another device's memory. Copies between devices need no such right.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::memory::{Allocation, AllocationKind, Owner};
 use super::{Pool, Runtime};
@@ -9,13 +9,13 @@ use crate::device::{Command, Link, Queue};
 use crate::error::{Result, Status};
 use crate::os::sync::Mutex;
 
-/// The other devices that may touch the memory of a device, or of a pool.
+/// Whether other devices may touch the memory of a device, or of a pool. One that is not listed never could.
 #[derive(Default)]
-pub(super) struct Guests(Mutex<BTreeSet<usize>>);
+pub(super) struct Guests(Mutex<BTreeMap<usize, bool>>);
 
 impl Guests {
     fn has(&self, device: usize) -> bool {
-        self.0.lock().contains(&device)
+        self.0.lock().get(&device) == Some(&true)
     }
 }
 
@@ -31,39 +31,39 @@ impl Runtime {
         if device == peer { Ok(None) } else { self.device(device).link_to(self.device(peer)) }
     }
 
-    fn require_link(&self, device: usize, peer: usize) -> Result<()> {
+    /// What must come before a device's right to `owner`'s memory is set, and before `guests` is locked for that.
+    fn prepare_to_set_access(
+        &self,
+        device: usize,
+        owner: usize,
+        guests: &Guests,
+        is_allowed: bool,
+    ) -> Result<()> {
         let problem =
-            || Status::InvalidDevice.because(format!("device {peer} is no peer of device {device}"));
-        self.link(device, peer)?.map(drop).ok_or_else(problem)
+            || Status::InvalidDevice.because(format!("device {owner} is no peer of device {device}"));
+        self.link(device, owner)?.ok_or_else(problem)?;
+        if !is_allowed && guests.has(device) {
+            // Kernels that were launched with a right keep it to their end. A fault is left for a later wait.
+            let _ = self.device(device).drain();
+        }
+        // Starting a GPU calls the dynamic loader, which must not happen under the lock.
+        [device, owner].into_iter().try_for_each(|index| self.device(index).start())
     }
 
     /// Lets the current device's kernels touch all of a peer's device memory, or no longer.
     pub fn set_peer_access(&self, peer: i32, is_allowed: bool) -> Result<()> {
         let (device, peer) = (self.current_device(), self.index(peer)?);
-        self.require_link(device, peer)?;
         let guests = &self.devices[peer].guests;
-        if !is_allowed && guests.has(device) {
-            self.finish_visits(device);
-        }
-        // Starting a GPU calls the dynamic loader, which must not happen under the lock.
-        [device, peer].into_iter().try_for_each(|index| self.device(index).start())?;
+        self.prepare_to_set_access(device, peer, guests, is_allowed)?;
         let mut guests = guests.0.lock();
-        match (guests.contains(&device), is_allowed) {
+        let has_access = guests.entry(device).or_default();
+        match (*has_access, is_allowed) {
             (true, true) => return Err(Status::PeerAccessAlreadyEnabled.because("it is enabled already")),
             (false, false) => return Err(Status::PeerAccessNotEnabled.because("it is not enabled")),
             _ => self.device(device).set_peer_access(self.device(peer), is_allowed)?,
         }
-        if is_allowed {
-            guests.insert(device)
-        } else {
-            guests.remove(&device)
-        };
+        *has_access = is_allowed;
         Ok(())
-    }
-
-    /// Kernels that were launched with a right keep it to their end. A fault is left for a later wait.
-    fn finish_visits(&self, device: usize) {
-        let _ = self.device(device).drain();
     }
 
     /// Whether a device's kernels may be using an allocation.
@@ -97,20 +97,13 @@ impl Runtime {
 
     /// Lets another device's kernels touch what a pool has lent and will lend, or no longer.
     pub fn set_pool_access(&self, pool: &Pool, device: usize, is_allowed: bool) -> Result<()> {
-        self.require_link(device, pool.device)?;
-        if !is_allowed && pool.is_open_to(device) {
-            self.finish_visits(device);
-        }
-        [device, pool.device].into_iter().try_for_each(|index| self.device(index).start())?;
+        self.prepare_to_set_access(device, pool.device, &pool.guests, is_allowed)?;
         let mut guests = pool.guests.0.lock();
+        let has_access = guests.entry(device).or_default();
         let lent = self.allocations.matching(|allocation| allocation.pool() == Some(pool.handle));
         let granted = lent.iter().try_for_each(|allocation| self.grant(allocation, device, is_allowed));
         if granted.is_ok() {
-            if is_allowed {
-                guests.insert(device)
-            } else {
-                guests.remove(&device)
-            };
+            *has_access = is_allowed;
         }
         // Before `lent`, which may have become the last holder of some memory.
         drop(guests);
@@ -120,8 +113,7 @@ impl Runtime {
     /// Adds what a pool lends to the allocations, with the pool's rights in place of any that its block had.
     pub(super) fn insert_lent(&self, pool: &Pool, allocation: Allocation) -> Result<u64> {
         let guests = pool.guests.0.lock();
-        let mut others = (0..self.devices.len()).filter(|&device| device != pool.device);
-        others.try_for_each(|device| self.grant(&allocation, device, guests.contains(&device)))?;
+        guests.iter().try_for_each(|(&device, &is_allowed)| self.grant(&allocation, device, is_allowed))?;
         Ok(self.allocations.insert(allocation))
     }
 }
