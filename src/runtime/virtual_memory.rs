@@ -315,15 +315,3 @@ impl Runtime {
         waited
     }
 }
-
-impl Drop for Runtime {
-    /// A GPU's driver waits for work before it frees memory, but not before it unmaps any.
-    fn drop(&mut self) {
-        if crate::lifecycle::vendors_are_alive()
-            && !self.allocations.matching(Allocation::is_mapping).is_empty()
-        {
-            let gpus = self.devices.iter().filter(|state| state.device.properties().freeing_waits);
-            gpus.for_each(|state| _ = state.device.drain());
-        }
-    }
-}

@@ -105,6 +105,7 @@ fn describe(driver: &Driver, device: i32) -> Result<Properties> {
         driver.cuDeviceGetUuid(&mut uuid, device)?;
         driver.cuDeviceTotalMem_v2(&mut total_memory, device)?;
     }
+    let integrated = attribute(18)? != 0;
     Ok(Properties {
         name: text_in(&name),
         architecture: format!("sm_{}{}", attribute(75)?, attribute(76)?),
@@ -121,8 +122,8 @@ fn describe(driver: &Driver, device: i32) -> Result<Properties> {
         l2_cache_bytes: attribute(38)?,
         pci: [attribute(50)?, attribute(33)?, attribute(34)?],
         uuid,
-        is_in_host_memory: attribute(18)? != 0,
-        integrated: attribute(18)? != 0,
+        is_in_host_memory: integrated,
+        integrated,
         cooperative_launch: attribute(95)? != 0,
         // The grids meet in managed memory, which they must be able to use at the same time.
         multi_device_launch: attribute(95)? != 0 && attribute(89)? != 0,
