@@ -130,7 +130,7 @@ impl Runtime {
 
     /// # Safety
     /// As for `launch`.
-    #[inline]
+    #[inline(always)]
     unsafe fn checked_launch(
         &self,
         entry: Entry,

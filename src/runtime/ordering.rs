@@ -87,6 +87,7 @@ impl StreamOrder {
 
 impl Runtime {
     /// Lets `work` submit to the queue that stands for `stream`, in the place that HIP's rules give it.
+    #[inline]
     pub(super) fn submit<T>(
         &self,
         stream: &Arc<Stream>,

@@ -60,6 +60,7 @@ unsafe extern "C" fn run_callback(_stream: Handle, status: i32, callback: *mut c
 impl Stream {
     /// # Safety
     /// As for [`Queue::submit`].
+    #[inline]
     pub(super) unsafe fn submit_now(&self, command: &Command) -> Result<()> {
         let (context, stream) = (&self.stream.context, self.stream.handle);
         // SAFETY: the stream is held, the caller vouches for the memory, and a boxed call has one owner at a time.
