@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cuda.h"
 
@@ -167,9 +168,12 @@ EXPORT int cuMemFree_v2(uint64_t address) {
 
 // The compiler, a library that the driver opens at its first use. It has exit handlers of its own.
 
-static _Atomic unsigned compilations;
+static _Atomic unsigned compilations, compiling;
+static pid_t compiler_opened_in;
 
 static void close_compiler(void) {
+    // The real one would wait for a lock whose holder is not in this process.
+    REQUIRE(!compiling || compiler_opened_in == getpid() || !getenv("FAKE_FRAGILE_EXIT"), "forked during a compilation");
     compiler = CLOSED;
     linger_in_exit_handler();
 }
@@ -178,13 +182,16 @@ static void open_compiler(void) {
     expect_no_call_beside(compiler == CLOSED);
     if (compiler != UNOPENED) return;
     compiler = OPEN;
+    compiler_opened_in = getpid();
     atexit(close_compiler);
 }
 
 void compile(void) {
     open_compiler();
+    compiling++;
     compilations++;
     linger_if_fragile();
+    compiling--;
     expect_no_call_beside(compiler == CLOSED);
 }
 

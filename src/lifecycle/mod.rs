@@ -2,6 +2,7 @@
 //! and exit.
 
 mod exit_guard;
+mod fork_guard;
 mod loader_safe_lock;
 pub mod reentry;
 mod threads;
@@ -11,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
 pub use exit_guard::{ExitGuard, Phase, before_nvidia_exits};
+pub use fork_guard::{between_forks, watch_forks};
 pub use loader_safe_lock::LoaderSafeLock;
 pub use threads::{ThreadOwner, is_in_host_function, run_host_function, stop_at_unload, stop_threads};
 

@@ -105,6 +105,23 @@ fn a_process_may_exit_during_the_first_compilation() {
 }
 
 #[test]
+fn a_child_that_is_forked_while_the_driver_compiles_may_exit() {
+    assert_clean_exits(&Fake::cuda(), compile, |driver| {
+        let mut status = -1;
+        // SAFETY: the child only leaves through its exit handlers, as a host's would.
+        under_way(driver)
+            && unsafe {
+                match libc::fork() {
+                    0 => libc::exit(0),
+                    child => libc::waitpid(child, &mut status, 0),
+                };
+                assert_eq!(status, 0);
+                true
+            }
+    });
+}
+
+#[test]
 fn a_process_may_exit_while_machine_code_loads() {
     let load_cubin = |hip: &Hip| {
         const MACHINE: usize = 18;

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use crate::error::{Error, Result, Status};
-use crate::lifecycle::{ExitGuard, Phase};
+use crate::lifecycle::{ExitGuard, Phase, watch_forks};
 use crate::os::library::{Library, vendor_functions};
 
 /// A context, stream, event, module, function, graph or address of the driver's.
@@ -161,6 +161,7 @@ impl Driver {
             library.map_err(|reason| Status::NoDevice.because(format!("no NVIDIA driver: {reason}")))
         })?;
         let driver = Self::resolve(&library.keep());
+        watch_forks();
         // SAFETY: takes no pointer.
         ExitGuard::NvidiaDriver.call_during(Phase::Starting, || unsafe { driver.cuInit(0) })?;
         Ok(driver)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::context::{Context, Owned};
 use super::driver::Driver;
 use crate::error::{Error, Result};
-use crate::lifecycle::{ExitGuard, Phase};
+use crate::lifecycle::{ExitGuard, Phase, between_forks};
 use crate::os::text_in;
 
 /// The error log and its size, from `CUjit_option`.
@@ -20,13 +20,14 @@ const INPUT_PTX: i32 = 1;
 /// late, it would be taken apart while other threads could still call it.
 pub fn open(context: &Context) -> Result<()> {
     // SAFETY: there are no options, and the only other pointer is to a local.
-    context.enter(|driver| unsafe {
+    let open = |driver: &Driver| unsafe {
         let mut linker = 0;
         let create = || driver.cuLinkCreate_v2(0, ptr::null(), ptr::null_mut(), &mut linker);
         // A driver that has no compiler can still copy.
         let created = ExitGuard::NvidiaDriver.call_during(Phase::OpeningCompiler, create);
         created.map_or(Ok(()), |()| driver.cuLinkDestroy(linker))
-    })
+    };
+    between_forks(|| context.enter(open))
 }
 
 /// Loads a module from PTX or machine code.
@@ -73,7 +74,7 @@ pub fn compile(context: &Arc<Context>, ptx: &str) -> Result<Vec<u8>> {
 }
 
 fn compiling<T>(calls: impl FnOnce() -> Result<T>) -> Result<T> {
-    ExitGuard::NvidiaCompilation.call_during(Phase::FirstUse, calls)
+    between_forks(|| ExitGuard::NvidiaCompilation.call_during(Phase::FirstUse, calls))
 }
 
 /// Gives `calls` the count, options and values that ask for a log, and adds the compiler's complaint to its error.
