@@ -50,7 +50,7 @@ pub struct Unlinked {
 
 pub struct Compiler<'a> {
     /// The baseline trusts no analysis of vector registers, and so is a reference for the other levels. Probes need
-    /// each operation as it is, and in its place.
+    /// each operation in its place, and take only some of the plans.
     optimises: bool,
     probes: Option<Instrumenter<'a>>,
     wave_size: WaveSize,
@@ -90,10 +90,11 @@ impl<'a> Compiler<'a> {
         let (live, live_lanes) = (routine.live_scalars(), LaneLiveness::of(&routine));
         for (&start, block) in &routine.blocks {
             unlinked.starts.insert(start, unlinked.blocks.len());
-            let plans = if self.optimises {
-                plan(&block.ops, live[&start], live_lanes[&start], self.wave_size)
-            } else {
-                vec![Plan::PLAIN; block.ops.len()]
+            let planned = || plan(&block.ops, live[&start], live_lanes[&start], self.wave_size);
+            let plans = match &self.probes {
+                Some(probes) if probes.takes_plans() => Instrumenter::restrict(&block.ops, planned()),
+                _ if self.optimises => planned(),
+                _ => vec![Plan::PLAIN; block.ops.len()],
             };
             self.block(start, block, &plans, live_lanes[&start].digest(), &mut unlinked.blocks);
         }

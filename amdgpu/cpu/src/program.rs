@@ -152,7 +152,7 @@ impl Program {
             |operations| check_memory(operations * BYTES_PER_OPERATION).ok_or(Cause::OutOfMemory);
         let routine = Routine::try_discover(code, entry, self.initial.mode, check_memory)?;
         let is_inert = entry == self.entry && routine.is_inert();
-        let probes = self.is_checked.then(|| Instrumenter::new(code, &routine));
+        let probes = self.is_checked.then(|| Instrumenter::new(self.level, code, &routine));
         let unlinked = Compiler::new(self.level, &self.initial, self.base, probes).routine(routine);
         if is_inert
             && !unlinked.blocks.iter().any(|pending| matches!(pending.terminator, Terminator::Fail(_)))

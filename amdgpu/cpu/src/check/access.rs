@@ -5,23 +5,23 @@ use super::kind::Kind;
 use super::launch::Deed;
 use super::probe::{MemoryDuty, Watch};
 use super::races::store;
-use super::runs::{Run, is_scalar_load, size_of_access};
+use super::runs::{Masks, Run, is_scalar_load, size_of_access};
 use super::spaces::Space;
+use super::window::Window;
 use super::{Action, Problem};
 use crate::fault::{Access, Cause};
+use crate::simd::{Simd, each};
 use crate::step::{Step, StepResult};
-use crate::wave_group::{EXEC, SUBWAVES};
+use crate::wave_group::{EXEC, Lanes, SUBWAVES};
 use crate::{LANES, members, memory};
 use lazyhip_isa::ops::{AtomicFunction, Op, Register, Width};
 
 /// After so many instructions out of bounds, a batch fails as it would unchecked. It may be searching for an end
 /// that reads of zero will never give it.
 const MAX_STRAYS: u32 = 1 << 16;
-/// The most that a lane stores.
-const MAX_STORE_BYTES: usize = 16;
 
-/// A lane mask for each subwave.
-type Masks = [u32; SUBWAVES];
+/// What the lanes of a subwave store, of which each has at most 16 bytes.
+type StoreData = [u8; LANES * 16];
 
 fn lanes_of<'a>(runs: impl Iterator<Item = &'a Run>) -> Masks {
     runs.fold([0; SUBWAVES], |mut masks, run| {
@@ -48,16 +48,63 @@ impl MemoryDuty {
 
 /// The unsafe methods require what a handler of the duty's step does, and runs that were found for it.
 impl Watch<'_, '_> {
-    pub unsafe fn access(&mut self, duty: &MemoryDuty, is_tainted: bool) -> StepResult {
+    #[inline(always)]
+    pub unsafe fn access(&mut self, simd: impl Simd, duty: &MemoryDuty, is_tainted: bool) -> StepResult {
+        let mut rows = std::mem::take(&mut self.batch.rows);
+        let window = if is_tainted { None } else { self.window(simd, &duty.op, &mut rows) };
+        // SAFETY: the caller's promise.
+        let result = unsafe {
+            if window.as_ref().is_some_and(
+                #[inline(always)]
+                |window| self.check_whole(simd, duty, window, &rows),
+            ) {
+                self.run_without(&duty.step, None)
+            } else {
+                simd.outlined(
+                    #[inline(always)]
+                    || {
+                        self.run_by_run(
+                            simd,
+                            duty,
+                            window.as_ref().map(|window| (window, &rows[..])),
+                            is_tainted,
+                        )
+                    },
+                )
+            }
+        };
+        self.batch.rows = rows;
+        result
+    }
+
+    #[inline(always)]
+    unsafe fn run_by_run(
+        &mut self,
+        simd: impl Simd,
+        duty: &MemoryDuty,
+        window: Option<(&Window, &[Lanes])>,
+        is_tainted: bool,
+    ) -> StepResult {
         let mut runs = std::mem::take(&mut self.batch.runs);
         runs.clear();
         if is_tainted {
             self.check_address(&duty.op);
         }
+        // A block remembers the last run that it polled, so such runs are always found in the same way.
+        let window = window.filter(|_| !duty.kinds.iter().any(|kind| kind.acquires()));
+        if let Some((window, rows)) = window {
+            window.for_each_run(
+                simd,
+                rows,
+                true,
+                #[inline(always)]
+                |run| runs.push(run),
+            );
+        }
         // SAFETY: the caller's promise.
         let result = unsafe {
-            if self.find_runs(&duty.op, &mut runs) {
-                self.carry_out(duty, &runs, is_tainted)
+            if window.is_some() || self.find_runs(&duty.op, &mut runs) {
+                self.carry_out(simd, duty, &runs, is_tainted)
             } else {
                 self.run_without(&duty.step, None)
             }
@@ -66,7 +113,14 @@ impl Watch<'_, '_> {
         result
     }
 
-    unsafe fn carry_out(&mut self, duty: &MemoryDuty, runs: &[Run], is_tainted: bool) -> StepResult {
+    #[inline(always)]
+    unsafe fn carry_out(
+        &mut self,
+        simd: impl Simd,
+        duty: &MemoryDuty,
+        runs: &[Run],
+        is_tainted: bool,
+    ) -> StepResult {
         let strays =
             runs.iter().any(Run::is_outside).then(|| lanes_of(runs.iter().filter(|run| run.is_outside())));
         if strays.is_some() {
@@ -86,18 +140,19 @@ impl Watch<'_, '_> {
                         .into_iter()
                         .for_each(|lanes| self.load_slowly(dst, width, runs, lanes));
                     // Only now is it known that what the load has seen was released.
-                    self.record_loads(duty, runs, time);
+                    self.record_loads(simd, duty, runs, time);
                     self.follow_load(duty, dst, width, runs, is_tainted);
                 }
                 Op::Store { source, width, .. } => {
+                    self.prefetch(simd, runs);
                     self.follow_store(source, width, runs, is_tainted);
-                    self.store(duty, source, width, runs, time);
+                    self.store(simd, duty, source, width, runs, time);
                     if runs.iter().any(|run| run.space == Space::Private) {
                         let others = lanes_of(runs.iter().filter(|run| run.space != Space::Private));
                         self.run_without(&duty.step, Some(others).filter(|&lanes| lanes != [0; SUBWAVES]))?;
                     }
                 }
-                _ => self.update(duty, runs, strays, time, is_tainted)?,
+                _ => self.update(simd, duty, runs, strays, time, is_tainted)?,
             }
         }
         Ok(())
@@ -145,15 +200,22 @@ impl Watch<'_, '_> {
         Err(self.context.fail(cause, self.offset.into(), run.subwave.into(), run.lane.into()))
     }
 
-    /// The first lane of a run, or the first active one for a scalar load.
     pub fn deed_of(&self, duty: &MemoryDuty, run: &Run) -> Deed {
-        self.deed(duty.action(), run.subwave.into(), self.reported_lane(&duty.op, run).into())
+        self.deed(duty.action(), run.subwave.into(), self.as_reported(&duty.op, run).lane.into())
     }
 
-    fn reported_lane(&self, op: &Op, run: &Run) -> u8 {
-        if is_scalar_load(op) { self.group.first_lane_of_wave(run.subwave.into()) as u8 } else { run.lane }
+    /// A scalar load is put down to its wave's first active lane.
+    #[inline(always)]
+    pub fn as_reported(&self, op: &Op, run: &Run) -> Run {
+        let lane = if is_scalar_load(op) {
+            self.group.first_lane_of_wave(run.subwave.into()) as u8
+        } else {
+            run.lane
+        };
+        Run { lane, ..*run }
     }
 
+    #[inline]
     fn host_address(&self, run: &Run) -> Option<u64> {
         match run.space {
             Space::Global(_) | Space::Internal | Space::Hostcall => Some(run.address),
@@ -188,9 +250,9 @@ impl Watch<'_, '_> {
         }
     }
 
-    #[inline(never)]
-    fn record_loads(&mut self, duty: &MemoryDuty, runs: &[Run], time: u32) {
-        let (mut last, is_scalar) = (None::<&Run>, is_scalar_load(&duty.op));
+    #[inline(always)]
+    fn record_loads(&mut self, simd: impl Simd, duty: &MemoryDuty, runs: &[Run], time: u32) {
+        let mut last = None::<&Run>;
         for run in runs {
             let Some(kind) = duty.kind_in(run.space) else {
                 if run.can_synchronise() && duty.kinds[0].acquires() {
@@ -198,21 +260,8 @@ impl Watch<'_, '_> {
                 }
                 continue;
             };
-            // The rows of a block that is narrower than a wave often read the same bytes.
-            let repeats = |last: &Run| {
-                last.address == run.address
-                    && (last.subwave, last.lanes, last.stride, last.size, last.space)
-                        == (run.subwave, run.lanes, run.stride, run.size, run.space)
-            };
-            if !last.replace(run).is_some_and(repeats) {
-                let of_scalar;
-                let named = if is_scalar {
-                    of_scalar = Run { lane: self.reported_lane(&duty.op, run), ..*run };
-                    &of_scalar
-                } else {
-                    run
-                };
-                self.record(named, kind, time);
+            if !last.replace(run).is_some_and(|last| run.repeats(last)) {
+                self.record(simd, &self.as_reported(&duty.op, run), kind, time);
                 if kind.acquires() {
                     self.acquire(run);
                     if run.space != Space::Shared {
@@ -223,14 +272,33 @@ impl Watch<'_, '_> {
         }
     }
 
+    /// Each run of a store is written under a lock, which would wait for one cache miss after the other.
+    #[inline(always)]
+    fn prefetch(&self, simd: impl Simd, runs: &[Run]) {
+        for run in runs.iter().filter(|run| matches!(run.space, Space::Global(_))) {
+            let history = &self.launch.history.at(run.address).accesses;
+            simd.prefetch(run.address);
+            simd.prefetch(run.bytes().end - 1);
+            simd.prefetch(std::ptr::from_ref(history).addr() as u64);
+        }
+    }
+
     /// Does all of a store but its private part.
-    unsafe fn store(&mut self, duty: &MemoryDuty, source: Register, width: Width, runs: &[Run], time: u32) {
-        let (size, mut data) = (width.bytes() as usize, [0; LANES * MAX_STORE_BYTES]);
-        let mut filled = None;
+    #[inline(always)]
+    unsafe fn store(
+        &mut self,
+        simd: impl Simd,
+        duty: &MemoryDuty,
+        source: Register,
+        width: Width,
+        runs: &[Run],
+        time: u32,
+    ) {
+        let (size, mut filled, data) = (width.bytes() as usize, None, &mut [0; _]);
         for run in runs {
             let Some(target) = self.host_address(run) else { continue };
             if filled.replace(run.subwave) != Some(run.subwave) {
-                self.gather(source, size, run.subwave.into(), &mut data);
+                self.gather(simd, source, size, run.subwave.into(), data);
             }
             // Where lanes share an address, the last one wins.
             let lane = if run.stride == 0 { run.lane + run.lanes - 1 } else { run.lane };
@@ -248,27 +316,32 @@ impl Watch<'_, '_> {
     }
 
     /// Lays out what the lanes of a subwave store, one after the other.
+    #[inline(always)]
     fn gather(
         &mut self,
+        simd: impl Simd,
         source: Register,
         size: usize,
         subwave: usize,
-        data: &mut [u8; LANES * MAX_STORE_BYTES],
+        data: &mut StoreData,
     ) {
         for word in 0..size.div_ceil(4) {
-            let values = row(self.group, source.plus(word as u16).into(), subwave).map(u32::to_le_bytes);
+            let values = row(simd, self.group, source.plus(word as u16).into(), subwave);
+            let bytes = |lane: usize| values[lane].to_le_bytes();
             match size {
-                1 => (0..LANES).for_each(|lane| data[lane] = values[lane][0]),
-                2 => (0..LANES).for_each(|lane| data[2 * lane..][..2].copy_from_slice(&values[lane][..2])),
-                4 => data[..4 * LANES].copy_from_slice(values.as_flattened()),
+                1 => (0..LANES).for_each(|lane| data[lane] = bytes(lane)[0]),
+                2 => (0..LANES).for_each(|lane| data[2 * lane..][..2].copy_from_slice(&bytes(lane)[..2])),
+                4 => data[..4 * LANES].copy_from_slice(each::<_, LANES>(bytes).as_flattened()),
                 _ => (0..LANES)
-                    .for_each(|lane| data[lane * size + 4 * word..][..4].copy_from_slice(&values[lane])),
+                    .for_each(|lane| data[lane * size + 4 * word..][..4].copy_from_slice(&bytes(lane))),
             }
         }
     }
 
+    #[inline(never)]
     unsafe fn update(
         &mut self,
+        simd: impl Simd,
         duty: &MemoryDuty,
         runs: &[Run],
         strays: Option<Masks>,
@@ -297,7 +370,7 @@ impl Watch<'_, '_> {
         // SAFETY: the caller's promise.
         unsafe { self.run_without(&duty.step, strays) }?;
         for (run, kind) in runs.iter().filter_map(|run| Some((run, duty.kind_in(run.space)?))) {
-            self.record(run, if changes { kind } else { Kind::AtomicRead }, time);
+            self.record(simd, run, if changes { kind } else { Kind::AtomicRead }, time);
         }
         let Some(dst) = dst else { return Ok(()) };
         synchronising().for_each(|run| self.acquire(run));

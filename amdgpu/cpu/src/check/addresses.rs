@@ -1,6 +1,6 @@
 //! Reads the addresses of a memory operation from the registers, in whichever form those have.
 
-use crate::simd::{Baseline, each};
+use crate::simd::{Baseline, Simd, each};
 use crate::source::Operand;
 use crate::vectors::{Affine, Rows, slot};
 use crate::wave_group::{Lanes, SUBWAVES, WaveGroup, scalar_slot};
@@ -9,7 +9,7 @@ use lazyhip_isa::ops::{Address, PRIVATE_APERTURE, Register, SHARED_APERTURE, Val
 
 /// One word of a source in each lane of a subwave.
 #[inline(always)]
-pub fn row(group: &mut WaveGroup, value: Value, subwave: usize) -> Lanes {
+pub fn row(simd: impl Simd, group: &mut WaveGroup, value: Value, subwave: usize) -> Lanes {
     match value {
         Value::Constant(bits) => [bits as u32; LANES],
         Value::Register(register @ Register::Scalar(_)) => {
@@ -18,7 +18,7 @@ pub fn row(group: &mut WaveGroup, value: Value, subwave: usize) -> Lanes {
         Value::Register(register) => {
             assert!(group.has(register));
             // SAFETY: the wave group has the register.
-            unsafe { *group.vectors.for_reading(Baseline, slot(register), group.alive).of(subwave) }
+            unsafe { *group.vectors.for_reading(simd, slot(register), group.alive).of(subwave) }
         }
     }
 }

@@ -6,11 +6,11 @@ use std::ops::Range;
 use super::barriers::{Absence, Meeting};
 use super::calls::{CallStack, Site};
 use super::clock::Clock;
+use super::deferred::Deferred;
 use super::detours::Doubt;
 use super::history::Encounters;
 use super::page::Page;
 use super::page_table::PAGE_BYTES;
-use super::races::Reads;
 use super::runs::Run;
 use super::spaces::Allocations;
 use super::taint::{Origin, Taints};
@@ -19,7 +19,7 @@ use super::waits::Loads;
 use super::written::WrittenBits;
 use crate::LANES;
 use crate::grid::Grid;
-use crate::wave_group::SUBWAVES;
+use crate::wave_group::{Lanes, SUBWAVES};
 
 #[derive(Default)]
 pub struct BatchCheck {
@@ -33,7 +33,10 @@ pub struct BatchCheck {
     pub(super) copies: Copies,
     /// How many instructions have gone out of bounds.
     pub(super) strays: u32,
-    // These two are only kept for their memory.
+    /// Whether some wave may have acquired something. Until then the waves' and the blocks' clocks are empty.
+    pub(super) has_acquired: bool,
+    // These three are only kept for their memory.
+    pub(super) rows: Vec<Lanes>,
     pub(super) runs: Vec<Run>,
     pub(super) met: Encounters,
 }
@@ -50,7 +53,7 @@ pub(super) struct Block {
     pub shared_clock: Clock,
     /// The accesses to shared memory since then.
     pub history: Vec<Page>,
-    pub reads: Reads,
+    pub deferred: Deferred,
     pub written: WrittenBits,
     /// Where the undefined values that were stored in shared memory came from, by word.
     pub origins: BTreeMap<u32, Origin>,
@@ -87,7 +90,7 @@ impl Block {
             polled: (0, 0),
             shared_clock: Clock::default(),
             history: (0..u64::from(shared_bytes).div_ceil(PAGE_BYTES)).map(|_| Page::default()).collect(),
-            reads: Reads::default(),
+            deferred: Deferred::default(),
             written: WrittenBits::new(0..shared_bytes.into())?,
             origins: BTreeMap::new(),
         })
@@ -98,7 +101,7 @@ impl Block {
     pub fn forget_history(&mut self, next: Option<u32>) {
         self.shared_clock.clear();
         let is_empty = self.history.iter_mut().fold(true, |all, page| page.clear(next) & all);
-        self.reads.clear(next, is_empty);
+        self.deferred.clear(next, is_empty);
     }
 }
 
@@ -134,7 +137,7 @@ impl BatchCheck {
             group.loads.clear();
         }
         self.copies.start(self.waves.len());
-        self.strays = 0;
+        (self.strays, self.has_acquired) = (0, false);
         Some(())
     }
 

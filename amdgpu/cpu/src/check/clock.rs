@@ -56,6 +56,7 @@ pub struct Clock {
 }
 
 impl Clock {
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.releases.is_empty() && self.horizon == 0
     }
@@ -112,7 +113,13 @@ pub struct Observer<'a> {
     pub clocks: [&'a Clock; 2],
 }
 
-impl Observer<'_> {
+impl<'a> Observer<'a> {
+    /// One that is not within a split barrier, and whose clocks are both `clock`.
+    pub fn with_only(now: Stamp, clock: &'a Clock) -> Self {
+        Self { now, barriers_passed: now.epoch, clocks: [clock; 2] }
+    }
+
+    #[inline]
     pub fn has_acquired(&self) -> bool {
         !(self.clocks[0].is_empty() && self.clocks[1].is_empty())
     }

@@ -25,20 +25,29 @@ pub struct Witnesses {
     pub(super) block_size: [u32; 3],
 }
 
-/// From `start` on, each thread of a block touched the next `stride` bytes, but the first had `skipped` fewer.
+/// From `start` on, each thread of a block touched the next `stride` bytes, but those of the first begin `skipped` bytes
+/// earlier. The last two fields are as in a [`Sweep`](super::sweep::Sweep).
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Stretch {
     pub start: u64,
     pub block: u32,
     pub thread: u16,
     pub stride: u8,
-    pub skipped: i8,
+    pub skipped: i16,
+    pub period: u16,
+    pub block_step: u32,
 }
 
 impl Stretch {
-    fn thread_at(&self, address: u64) -> u64 {
-        u64::from(self.thread)
-            + (address - self.start).saturating_add_signed(self.skipped.into()) / u64::from(self.stride)
+    /// The block and the thread.
+    fn maker_at(&self, address: u64) -> (u64, u64) {
+        let access =
+            (address - self.start).saturating_add_signed(self.skipped.into()) / u64::from(self.stride);
+        let round = access.checked_div(self.period.into()).unwrap_or(0);
+        (
+            u64::from(self.block) + round * u64::from(self.block_step),
+            u64::from(self.thread) + access - round * u64::from(self.period),
+        )
     }
 
     /// Whether it says the same of `next`'s bytes as that does.
@@ -47,6 +56,7 @@ impl Stretch {
             |of: &Self| i64::from(of.thread) * i64::from(of.stride) + i64::from(of.skipped) - of.start as i64;
         (self.block, self.stride, position(self)) == (next.block, next.stride, position(next))
             && next.skipped >= 0
+            && (self.period, next.period) == (0, 0)
     }
 }
 
@@ -55,10 +65,8 @@ impl Witnesses {
     pub fn at(&self, address: u64) -> Option<([u32; 3], [u32; 3])> {
         let stretch =
             self.stretches[..self.stretches.partition_point(|stretch| stretch.start <= address)].last()?;
-        Some((
-            coordinates(stretch.block.into(), self.blocks),
-            coordinates(stretch.thread_at(address), self.block_size),
-        ))
+        let (block, thread) = stretch.maker_at(address);
+        Some((coordinates(block, self.blocks), coordinates(thread, self.block_size)))
     }
 }
 

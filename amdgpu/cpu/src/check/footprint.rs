@@ -1,13 +1,14 @@
 //! Sums up a launch's history as the ranges of memory that it touched.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::calls::Site;
 use super::finding::Stretch;
 use super::history::{Entry, LINE_BYTES, LINES, Lines};
 use super::launch::LaunchCheck;
-use super::page::Sweep;
+use super::sweep::{Manner, Sweep};
 use super::{Extent, Place, Touch};
 use crate::lock;
 use lazyhip_isa::WaveSize;
@@ -29,6 +30,24 @@ fn divide<'a>(entries: &mut Vec<&'a Entry>, parts: &mut Vec<(u32, u32, &'a Entry
         }
     }
     parts.sort_unstable_by_key(|&(start, ..)| start);
+}
+
+/// Likewise for the sweeps of a page.
+fn divide_sweeps(page_start: u64, sweeps: &mut [Sweep]) -> Vec<(Range<u64>, &Sweep)> {
+    sweeps.sort_by_key(|sweep| (sweep.manner.kind.touch(), sweep.manner.site));
+    let mut parts: Vec<(Range<u64>, &Sweep)> = Vec::with_capacity(sweeps.len());
+    for sweep in &*sweeps {
+        let Range { mut start, end } = sweep.bytes_in(page_start);
+        let mut next = parts.partition_point(|(taken, _)| taken.end <= start);
+        while start < end {
+            let free_until = parts.get(next).map_or(end, |(taken, _)| taken.start.min(end));
+            if start < free_until {
+                parts.insert(next, (start..free_until, sweep));
+            }
+            (start, next) = (parts[next].0.end, next + 1);
+        }
+    }
+    parts
 }
 
 struct Footprint<'a> {
@@ -57,17 +76,19 @@ impl Footprint<'_> {
         }
     }
 
-    fn add_sweeps(&mut self, sweeps: &mut [Sweep]) {
-        sweeps.sort_unstable_by_key(|sweep| sweep.start);
-        for &mut sweep @ Sweep { start, end, lead, stride, .. } in sweeps {
-            let (thread, skipped) =
-                (sweep.first_thread() as u16 + lead / u16::from(stride), (lead % u16::from(stride)) as i8);
-            self.add(
-                Stretch { start, block: sweep.stamp.block, thread, stride, skipped },
-                end,
-                sweep.kind.touch(),
-                sweep.site,
-            );
+    fn add_sweeps(&mut self, page_start: u64, sweeps: &mut [Sweep]) {
+        for (bytes, sweep) in divide_sweeps(page_start, sweeps) {
+            let Manner { site, kind, size, stride, .. } = sweep.manner;
+            let stretch = Stretch {
+                start: bytes.start,
+                block: sweep.stamp.block,
+                thread: sweep.first_thread() as u16,
+                stride,
+                skipped: (bytes.start - sweep.origin) as i16 - i16::from(size - stride),
+                period: sweep.period,
+                block_step: sweep.block_step,
+            };
+            self.add(stretch, bytes.end, kind.touch(), site);
         }
     }
 
@@ -84,7 +105,9 @@ impl Footprint<'_> {
                     thread: u16::from(entry.stamp.wave) * wave_size.lanes() as u16
                         + u16::from(entry.lane_at(start)),
                     stride: entry.stride,
-                    skipped: if reach < 0 { reach } else { reach % i32::from(entry.stride) } as i8,
+                    skipped: if reach < 0 { reach } else { reach % i32::from(entry.stride) } as i16,
+                    period: 0,
+                    block_step: 0,
                 };
                 self.add(stretch, line_start + u64::from(end), entry.kind.touch(), entry.site);
             }
@@ -98,7 +121,7 @@ impl LaunchCheck {
         let mut footprint = Footprint { launch: self, extents, stretches, places, last_site };
         for (start, page) in self.history.pages() {
             let mut accesses = lock(&page.accesses);
-            footprint.add_sweeps(&mut accesses.sweeps);
+            footprint.add_sweeps(start, &mut accesses.sweeps);
             accesses.lines.iter().for_each(|lines| footprint.add_lines(start, lines, wave_size));
         }
         (footprint.extents, footprint.stretches)

@@ -8,8 +8,9 @@ use std::ops::Range;
 use super::calls::Site;
 use super::clock::{Gap, Observer, Stamp};
 use super::kind::Kind;
-use super::page::{Settled, line_of};
+use super::page::line_of;
 use super::page_table::PAGE_BYTES;
+use super::settled::Settled;
 
 pub const LINE_BYTES: u64 = 128;
 pub const LINES: usize = (PAGE_BYTES / LINE_BYTES) as usize;

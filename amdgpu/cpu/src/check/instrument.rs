@@ -6,12 +6,15 @@ use std::sync::Arc;
 use super::detours::Detour;
 use super::idioms::Idioms;
 use super::probe::{Duty, MemoryDuty, Probe};
+use crate::fuse::{Fused, Plan};
+use crate::simd::SimdLevel;
 use crate::step::Step;
 use lazyhip_isa::encoding::Counted;
 use lazyhip_isa::ops::{BasicBlock, Code, EXEC, Exit, Fence, Op, Register, Routine, Span};
 use lazyhip_isa::{Generation, WaveSize};
 
 pub struct Instrumenter<'a> {
+    level: SimdLevel,
     code: Code<'a>,
     idioms: Idioms,
     /// By the offsets at which they begin.
@@ -21,13 +24,33 @@ pub struct Instrumenter<'a> {
 }
 
 impl<'a> Instrumenter<'a> {
-    pub fn new(code: Code<'a>, routine: &Routine) -> Self {
+    pub fn new(level: SimdLevel, code: Code<'a>, routine: &Routine) -> Self {
         let sets_exec = |op: &Op| op.writes(code.isa.wave_size).any(|span| span.first == EXEC);
         let starts = routine.blocks.values().flat_map(|block| &block.ops).filter(|(_, op)| sets_exec(op));
         let detours = starts
             .filter_map(|&(start, _)| Some((start, Arc::new(Detour::after(routine, start)?))))
             .collect();
-        Self { code, detours, idioms: Idioms::of(routine), instructions: VecDeque::new() }
+        Self { level, code, detours, idioms: Idioms::of(routine), instructions: VecDeque::new() }
+    }
+
+    /// The baseline takes none, and so is a reference for the other levels.
+    pub fn takes_plans(&self) -> bool {
+        self.level != SimdLevel::Baseline
+    }
+
+    /// Leaves of a block's plans what no probe can notice, which is enough to keep addresses affine.
+    ///
+    /// A probe reads the values of its operation's sources, so those must not be put off. The exception is an addition
+    /// with a carry, whose undefined bits do not depend on any value. The probe of a memory operation switches lanes
+    /// off, so that has to obey `EXEC`.
+    pub fn restrict(ops: &[(u64, Op)], mut plans: Vec<Plan>) -> Vec<Plan> {
+        for (plan, (_, op)) in plans.iter_mut().zip(ops) {
+            if !matches!(op, Op::Carry { .. } | Op::MultiplyWide { .. }) {
+                plan.fused = Fused::Single;
+            }
+            plan.ignores_exec &= op.is_pure();
+        }
+        plans
     }
 
     fn wave_size(&self) -> WaveSize {
@@ -92,7 +115,7 @@ impl<'a> Instrumenter<'a> {
             if u64::from(probe.offset) == offset {
                 return probe;
             }
-            probe.add_to(steps);
+            probe.add_to(self.level, steps);
         }
         Probe::at(offset)
     }
@@ -117,7 +140,7 @@ impl<'a> Instrumenter<'a> {
             _ if op.is_pure() => Duty::Propagate(op, self.detours.get(&offset).cloned()),
             _ => Duty::None,
         };
-        probe.add_to(steps);
+        probe.add_to(self.level, steps);
         steps.append(&mut own);
     }
 
@@ -128,7 +151,7 @@ impl<'a> Instrumenter<'a> {
             Op::GridBarrier { .. } => Duty::DepartFromGrid,
             _ => Duty::None,
         };
-        Probe { duty, ..Probe::at(offset) }.add_to(steps);
+        Probe { duty, ..Probe::at(offset) }.add_to(self.level, steps);
     }
 
     pub fn end_block(&mut self, block: &BasicBlock, steps: &mut Vec<Step>) {
@@ -141,7 +164,7 @@ impl<'a> Instrumenter<'a> {
                 _ => Duty::Branch(read),
             };
         }
-        probe.add_to(steps);
+        probe.add_to(self.level, steps);
     }
 }
 

@@ -9,7 +9,8 @@
 //! | What is kept for a device, a launch and a batch | `written`, `launch`, `batch` |
 //! | Placing and running probes | `instrument`, `idioms`, `probe`, `calls` |
 //! | Where an access goes, and whether it may | `addresses`, `runs`, `spaces`, `access` |
-//! | Races | `kind`, `clock`, `history`, `page`, `page_table`, `races`, `releases` |
+//! | The same for all its lanes at once | `window`, `whole` |
+//! | Races | `kind`, `clock`, `history`, `sweep`, `settled`, `page`, `page_table`, `deferred`, `races`, `releases` |
 //! | Values that come from unwritten memory | `taint`, `bit_rules`, `propagate`, `detours`, `transfer` |
 //! | Skipped barriers and missing waits | `barriers`, `waits` |
 
@@ -20,6 +21,7 @@ mod batch;
 mod bit_rules;
 mod calls;
 mod clock;
+mod deferred;
 mod detours;
 mod finding;
 mod footprint;
@@ -35,10 +37,14 @@ mod propagate;
 mod races;
 mod releases;
 mod runs;
+mod settled;
 mod spaces;
+mod sweep;
 mod taint;
 mod transfer;
 mod waits;
+mod whole;
+mod window;
 mod written;
 
 pub(crate) use batch::BatchCheck;

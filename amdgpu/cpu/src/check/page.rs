@@ -1,67 +1,16 @@
-//! The history of a page of memory. Most pages are touched once in each byte, and keep only a short list of sweeps.
+//! The history of a page of memory. Most pages are only read, or touched once in each byte, and keep only a short list
+//! of sweeps.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
-use super::calls::Site;
-use super::clock::Stamp;
-use super::history::{Company, Entry, LINE_BYTES, LINES, Lines, Link, bits};
+use super::clock::{Clock, Observer};
+use super::history::{Company, Encounters, LINE_BYTES, LINES, Lines, Visit, bits};
 use super::kind::Kind;
-use lazyhip_isa::WaveSize;
+use super::settled::Settled;
+use super::sweep::Sweep;
 
-const MAX_SWEEPS: usize = 32;
-
-/// What consecutive threads of a block did to some bytes of a page, at one instruction.
-#[derive(Clone, Copy)]
-pub struct Sweep {
-    pub start: u64,
-    pub end: u64,
-    /// How far before `start` the first thread's access begins, and that thread's stamp.
-    pub lead: u16,
-    pub stamp: Stamp,
-    pub site: Site,
-    pub kind: Kind,
-    /// As in an [`Entry`].
-    pub size: u8,
-    pub stride: u8,
-    pub had_acquired: bool,
-    pub wave_size: WaveSize,
-}
-
-impl Sweep {
-    #[inline]
-    pub fn first_thread(&self) -> u32 {
-        u32::from(self.stamp.wave) * self.wave_size.lanes() as u32 + u32::from(self.stamp.lane)
-    }
-
-    /// Waves only meet at the end of a line, so that each entry is one wave's.
-    #[inline]
-    fn is_continued_by(&self, next: &Self) -> bool {
-        let manner =
-            |of: &Self| (Stamp { wave: 0, lane: 0, ..of.stamp }, of.site, of.kind, of.size, of.had_acquired);
-        let threads = next.first_thread().wrapping_sub(self.first_thread());
-        (self.end, next.lead, self.end % LINE_BYTES) == (next.start, 0, 0)
-            && u64::from(threads) * u64::from(self.size) == self.end - self.start + u64::from(self.lead)
-            && manner(self) == manner(next)
-    }
-
-    /// Its entry for some of its bytes that lie in one line.
-    #[inline(always)]
-    pub fn entry(&self, bytes: &Range<u64>) -> Entry {
-        let Self { site, kind, size, stride, had_acquired, .. } = *self;
-        let into = (bytes.start - self.start) as u32 + u32::from(self.lead);
-        let before =
-            if into < size.into() { 0 } else { (into - u32::from(size - stride)) / u32::from(stride) };
-        let (thread, shift) = (self.first_thread() + before, self.wave_size.lanes().trailing_zeros());
-        let stamp =
-            Stamp { wave: (thread >> shift) as u8, lane: (thread % (1 << shift)) as u8, ..self.stamp };
-        let start = ((bytes.start % LINE_BYTES) as i32 - (into - before * u32::from(stride)) as i32) as i8;
-        let (bytes, company, next) = (bits(bytes), Company::None, Link::default());
-        Entry { bytes, stamp, site, kind, start, size, stride, had_acquired, company, next }
-    }
-}
+const MAX_SWEEPS: usize = 48;
 
 #[derive(Default)]
 pub struct Page {
@@ -72,40 +21,94 @@ pub struct Page {
 /// At most one of the two has anything.
 #[derive(Default)]
 pub struct Accesses {
-    /// They are disjoint, and so are their lanes.
+    /// No two accesses among them share a byte, unless both [may](super::sweep::Manner::may_overlap).
     pub sweeps: Vec<Sweep>,
     /// The lines that sweeps have touched, and the highest end of one. Most sweeps are seen by these to be new.
     swept_lines: u32,
     swept_until: u64,
+    /// Whether some sweep may not be overlapped.
+    has_exclusive: bool,
     pub lines: Option<Box<Lines>>,
+}
+
+/// Which page some [`Accesses`] are of.
+#[derive(Clone, Copy)]
+pub struct Home<'a> {
+    pub start: u64,
+    pub settled: &'a Settled,
+    /// The most company that there can be.
+    pub enough: Company,
 }
 
 impl Accesses {
     /// Adds a sweep if it is plain that it races with nothing. Otherwise it gives the lines to record it in.
     #[inline(always)]
-    pub fn add(&mut self, new: &Sweep) -> Option<&mut Lines> {
-        let own_lines = u32::MAX << line_of(new.start) & u32::MAX >> (LINES - 1 - line_of(new.end - 1));
-        let is_clear = own_lines & self.swept_lines == 0 || new.start >= self.swept_until;
-        (self.swept_lines, self.swept_until) = (self.swept_lines | own_lines, self.swept_until.max(new.end));
-        let is_simple = new.stride == new.size
-            && self.lines.as_ref().is_none_or(|lines| lines.is_empty())
-            && (is_clear || self.sweeps.iter().all(|old| old.end <= new.start || new.end <= old.start));
-        let has_room = self.sweeps.len() < MAX_SWEEPS;
-        match self.sweeps.last_mut() {
-            Some(last) if is_simple && last.is_continued_by(new) => last.end = new.end,
-            _ if is_simple && has_room => self.sweeps.push(*new),
-            None => return Some(self.lines.get_or_insert_default()),
-            Some(_) => return Some(self.expand()),
+    pub fn add(&mut self, new: &Sweep, home: Home) -> Option<&mut Lines> {
+        if self.lines.as_ref().is_some_and(|lines| !lines.is_empty()) {
+            return self.lines.as_deref_mut();
         }
-        None
+        let (bytes, may_overlap) = (new.bytes_in(home.start), new.manner.may_overlap);
+        let is_clear = lines_of(&bytes) & self.swept_lines == 0 || bytes.start >= self.swept_until;
+        let is_harmless = if may_overlap {
+            is_clear || !self.has_exclusive || self.avoids(&bytes, |old| !old.manner.may_overlap)
+        } else {
+            new.manner.stride == new.manner.size && (is_clear || self.avoids(&bytes, |_| true))
+        };
+        if !is_harmless {
+            return Some(self.expand(home));
+        }
+        self.swept_lines |= lines_of(&bytes);
+        self.swept_until = self.swept_until.max(bytes.end);
+        self.has_exclusive |= !may_overlap;
+        // The reads of several waves and instructions take turns on a page, so any of those may go on.
+        let candidates = if may_overlap { MAX_SWEEPS } else { 1 };
+        if self.sweeps.iter_mut().rev().take(candidates).any(|old| old.extend(new))
+            || may_overlap && !is_clear && self.settle(&bytes, home)
+        {
+            None
+        } else if self.sweeps.len() < MAX_SWEEPS {
+            // Most pages never get a second one.
+            self.sweeps.reserve_exact(usize::from(self.sweeps.is_empty()));
+            self.sweeps.push(*new);
+            None
+        } else {
+            Some(self.expand(home))
+        }
+    }
+
+    #[inline(always)]
+    fn avoids(&self, bytes: &Range<u64>, counts: impl Fn(&Sweep) -> bool) -> bool {
+        !self.sweeps.iter().any(|old| old.origin < bytes.end && bytes.start < old.bytes().end && counts(old))
+    }
+
+    /// Looks for two reads of all these bytes, by different blocks. All that they have in common is then settled.
+    #[inline(never)]
+    fn settle(&self, bytes: &Range<u64>, home: Home) -> bool {
+        let mut reads =
+            self.sweeps.iter().filter(|old| old.origin <= bytes.start && bytes.end <= old.bytes().end);
+        let Some(first) = reads.next() else { return false };
+        let Some(second) = reads.find(|other| other.is_apart_from(first)) else { return false };
+        let [first, second] = [first, second].map(|sweep| sweep.bytes_in(home.start));
+        for part in cut(first.start.max(second.start)..first.end.min(second.end), LINE_BYTES) {
+            home.settled.change(Kind::Read, line_of(part.start), 0, bits(&part));
+        }
+        true
     }
 
     #[inline(never)]
-    fn expand(&mut self) -> &mut Lines {
-        let lines = self.lines.get_or_insert_default();
-        for sweep in std::mem::take(&mut self.sweeps) {
-            cut(sweep.start..sweep.end, LINE_BYTES)
-                .for_each(|bytes| lines.push(line_of(bytes.start), sweep.entry(&bytes)));
+    fn expand(&mut self, home: Home) -> &mut Lines {
+        let (lines, mut sweeps) = (self.lines.get_or_insert_default(), std::mem::take(&mut self.sweeps));
+        // A read takes the place of its wave's earlier ones, so it has to come after them.
+        sweeps.sort_by_key(|sweep| (sweep.stamp.epoch, sweep.stamp.time, sweep.stamp.fences));
+        // Only reads meet here, and those do not race.
+        let (nothing, mut met) = (Clock::default(), Encounters::default());
+        for sweep in sweeps.into_iter().flat_map(Sweep::by_waves) {
+            let observer = &Observer::with_only(sweep.stamp, &nothing);
+            for part in cut(sweep.bytes_in(home.start), LINE_BYTES) {
+                let address = part.start - part.start % LINE_BYTES;
+                let visit = Visit { address, entry: sweep.entry(&part), observer, enough: home.enough };
+                lines.record(home.settled, &visit, || 0, &mut met);
+            }
         }
         lines
     }
@@ -114,16 +117,14 @@ impl Accesses {
 impl Page {
     /// Forgets the accesses of one block, unless one of them is of `epoch`. Says whether it did.
     pub fn clear(&mut self, epoch: Option<u32>) -> bool {
-        let Accesses { sweeps, swept_until, lines, .. } =
+        let Accesses { sweeps, swept_lines, swept_until, has_exclusive, lines } =
             self.accesses.get_mut().unwrap_or_else(PoisonError::into_inner);
         sweeps.retain(|sweep| Some(sweep.stamp.epoch) == epoch);
-        *swept_until = sweeps.iter().fold(0, |highest, sweep| sweep.end.max(highest));
+        if sweeps.is_empty() {
+            (*swept_lines, *swept_until, *has_exclusive) = (0, 0, false);
+        }
         let Some(lines) = lines.as_mut().filter(|lines| !lines.is_empty()) else { return sweeps.is_empty() };
-        self.settled
-            .0
-            .iter_mut()
-            .filter_map(OnceLock::get_mut)
-            .for_each(|lines| **lines = Default::default());
+        self.settled.clear();
         lines.clear(epoch);
         lines.is_empty()
     }
@@ -134,6 +135,12 @@ pub fn line_of(address: u64) -> usize {
     (address / LINE_BYTES) as usize % LINES
 }
 
+/// The set of the lines that have some bytes of a page.
+#[inline(always)]
+pub fn lines_of(bytes: &Range<u64>) -> u32 {
+    u32::MAX << line_of(bytes.start) & u32::MAX >> (LINES - 1 - line_of(bytes.end - 1))
+}
+
 /// Cuts a range at the multiples of `unit`.
 #[inline(always)]
 pub fn cut(Range { mut start, end }: Range<u64>, unit: u64) -> impl Iterator<Item = Range<u64>> {
@@ -141,41 +148,4 @@ pub fn cut(Range { mut start, end }: Range<u64>, unit: u64) -> impl Iterator<Ite
         let next = (start - start % unit).saturating_add(unit).min(end);
         (start < end).then(|| std::mem::replace(&mut start, next)..next)
     })
-}
-
-/// The bytes where one more read, or one more update, neither races nor needs remembering. Most reads of data that
-/// all blocks use end here, without a lock.
-#[derive(Default)]
-pub struct Settled([OnceLock<Box<[[AtomicU64; 2]; LINES]>>; 2]);
-
-impl Settled {
-    #[inline(always)]
-    pub fn covers(&self, kind: Kind, bytes: &Range<u64>) -> bool {
-        let Some(lines) = Self::index(kind).and_then(|index| self.0[index].get()) else { return false };
-        let [low, high] = &lines[line_of(bytes.start)];
-        bits(bytes) & !(u128::from(high.load(Relaxed)) << 64 | u128::from(low.load(Relaxed))) == 0
-    }
-
-    #[inline]
-    fn index(kind: Kind) -> Option<usize> {
-        match kind {
-            Kind::Read => Some(0),
-            Kind::Update => Some(1),
-            _ => None,
-        }
-    }
-
-    /// The caller has the page's lines to itself, and so is the only writer.
-    #[inline]
-    pub fn change(&self, kind: Kind, line: usize, touched: u128, settled: u128) {
-        for (index, slot) in self.0.iter().enumerate() {
-            let settled = if Self::index(kind) == Some(index) { settled } else { 0 };
-            let lines = if settled == 0 { slot.get() } else { Some(slot.get_or_init(Box::default)) };
-            let Some([low, high]) = lines.map(|lines| &lines[line]) else { continue };
-            let new =
-                (u128::from(high.load(Relaxed)) << 64 | u128::from(low.load(Relaxed))) & !touched | settled;
-            low.store(new as u64, Relaxed);
-            high.store((new >> 64) as u64, Relaxed);
-        }
-    }
 }

@@ -3,15 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::batch::{BatchCheck, Block, Wave};
+use super::batch::{BatchCheck, Block, Group, Wave};
 use super::calls::Site;
 use super::detours::Detour;
 use super::kind::Kind;
 use super::launch::{Deed, LaunchCheck};
 use super::taint::Taints;
+use super::waits::digest;
 use super::{Action, Problem};
 use crate::context::Context;
-use crate::step::{Handler, Step, StepResult};
+use crate::simd::{HandlerBody, Simd, SimdLevel};
+use crate::step::{Step, StepResult};
 use crate::wave_group::{EXTRA_SCALAR, SUBWAVES, WaveGroup};
 use crate::{LANES, joined};
 use lazyhip_isa::encoding::{Counted, Queue};
@@ -22,6 +24,7 @@ pub struct Probe {
     pub(super) offset: u32,
     /// An instruction's first probe has what all of it reads, what it does to the counters, and what it loads.
     pub(super) operands: Box<[u16]>,
+    pub(super) operands_digest: u64,
     pub(super) counted: Option<Counted>,
     pub(super) results: Range<u16>,
     /// All that the operation reads and writes.
@@ -58,43 +61,82 @@ pub(super) struct MemoryDuty {
 impl Probe {
     pub(super) fn at(offset: u64) -> Self {
         let (operands, registers) = Default::default();
-        Self { offset: offset as u32, operands, counted: None, results: 0..0, registers, duty: Duty::None }
+        Self {
+            offset: offset as u32,
+            operands,
+            operands_digest: 0,
+            counted: None,
+            results: 0..0,
+            registers,
+            duty: Duty::None,
+        }
     }
 
     /// Adds it as a step, unless it has nothing to do.
-    pub(super) fn add_to(self, steps: &mut Vec<Step>) {
+    pub(super) fn add_to(self, level: SimdLevel, steps: &mut Vec<Step>) {
         if !self.operands.is_empty() || self.counted.is_some() || !matches!(self.duty, Duty::None) {
-            steps.push(Step { probe: Some(Box::new(self)), ..Step::new(run as Handler, EXTRA_SCALAR, &[]) });
+            let is_idle = matches!(self.duty, Duty::None | Duty::Propagate(..) | Duty::Branch(_));
+            let run = if is_idle && self.counted.is_none() {
+                level.handler::<Idle>()
+            } else {
+                level.handler::<Busy>()
+            };
+            let probe = Self { operands_digest: digest(self.operands.iter().copied()), ..self };
+            steps.push(Step { probe: Some(Box::new(probe)), ..Step::new(run, EXTRA_SCALAR, &[]) });
         }
     }
 }
 
-/// # Safety
-///
-/// As for any handler.
-unsafe fn run(group: &mut WaveGroup, step: &Step, context: &mut Context) -> StepResult {
-    let (Some(probe), Some(batch)) = (&step.probe, &context.check) else { return Ok(()) };
-    let state = &batch.groups[group.index];
-    let has_doubts = !state.doubts.is_empty();
-    let is_early = state.loads.is_loading(&probe.operands, group.active);
-    let mut is_tainted = state.taints.has_any(&probe.registers, group.active);
-    let is_idle = matches!(probe.duty, Duty::None | Duty::Propagate(..) | Duty::Branch(_));
-    if is_idle && !is_early && !is_tainted && !has_doubts && probe.counted.is_none() {
-        return Ok(());
+/// The handler of a probe that has nothing to do unless a register is tainted or still loading.
+struct Idle;
+
+impl HandlerBody for Idle {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(simd: S, group: &mut WaveGroup, step: &Step, context: &mut Context) -> StepResult {
+        let (Some(probe), Some(batch)) = (&step.probe, &context.check) else { return Ok(()) };
+        let state = &batch.groups[group.index];
+        if state.doubts.is_empty()
+            && !state.is_early(probe, group.active)
+            && !state.taints.has_any(&probe.registers, group.active)
+        {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { simd.run::<Busy>(group, step, context) }
     }
-    let (Some(launch), Some(mut batch)) = (&context.grid.check, context.check.take()) else { return Ok(()) };
-    let mut watch = Watch { group, context, launch, batch: &mut batch, offset: probe.offset };
-    if has_doubts {
-        watch.end_doubts();
-        is_tainted = true;
+}
+
+/// That of any other.
+struct Busy;
+
+impl HandlerBody for Busy {
+    #[inline(always)]
+    unsafe fn run<S: Simd>(simd: S, group: &mut WaveGroup, step: &Step, context: &mut Context) -> StepResult {
+        let (Some(probe), Some(launch)) = (&step.probe, &context.grid.check) else { return Ok(()) };
+        let Some(mut batch) = context.check.take() else { return Ok(()) };
+        let state = &batch.groups[group.index];
+        let (has_doubts, is_early) = (!state.doubts.is_empty(), state.is_early(probe, group.active));
+        let is_tainted = has_doubts || state.taints.has_any(&probe.registers, group.active);
+        let mut watch = Watch { group, context, launch, batch: &mut batch, offset: probe.offset };
+        if has_doubts {
+            watch.end_doubts();
+        }
+        if is_early {
+            watch.report_missing_wait(&probe.operands);
+        }
+        // SAFETY: the caller's promise.
+        let result = unsafe { watch.attend(simd, probe, is_tainted) };
+        context.check = Some(batch);
+        result
     }
-    if is_early {
-        watch.report_missing_wait(&probe.operands);
+}
+
+impl Group {
+    /// Whether an operand is still loading.
+    #[inline(always)]
+    fn is_early(&self, probe: &Probe, subwaves: u32) -> bool {
+        self.loads.is_loading(&probe.operands, probe.operands_digest, subwaves)
     }
-    // SAFETY: the caller's promise.
-    let result = unsafe { watch.attend(probe, is_tainted) };
-    context.check = Some(batch);
-    result
 }
 
 /// A probe at work on a wave group's active waves.
@@ -110,8 +152,8 @@ impl Watch<'_, '_> {
     /// # Safety
     ///
     /// As for a handler of the probe's step.
-    #[inline(never)]
-    unsafe fn attend(&mut self, probe: &Probe, is_tainted: bool) -> StepResult {
+    #[inline(always)]
+    unsafe fn attend(&mut self, simd: impl Simd, probe: &Probe, is_tainted: bool) -> StepResult {
         let (site, active) = (self.site(self.group.first_active()), self.group.active);
         let loads = &mut self.batch.groups[self.group.index].loads;
         match probe.counted {
@@ -134,7 +176,7 @@ impl Watch<'_, '_> {
         }
         match probe.duty {
             // SAFETY: the caller's promise.
-            Duty::Memory(ref duty) => return unsafe { self.access(duty, is_tainted) },
+            Duty::Memory(ref duty) => return unsafe { self.access(simd, duty, is_tainted) },
             Duty::Fence => self.fence(),
             Duty::Arrive => self.arrive(),
             Duty::Depart => self.depart(),

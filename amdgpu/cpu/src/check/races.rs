@@ -1,46 +1,29 @@
 //! Puts accesses into the history, and reports those that race.
 
-use std::ops::Range;
 use std::sync::PoisonError;
 
 use super::batch::BatchCheck;
 use super::calls::Site;
 use super::clock::{Clock, Observer, Stamp};
-use super::history::{Company, Encounters, Entry, LINE_BYTES, Visit};
+use super::deferred::{Deferred, MAX_RUNS};
+use super::history::{Company, Encounters, Entry, LINE_BYTES, Lines, Visit};
 use super::kind::Kind;
 use super::launch::Deed;
-use super::page::{Page, Sweep, cut};
+use super::page::{Home, Page, cut};
 use super::page_table::{PAGE_BYTES, PageTable};
 use super::probe::Watch;
 use super::releases::stamp;
 use super::runs::Run;
 use super::spaces::Space;
+use super::sweep::{Manner, Sweep};
 use super::{Action, Location, Problem};
 use crate::memory::host;
+use crate::simd::Simd;
 use crate::{LANES, lock};
 use lazyhip_isa::WaveSize;
 
 /// Stores this close to what their block loads atomically, and of that size, are taken for atomic ones.
 const FLAGS_REACH: u64 = 1024;
-/// The most reads that a block puts off.
-const MAX_READS: usize = 2048;
-
-/// Between two barriers, most kernels only read shared memory or only write it. Reads cannot race with each other, so
-/// they are merely listed until something else comes, and the next barrier usually drops them unseen.
-#[derive(Default)]
-pub struct Reads {
-    listed: Vec<(Run, Site, Stamp)>,
-    /// Whether the block's history is in use.
-    is_closed: bool,
-}
-
-impl Reads {
-    /// Keeps only those of `epoch`.
-    pub fn clear(&mut self, epoch: Option<u32>, is_history_empty: bool) {
-        self.listed.retain(|(_, _, stamp)| Some(stamp.epoch) == epoch);
-        self.is_closed = !is_history_empty;
-    }
-}
 
 /// The history of one kind of memory.
 enum History<'a> {
@@ -49,29 +32,35 @@ enum History<'a> {
     Shared(&'a mut [Page], u64),
 }
 
-/// A run that has no gaps.
+/// A run that has no gaps, as the sweep of one wave.
 struct Access<'a> {
-    run: Run,
-    kind: Kind,
-    site: Site,
-    /// Its stamp has the run's first lane.
-    observer: Observer<'a>,
-    wave_size: WaveSize,
+    sweep: Sweep,
+    /// As in an [`Observer`].
+    barriers_passed: u32,
+    clocks: [&'a Clock; 2],
 }
 
-impl Access<'_> {
+impl<'a> Access<'a> {
+    /// The observer's stamp has the first lane of the run's subwave.
+    #[inline(always)]
+    fn new(run: &Run, kind: Kind, site: Site, observer: Observer<'a>, wave_size: WaveSize) -> Self {
+        let (Observer { now, barriers_passed, clocks }, size) = (observer, run.size);
+        let (accesses, stride) =
+            if run.stride == 0 || run.lanes == 1 { (1, size) } else { (run.lanes, run.stride as u8) };
+        let had_acquired = observer.has_acquired();
+        let may_overlap = kind == Kind::Read && !had_acquired && barriers_passed == now.epoch;
+        let manner = Manner { site, kind, size, stride, had_acquired, may_overlap, wave_size };
+        let stamp = Stamp { lane: now.lane + run.lane, ..now };
+        Self { sweep: Sweep::new(run.address, accesses.into(), stamp, manner), barriers_passed, clocks }
+    }
+
     /// # Safety
     ///
     /// If there is `data`, the kernel may write the run's bytes, and it is as long as they are.
     #[inline(always)]
     unsafe fn enter(&self, history: &mut History, data: Option<&[u8]>, met: &mut Encounters) {
-        let Self { run, kind, site, ref observer, wave_size } = *self;
-        let (had_acquired, size) = (observer.has_acquired(), run.size);
-        let stride = if run.lanes == 1 || run.stride == 0 { size } else { run.stride as u8 };
-        let data_of = |bytes: &Range<u64>| {
-            Some(&data?[(bytes.start - run.address) as usize..(bytes.end - run.address) as usize])
-        };
-        for bytes in cut(run.bytes(), PAGE_BYTES) {
+        let Sweep { origin, manner: Manner { kind, size, had_acquired, .. }, .. } = self.sweep;
+        for bytes in cut(self.sweep.bytes(), PAGE_BYTES) {
             let mut guard;
             let (accesses, settled, enough, base) = match history {
                 History::Shared(pages, base) => {
@@ -85,42 +74,53 @@ impl Access<'_> {
                 }
                 History::Global(pages) => {
                     let Page { accesses, settled } = pages.at(bytes.start);
-                    if !had_acquired && cut(bytes.clone(), LINE_BYTES).all(|part| settled.covers(kind, &part))
-                    {
+                    if !had_acquired && settled.covers(kind, &bytes) {
                         continue;
                     }
                     guard = lock(accesses);
                     (&mut *guard, settled, Company::Block, 0)
                 }
             };
-            let (start, end, lead) = (bytes.start, bytes.end, (bytes.start - run.address) as u16);
-            let sweep = Sweep {
-                start,
-                end,
-                lead,
-                stamp: observer.now,
-                site,
-                kind,
-                size,
-                stride,
-                had_acquired,
-                wave_size,
-            };
-            if let Some(lines) = accesses.add(&sweep) {
-                for part in cut(start..end, LINE_BYTES) {
-                    let visit = Visit {
-                        address: part.start - part.start % LINE_BYTES,
-                        entry: sweep.entry(&part),
-                        observer,
-                        enough,
-                    };
-                    // SAFETY: the caller's promise.
-                    let unchanged = |data| unsafe { unchanged(&visit.entry, base + part.start, data) };
-                    lines.record(settled, &visit, || data_of(&part).map_or(0, unchanged), met);
+            let home = Home { start: bytes.start - bytes.start % PAGE_BYTES, settled, enough };
+            let stored = data.map(|data| {
+                (base + bytes.start, &data[(bytes.start - origin) as usize..(bytes.end - origin) as usize])
+            });
+            // SAFETY: the caller's promise.
+            unsafe {
+                if let Some(lines) = accesses.add(&self.sweep, home) {
+                    self.enter_lines(lines, home, stored, met);
+                }
+                if let Some((target, data)) = stored {
+                    store(target, data, size);
                 }
             }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// If something is `stored`, it is the host's address of the run's bytes in this page, which the kernel may write,
+    /// and their new values.
+    #[inline(never)]
+    unsafe fn enter_lines(
+        &self,
+        lines: &mut Lines,
+        home: Home,
+        stored: Option<(u64, &[u8])>,
+        met: &mut Encounters,
+    ) {
+        let Self { ref sweep, barriers_passed, clocks } = *self;
+        let (observer, bytes) =
+            (&Observer { now: sweep.stamp, barriers_passed, clocks }, sweep.bytes_in(home.start));
+        for part in cut(bytes.clone(), LINE_BYTES) {
+            let address = part.start - part.start % LINE_BYTES;
+            let visit = Visit { address, entry: sweep.entry(&part), observer, enough: home.enough };
+            let (from, to) = (part.start - bytes.start, part.end - bytes.start);
             // SAFETY: the caller's promise.
-            data_of(&bytes).into_iter().for_each(|data| unsafe { store(base + start, data, size) });
+            let unchanged = |(target, data): (u64, &[u8])| unsafe {
+                unchanged(&visit.entry, target + from, &data[from as usize..to as usize])
+            };
+            lines.record(home.settled, &visit, || stored.map_or(0, unchanged), met);
         }
     }
 }
@@ -128,40 +128,26 @@ impl Access<'_> {
 impl Watch<'_, '_> {
     /// Records a load or an atomic in global or shared memory.
     #[inline(always)]
-    pub fn record(&mut self, run: &Run, kind: Kind, time: u32) {
+    pub fn record(&mut self, simd: impl Simd, run: &Run, kind: Kind, time: u32) {
         let (subwave, position) = (usize::from(run.subwave), self.wave_position(run.subwave.into()));
         let wave = &self.batch.waves[position];
         let block = &mut self.batch.blocks[wave.block];
         let is_shared = run.space == Space::Shared;
-        if is_shared && kind == Kind::Read && !block.reads.is_closed && block.reads.listed.len() < MAX_READS {
+        if is_shared && kind == Kind::Read {
             let now = Stamp { lane: (self.group.half(subwave) * LANES) as u8, ..stamp(block, wave, time) };
-            return block.reads.listed.push((
-                *run,
-                Site { offset: self.offset, frame: wave.calls.frame },
-                now,
-            ));
-        }
-        let Range { start, end } = run.bytes();
-        if start / LINE_BYTES == (end - 1) / LINE_BYTES
-            && wave.clock.is_empty()
-            && (is_shared || block.clock.is_empty())
-        {
-            let page = if is_shared {
-                &block.history[(start / PAGE_BYTES) as usize]
-            } else {
-                self.launch.history.at(start)
-            };
-            if page.settled.covers(kind, &(start..end)) {
+            let site = Site { offset: self.offset, frame: wave.calls.frame };
+            if block.deferred.add_read((*run, site, now), self.batch.has_acquired) {
                 return;
             }
         }
-        self.record_unsettled(run, kind, time);
-    }
-
-    #[inline(never)]
-    fn record_unsettled(&mut self, run: &Run, kind: Kind, time: u32) {
-        // SAFETY: there is no data.
-        unsafe { self.enter(run, kind, time, None) }
+        if is_shared && wave.clock.is_empty() && is_settled(&block.history, run, kind) {
+            return;
+        }
+        simd.outlined(
+            // SAFETY: there is no data.
+            #[inline(always)]
+            || unsafe { self.enter(run, kind, time, None) },
+        );
     }
 
     /// Records a store, and writes its `data`. Done under the page's lock, that lets the next store see whether it
@@ -170,7 +156,7 @@ impl Watch<'_, '_> {
     /// # Safety
     ///
     /// The run was found by the current probe, and `data` is as long as its bytes.
-    #[inline(never)]
+    #[inline(always)]
     pub unsafe fn record_store(&mut self, run: &Run, kind: Kind, time: u32, data: &[u8]) {
         // SAFETY: the caller's promise.
         unsafe { self.enter(run, kind, time, Some(data)) }
@@ -188,16 +174,19 @@ impl Watch<'_, '_> {
         let mut history = History::Global(&self.launch.history);
         if run.space == Space::Shared {
             history = History::Shared(&mut block.history, self.group.shared[subwave].start);
-            if !std::mem::replace(&mut block.reads.is_closed, true) {
-                enter_listed(&mut block.reads, &mut history, wave_size, met);
+            if let Some(listed) = block.deferred.close() {
+                enter_deferred(&mut block.deferred, listed, &mut history, wave_size, met);
             }
         }
+        let clocks = [&block.clock, &wave.clock];
+        let observer = Observer {
+            now: Stamp { lane: first_lane, ..now },
+            barriers_passed: wave.barriers_passed,
+            clocks,
+        };
         for run in run.without_gaps() {
-            let now = Stamp { lane: first_lane + run.lane, ..now };
-            let observer =
-                Observer { now, barriers_passed: wave.barriers_passed, clocks: [&block.clock, &wave.clock] };
             // SAFETY: the caller's promise. A store has no gaps.
-            unsafe { Access { run, kind, site, observer, wave_size }.enter(&mut history, data, met) };
+            unsafe { Access::new(&run, kind, site, observer, wave_size).enter(&mut history, data, met) };
         }
         if !met.races.is_empty() || !met.sources.is_empty() {
             self.follow_up(run);
@@ -241,17 +230,38 @@ impl Watch<'_, '_> {
     }
 }
 
+/// Whether a run in shared memory lies in one line, and is settled there.
+#[inline(always)]
+fn is_settled(history: &[Page], run: &Run, kind: Kind) -> bool {
+    let bytes = run.bytes();
+    bytes.start / LINE_BYTES == (bytes.end - 1) / LINE_BYTES
+        && history[(bytes.start / PAGE_BYTES) as usize].settled.covers(kind, &bytes)
+}
+
 #[inline(never)]
-fn enter_listed(reads: &mut Reads, history: &mut History, wave_size: WaveSize, met: &mut Encounters) {
-    let nothing = Clock::default();
-    for (run, site, stamp) in reads.listed.drain(..) {
-        for run in run.without_gaps() {
-            let now = Stamp { lane: stamp.lane + run.lane, ..stamp };
-            let observer = Observer { now, barriers_passed: stamp.epoch, clocks: [&nothing; 2] };
-            // SAFETY: there is no data.
-            unsafe { Access { run, kind: Kind::Read, site, observer, wave_size }.enter(history, None, met) };
+fn enter_deferred(
+    deferred: &mut Deferred,
+    kind: Kind,
+    history: &mut History,
+    wave_size: WaveSize,
+    met: &mut Encounters,
+) {
+    let (nothing, mut entered) = (Clock::default(), 0);
+    deferred.drain(|(run, site, stamp)| {
+        entered += 1;
+        // A short list may have reads of waves that had acquired something, which settled bytes do not stand for.
+        if (kind != Kind::Read || entered > MAX_RUNS)
+            && let History::Shared(pages, _) = history
+            && is_settled(pages, &run, kind)
+        {
+            return;
         }
-    }
+        let observer = Observer::with_only(stamp, &nothing);
+        for run in run.without_gaps() {
+            // SAFETY: there is no data. Listed stores do not overlap, so nothing asks for theirs.
+            unsafe { Access::new(&run, kind, site, observer, wave_size).enter(history, None, met) };
+        }
+    });
 }
 
 /// The bytes of those lanes of a store whose `data` is at `target` already.

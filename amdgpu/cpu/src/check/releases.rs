@@ -42,21 +42,27 @@ impl Watch<'_, '_> {
             self.batch.waves.iter().find(is_source).into_iter().for_each(|source| clock.join(&source.clock));
             clock.insert(within_block(store.stamp));
         }
+        self.batch.has_acquired |= !clock.is_empty();
         self.batch.waves[position].clock = clock;
     }
 
     /// Before an atomic update. The caller then advances the time.
     pub fn release(&mut self, run: &Run, time: u32) {
-        let position = self.wave_position(run.subwave.into());
-        let wave = &self.batch.waves[position];
-        let block = &mut self.batch.blocks[wave.block];
+        let subwave = usize::from(run.subwave);
         if run.space == Space::Shared {
-            let release = within_block(stamp(block, wave, time));
-            block.shared_clock.join(&wave.clock);
-            block.shared_clock.insert(release);
-        } else {
-            variables(run).for_each(|address| publish(&mut self.launch.clock_at(address), block, wave, time));
+            return self.release_to_block(subwave, time);
         }
+        let (block, wave) = (self.block(subwave), self.wave(subwave));
+        variables(run).for_each(|address| publish(&mut self.launch.clock_at(address), block, wave, time));
+    }
+
+    /// Likewise, for one in shared memory.
+    pub fn release_to_block(&mut self, subwave: usize, time: u32) {
+        let wave = &self.batch.waves[self.wave_position(subwave)];
+        let block = &mut self.batch.blocks[wave.block];
+        let release = within_block(stamp(block, wave, time));
+        block.shared_clock.join(&wave.clock);
+        block.shared_clock.insert(release);
     }
 
     /// After an atomic access whose result the wave gets.
@@ -68,6 +74,7 @@ impl Watch<'_, '_> {
         } else {
             variables(run).for_each(|address| wave.clock.join(&self.launch.clock_at(address)));
         }
+        self.batch.has_acquired |= !wave.clock.is_empty();
     }
 
     pub fn arrive_at_grid(&mut self) {
@@ -86,6 +93,7 @@ impl Watch<'_, '_> {
     pub fn depart_from_grid(&mut self) {
         let clock = self.launch.clock_at(GRID_BARRIER);
         self.group.active_waves().for_each(|wave| self.wave_mut(wave.start).clock.join(&clock));
+        self.batch.has_acquired = true;
     }
 }
 

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::addresses::{Addresses, row};
 use super::probe::Watch;
 use super::spaces::Space;
-use crate::wave_group::scalar_slot;
+use crate::simd::Baseline;
+use crate::wave_group::{SUBWAVES, scalar_slot};
 use crate::{LANES, joined, members};
 use lazyhip_isa::ops::{
     Address, Op, PRIVATE_APERTURE, PRIVATE_RESOURCE, Register, Resource, SHARED_APERTURE, Value,
@@ -13,6 +14,9 @@ use lazyhip_isa::ops::{
 
 /// A longer stride is more likely chance than a pattern.
 const MAX_STRIDE: u32 = 1024;
+
+/// A lane mask for each subwave.
+pub type Masks = [u32; SUBWAVES];
 
 #[derive(Clone, Copy)]
 pub struct Run {
@@ -40,7 +44,7 @@ impl Run {
     #[inline]
     pub fn without_gaps(self) -> impl Iterator<Item = Self> {
         let (count, lanes) = if self.has_gaps() { (self.lanes, 1) } else { (1, self.lanes) };
-        self.each_lane().take(count.into()).map(move |run| Self { lanes, ..run })
+        (0..count).map(move |index| Self { lanes, ..self.lane(index) })
     }
 
     #[inline]
@@ -56,6 +60,14 @@ impl Run {
         u32::MAX >> (32 - self.lanes) << self.lane
     }
 
+    /// The rows of a block that is narrower than a wave often read the same bytes.
+    #[inline(always)]
+    pub fn repeats(&self, last: &Self) -> bool {
+        last.address == self.address
+            && (last.subwave, last.lanes, last.stride, last.size, last.space)
+                == (self.subwave, self.lanes, self.stride, self.size, self.space)
+    }
+
     pub fn can_synchronise(&self) -> bool {
         matches!(self.space, Space::Global(_) | Space::Shared | Space::Internal)
     }
@@ -67,16 +79,24 @@ impl Run {
     /// A run for each of its lanes.
     #[inline]
     pub fn each_lane(self) -> impl Iterator<Item = Self> {
-        (0..self.lanes).map(move |index| Self {
-            address: self.address.wrapping_add(u64::from(index) * u64::from(self.stride)),
-            lane: self.lane + index,
-            lanes: 1,
-            ..self
-        })
+        (0..self.lanes).map(move |index| self.lane(index))
+    }
+
+    #[inline(always)]
+    fn lane(self, index: u8) -> Self {
+        let address = self.address.wrapping_add(u64::from(index) * u64::from(self.stride));
+        Self { address, lane: self.lane + index, lanes: 1, ..self }
     }
 }
 
+/// Whether lanes that are so far apart can make one run.
+#[inline(always)]
+pub fn is_usable_stride(stride: u32, size: u8, is_load: bool) -> bool {
+    if is_load { stride <= MAX_STRIDE } else { stride == 0 || stride == size.into() }
+}
+
 /// How much each lane of a memory operation touches.
+#[inline]
 pub fn size_of_access(op: &Op) -> u8 {
     match *op {
         Op::Load { width, .. } | Op::Store { width, .. } => width.bytes() as u8,
@@ -85,6 +105,7 @@ pub fn size_of_access(op: &Op) -> u8 {
     }
 }
 
+#[inline]
 pub fn is_scalar_load(op: &Op) -> bool {
     matches!(op, Op::Load { dst: Register::Scalar(_), .. })
 }
@@ -128,9 +149,8 @@ impl Watch<'_, '_> {
             let lane = left.trailing_zeros() as usize;
             let (start, upper) = (low.at(subwave, lane), high.at(subwave, lane));
             let stride = low.at(subwave, lane + 1).wrapping_sub(start);
-            let is_usable = if is_load { stride <= MAX_STRIDE } else { stride == 0 || stride == size.into() };
             let mut end = lane + 1;
-            if is_usable && start.checked_add(stride * LANES as u32).is_some() {
+            if is_usable_stride(stride, size, is_load) && start.checked_add(stride * LANES as u32).is_some() {
                 end = low.end_of_run(subwave, lane, stride, lane + (left >> lane).trailing_ones() as usize);
                 end = high.end_of_run(subwave, lane, 0, end);
             }
@@ -164,7 +184,7 @@ impl Watch<'_, '_> {
         else {
             return false;
         };
-        let mut row = |value| row(self.group, value, first.subwave.into());
+        let mut row = |value| row(Baseline, self.group, value, first.subwave.into());
         let words = [0, 1, 2, 3].map(|word| row(resource.plus(word).into())[0]);
         let (indices, offsets, wave_offset) = (row(index), row(offset), row(wave_offset)[0]);
         let resource =

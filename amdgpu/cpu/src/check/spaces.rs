@@ -51,8 +51,9 @@ impl Allocations {
         self.known[usize::from(position)].2.as_deref()
     }
 
-    #[inline]
-    fn find(&mut self, address: u64, bytes: u64) -> Option<Space> {
+    /// The memory of the one that holds all these bytes.
+    #[inline(always)]
+    pub fn find(&mut self, address: u64, bytes: u64) -> Option<Space> {
         if !self.known.get(self.latest).is_some_and(|(region, ..)| region.holds(address, bytes)) {
             self.latest = self.known.iter().position(|(region, ..)| region.holds(address, bytes))?;
         }

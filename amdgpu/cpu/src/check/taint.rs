@@ -111,7 +111,7 @@ impl Taints {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_any(&self, slots: &[u16], subwaves: u32) -> bool {
         !self.registers.is_empty()
             && slots.iter().fold(0, |all, &slot| all | self.subwaves[usize::from(slot)]) & subwaves as u8 != 0

@@ -49,17 +49,22 @@ impl Copies {
             .for_each(|suspect| suspect.origin.report(grid, suspect.store));
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_defined(&mut self, first_thread: usize, run: &Run) {
         let threads = first_thread..first_thread + usize::from(run.lanes);
         for (index, last) in (0..).zip(&mut self.last_defined[threads.clone()]) {
             *last = run.address.wrapping_add(u64::from(run.stride).wrapping_mul(index));
         }
         if !self.suspects.is_empty() {
-            self.suspects
-                .extract_if(threads, |&thread, suspect| suspect.reach.contains(&self.last_defined[thread]))
-                .for_each(drop);
+            self.acquit(threads);
         }
+    }
+
+    #[cold]
+    fn acquit(&mut self, threads: Range<usize>) {
+        self.suspects
+            .extract_if(threads, |&thread, suspect| suspect.reach.contains(&self.last_defined[thread]))
+            .for_each(drop);
     }
 
     fn note_undefined(&mut self, thread: usize, address: u64, origin: Origin, store: Deed, grid: &Grid) {
@@ -104,7 +109,7 @@ impl Watch<'_, '_> {
     fn is_written(&self, run: &Run) -> bool {
         let Some(written) = self.written(run) else { return true };
         written.has_all(run.bytes())
-            || run.has_gaps() && run.each_lane().all(|lane| written.has_all(lane.bytes()))
+            || run.has_gaps() && written.has_spaced(run.address, run.size, run.stride, run.lanes)
     }
 
     /// Reports the lanes whose address is undefined.
@@ -137,7 +142,7 @@ impl Watch<'_, '_> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn follow_load(
         &mut self,
         duty: &MemoryDuty,
@@ -219,6 +224,7 @@ impl Watch<'_, '_> {
         }
     }
 
+    #[inline(always)]
     pub fn follow_store(&mut self, source: Register, width: Width, runs: &[Run], is_tainted: bool) {
         for run in runs.iter().filter(|run| !run.is_outside()) {
             let subwave = usize::from(run.subwave);
@@ -241,9 +247,11 @@ impl Watch<'_, '_> {
         (self.group.index * SUBWAVES + usize::from(run.subwave)) * LANES + usize::from(run.lane)
     }
 
-    #[inline]
+    #[inline(always)]
     fn store_defined(&mut self, run: &Run) {
-        if let Some(written) = self.written(run) {
+        if run.space == Space::Shared {
+            self.block_mut(run.subwave.into()).written.fill_alone(run.bytes());
+        } else if let Some(written) = self.written(run) {
             written.fill(run.bytes());
         }
         if matches!(run.space, Space::Global(_)) {

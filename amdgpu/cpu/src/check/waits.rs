@@ -23,6 +23,8 @@ pub struct Loads {
     /// For each register, the subwaves that have not waited for it, and its latest load.
     loading: [u8; Register::SLOTS],
     loaded_at: [Site; Register::SLOTS],
+    /// For each queue, a [`digest`] that has at least the registers that it is loading.
+    digests: [u64; 3],
 }
 
 struct Outstanding {
@@ -31,9 +33,15 @@ struct Outstanding {
     results: Range<u16>,
 }
 
+/// Sums up some registers' slots. Two sets whose digests have no bit in common have no register in common.
+#[inline(always)]
+pub fn digest(slots: impl Iterator<Item = u16>) -> u64 {
+    slots.fold(0, |all, slot| all | 1 << (slot % 64))
+}
+
 impl Default for Loads {
     fn default() -> Self {
-        Self { queues: Default::default(), loading: [0; _], loaded_at: [Site::default(); _] }
+        Self { queues: Default::default(), loading: [0; _], loaded_at: [Site::default(); _], digests: [0; _] }
     }
 }
 
@@ -41,13 +49,16 @@ impl Loads {
     pub fn clear(&mut self) {
         self.queues.iter_mut().for_each(VecDeque::clear);
         self.loading.fill(0);
+        self.digests = [0; _];
     }
 
-    #[inline]
-    pub fn is_loading(&self, slots: &[u16], subwaves: u32) -> bool {
-        slots.iter().fold(0, |all, &slot| all | self.loading[usize::from(slot)]) & subwaves as u8 != 0
+    #[inline(always)]
+    pub fn is_loading(&self, slots: &[u16], their_digest: u64, subwaves: u32) -> bool {
+        self.digests.iter().fold(0, |all, digest| all | digest) & their_digest != 0
+            && slots.iter().fold(0, |all, &slot| all | self.loading[usize::from(slot)]) & subwaves as u8 != 0
     }
 
+    #[inline(always)]
     pub fn issue(&mut self, queue: Queue, subwaves: u32, results: Range<u16>, site: Site) {
         if self.queues[queue as usize].len() >= 2 * SUBWAVES * usize::from(MAX_OUTSTANDING) {
             self.wait(queue, u32::MAX, MAX_OUTSTANDING);
@@ -56,11 +67,34 @@ impl Loads {
             self.loading[slot] |= subwaves as u8;
             self.loaded_at[slot] = site;
         }
+        self.digests[queue as usize] |= digest(results.clone());
         self.queues[queue as usize].push_back(Outstanding { subwaves: subwaves as u8, results });
     }
 
     /// Completes all but the latest `count` instructions of each of `subwaves`.
+    #[inline(always)]
     pub fn wait(&mut self, queue: Queue, subwaves: u32, count: u8) {
+        let outstanding = &mut self.queues[queue as usize];
+        if outstanding.len() <= count.into() {
+            return;
+        }
+        if outstanding.iter().all(|instruction| instruction.subwaves == subwaves as u8) {
+            while outstanding.len() > count.into()
+                && let Some(done) = outstanding.pop_front()
+            {
+                done.results.for_each(|slot| self.loading[usize::from(slot)] &= !done.subwaves);
+            }
+        } else {
+            self.wait_apart(queue, subwaves, count);
+        }
+        if self.queues[queue as usize].is_empty() {
+            self.digests[queue as usize] = 0;
+        }
+    }
+
+    /// The same, for subwaves that have not issued the same instructions.
+    #[inline(never)]
+    fn wait_apart(&mut self, queue: Queue, subwaves: u32, count: u8) {
         let queue = &mut self.queues[queue as usize];
         let mut later = [0u16; SUBWAVES];
         for instruction in queue.iter_mut().rev() {

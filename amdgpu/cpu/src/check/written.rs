@@ -10,6 +10,11 @@ use super::page::cut;
 use crate::pages::{PAGE_BYTES, Pages};
 use crate::{read_lock, write_lock};
 
+/// The bits of so many bytes take no longer to look at than those of an instruction's runs.
+const SHORT_BYTES: u64 = 2048;
+/// How much further a search for the first hole goes than it has to, so that it is rarely needed.
+const LOOK_AHEAD_BYTES: u64 = 1 << 16;
+
 /// What the checks know between launches. Devices that share memory share one.
 ///
 /// Memory that it has not been told of counts as written. So does what the host can write unseen, which is
@@ -85,6 +90,10 @@ pub fn low_bits(count: u32) -> u64 {
 pub struct WrittenBits {
     bytes: Range<u64>,
     storage: Storage,
+    /// All the bytes below both of these are written. The first grows as they are seen to be, and the second is the
+    /// lowest that has lost its bit again. With two, a thread that raises the one cannot undo the other.
+    seen_until: AtomicU64,
+    first_lost: AtomicU64,
 }
 
 enum Storage {
@@ -100,11 +109,12 @@ impl WrittenBits {
         } else {
             Storage::Large(Pages::sparse(8 * words)?, words)
         };
-        Some(Self { bytes, storage })
+        Some(Self { seen_until: bytes.start.into(), first_lost: u64::MAX.into(), bytes, storage })
     }
 
     pub fn clear(&mut self) {
         self.words().iter().for_each(|word| word.store(0, Relaxed));
+        (self.seen_until, self.first_lost) = (self.bytes.start.into(), u64::MAX.into());
     }
 
     #[inline]
@@ -142,7 +152,55 @@ impl WrittenBits {
         self.all_words(bytes, |word, bits| !word.load(Relaxed) & bits == 0)
     }
 
-    #[inline]
+    /// Like [`Self::has_all`], but it gives up on a long range that comes after a hole.
+    #[inline(always)]
+    pub fn plainly_has_all(&self, bytes: Range<u64>) -> bool {
+        let seen = self.seen_until.load(Relaxed);
+        bytes.end <= self.first_lost.load(Relaxed)
+            && (bytes.end <= seen || bytes.end <= self.look_on(seen, bytes.end))
+            || bytes.end - bytes.start <= SHORT_BYTES && self.has_all(bytes)
+    }
+
+    /// Raises `seen_until` from `seen` to the first hole, or to well beyond `end`.
+    #[inline(never)]
+    fn look_on(&self, seen: u64, end: u64) -> u64 {
+        let limit = end.saturating_add(LOOK_AHEAD_BYTES).min(self.bytes.end);
+        let first_hole = pieces(seen..limit).find_map(|(at, count)| {
+            let holes = !self.word(at).load(Relaxed) >> (at % 64) & low_bits(count);
+            (holes != 0).then(|| at + u64::from(holes.trailing_zeros()))
+        });
+        let until = first_hole.unwrap_or(limit);
+        if until > seen {
+            self.seen_until.fetch_max(until, Relaxed);
+        }
+        until
+    }
+
+    /// Whether it has `size` bytes at each of `count` places that are `stride` apart.
+    #[inline(always)]
+    pub fn has_spaced(&self, start: u64, size: u8, stride: u16, count: u8) -> bool {
+        let (stride, size) = (u64::from(stride), u64::from(size));
+        let mut starts = (0..u64::from(count)).map(|index| start + index * stride);
+        if !size.is_power_of_two() || (start | stride) & (size - 1) != 0 {
+            return starts.all(|at| self.has_all(at..at + size));
+        }
+        // Each place lies within a word.
+        let (words, first) = (self.words(), self.bytes.start / 64);
+        let common = starts
+            .fold(u64::MAX, |all, at| all & words[(at / 64 - first) as usize].load(Relaxed) >> (at % 64));
+        !common & low_bits(size as u32) == 0
+    }
+
+    /// Like [`Self::fill`], without its locked instructions.
+    #[inline(always)]
+    pub fn fill_alone(&mut self, bytes: Range<u64>) {
+        self.all_words(bytes, |word, bits| {
+            word.store(word.load(Relaxed) | bits, Relaxed);
+            true
+        });
+    }
+
+    #[inline(always)]
     pub fn fill(&self, bytes: Range<u64>) {
         self.all_words(bytes, |word, bits| {
             if bits == u64::MAX {
@@ -174,6 +232,7 @@ impl WrittenBits {
                 word.fetch_or(new, Relaxed);
             }
             if old & mask & !new != 0 {
+                self.first_lost.fetch_min(at, Relaxed);
                 word.fetch_and(new | !mask, Relaxed);
             }
         }
