@@ -11,7 +11,7 @@ use crate::device::{Device, launch, run};
 use crate::llvm;
 
 /// The two arguments are in `s[12:13]` and `s[14:15]`, and `v1` is four times the thread's number.
-fn kernel(device: &Device, target: &str, body: &str) -> Arc<Kernel> {
+pub fn kernel(device: &Device, target: &str, body: &str) -> Arc<Kernel> {
     let body = format!("s_load_dwordx4 s[12:15], s[0:1], 0; v_lshlrev_b32 v1, 2, v0; s_waitcnt 0; {body}");
     let arguments = ", .args: [{.offset: 0, .size: 16, .value_kind: by_value}]";
     let directives = ".amdhsa_group_segment_fixed_size 256\n.amdhsa_system_sgpr_workgroup_id_x 1";
@@ -166,6 +166,29 @@ fn a_copy_is_as_written_as_its_source_to_the_byte() {
         report_of(&kernel(&device, "gfx1030", body), launch(1, 256, &[to.address(), out.address()])).findings;
     assert_eq!(problems(&findings), [Problem::Unwritten(Location::Global(to.address() + 129))]);
     assert_eq!((findings[0].count, findings[0].other.as_ref().unwrap().action), (1, Action::Output));
+}
+
+#[test]
+#[ignore = "needs llvm-19"]
+fn memory_that_was_seen_to_be_written_can_get_a_hole() {
+    // The threads read every eighth word. The first load makes the allocation known, so the second is checked as a whole.
+    let body =
+        "global_load_dword v2, v1, s[12:13]; v_lshlrev_b32 v3, 5, v0; global_load_dword v3, v3, s[12:13]
+        s_waitcnt 0; v_not_b32 v3, v3; global_store_dword v1, v3, s[14:15]";
+    for (hole, is_read) in [(6400, true), (6403, true), (6404, false), (6399, false), (8163, true)] {
+        let device = Device::checked();
+        let (from, blank, out) =
+            (partly_written(&device, 2048, 8192), partly_written(&device, 1, 0), device.zeros(256));
+        let kernel = kernel(&device, "gfx1030", body);
+        let found =
+            || problems(&report_of(&kernel, launch(1, 256, &[from.address(), out.address()])).findings);
+        assert_eq!(found(), []);
+        device.space.checker().unwrap().copied(from.address() + hole, blank.address(), 1);
+        assert_eq!(
+            found(),
+            Vec::from_iter(is_read.then_some(Problem::Unwritten(Location::Global(from.address() + hole))))
+        );
+    }
 }
 
 #[test]

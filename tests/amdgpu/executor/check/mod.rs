@@ -1,6 +1,7 @@
 //! The checks, on compiled kernels with planted bugs and on machine code that no compiler writes.
 
 mod by_hand;
+mod patterns;
 mod planted;
 
 use std::sync::Arc;
