@@ -28,8 +28,10 @@ VECTOR((u32), "s_mov_b64 s[20:21], exec\n v_cmpx_lt_u32_sdwa s[22:23], %1, %2 sr
 // v_cmpx gives its mask to a register too.
 VECTOR((u32), "s_mov_b64 s[20:21], exec\n v_cmpx_lt_u32 vcc, %1, %2\n v_mov_b32 %0, 7\n s_mov_b64 exec, s[20:21]", flag = a < b, flag ? 7 : d)
 
-// These round their product, and flush denormals.
-#define UNFUSED(T, x, y, z) flush<T>(flush<T>(flush<T>(x) * flush<T>(y)) + flush<T>(z))
+// These round their product, and flush denormals. As in c_flushed.cpp, an f32 that only rounding makes normal may be flushed or not.
+#define ROUNDS_TO_NORMAL(x, y) (f32(magnitude(f64(x) * f64(y))) == 0x1p-126f && magnitude(f64(x) * f64(y)) < 0x1p-126)
+#define UNFUSED(T, x, y, z) \
+    (ROUNDS_TO_NORMAL(x, y) ? T(any()) : flush<T>(flush<T>(flush<T>(x) * flush<T>(y)) + flush<T>(z)))
 #define MADS(T, literal)                                                                       \
     V3((T), "v_mad_" #T, UNFUSED(T, a, b, c))                                                  \
     V2((T), "v_mac_" #T, UNFUSED(T, a, b, d))                                                  \
