@@ -9,7 +9,7 @@ use crate::error::{Error, Result, Status};
 
 /// What follows `LAZYHIP_` in each variable that lazyhip reads. An array of names would need relocating at load.
 const NAMES: &str = "ABI ARCH BACKEND CACHE_MB CHECK CHECK_IGNORE CHECK_JSON COMPILE_THREADS DEVICES FAIL \
-                     FORBID_INIT KERNEL_TIMEOUT LEAKS LOG NO_COOPERATIVE ON_FAULT RUNTIME SIMD \
+                     FORBID_INIT KERNEL_TIMEOUT LEAKS LOG NATIVE NO_COOPERATIVE ON_FAULT RUNTIME SIMD \
                      STANDBY_MB STRICT SUMMARY THREADS TRACE TRACE_PAUSED VERDICT_FILE";
 
 /// The variable that `typed` is a misspelling of, if any. Other names are left to the user's own scripts.

@@ -5,6 +5,7 @@
 mod bad_kernels;
 mod checked;
 mod decoded;
+mod native;
 mod pack;
 mod ptxas;
 mod simd;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
     let mut trials: Vec<_> = jobs().into_iter().map(right_answers).collect();
     trials.extend(checked::trials());
     trials.extend(simd::trials());
+    trials.extend(native::trials());
     trials.extend(bad_kernels::trials());
     trials.extend(decoded::trials());
     trials.extend(ptxas::trials());

@@ -1,4 +1,4 @@
-//! Every SIMD level gives the same bits, even where the models allow a choice.
+//! Every SIMD level gives the same bits, in the interpreter and in native code, even where the models allow a choice.
 
 use std::sync::{Arc, OnceLock};
 
@@ -17,25 +17,26 @@ fn levels() -> [(&'static str, bool); 0] {
     []
 }
 
-fn digests(built: &Built, level: &str) -> Result<String, Failed> {
-    Ok(passed(on_cpu(built, &[], &[("LAZYHIP_SIMD", level)]))?.stdout)
+fn digests(built: &Built, level: &str, native: &str) -> Result<String, Failed> {
+    Ok(passed(on_cpu(built, &[], &[("LAZYHIP_SIMD", level), ("LAZYHIP_NATIVE", native)]))?.stdout)
 }
 
 fn trials_of(job: Job) -> impl Iterator<Item = Trial> {
     let shared = Arc::new((job, OnceLock::new()));
-    levels().into_iter().map(move |(level, is_present)| {
+    let ways = levels().into_iter().flat_map(|level| [(level, "never", "simd"), (level, "always", "native")]);
+    ways.map(move |((level, is_present), native, name)| {
         let shared = Arc::clone(&shared);
-        Trial::ignorable_test(format!("simd.{level}.{}", shared.0.name), move || {
+        Trial::ignorable_test(format!("{name}.{level}.{}", shared.0.name), move || {
             if !is_present {
                 return Ok(Completion::ignored_with(format!("needs a processor with {level}")));
             }
             let (job, reference) = &*shared;
             let (built, baseline) = reference.get_or_init(|| {
                 let built = job.build();
-                let baseline = digests(&built, "baseline");
+                let baseline = digests(&built, "baseline", "never");
                 (built, baseline)
             });
-            let (ours, baseline) = (digests(built, level)?, baseline.clone()?);
+            let (ours, baseline) = (digests(built, level, native)?, baseline.clone()?);
             assert!(!baseline.is_empty() && ours.len() == baseline.len());
             let differing: Vec<_> =
                 ours.lines().zip(baseline.lines()).filter(|(one, other)| one != other).collect();

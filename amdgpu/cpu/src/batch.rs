@@ -9,6 +9,7 @@ use super::context::{Context, Failed};
 use super::fault::{Cause, Failure, Fault, Thread};
 use super::grid::{Grid, coordinates};
 use super::layout::Layout;
+use super::native::FramePages;
 use super::program::CompiledBlock;
 use super::residency::ParkedTotals;
 use super::simd::each;
@@ -52,6 +53,8 @@ pub struct Batch {
 pub struct Spares {
     batches: Vec<Batch>,
     bytes: usize,
+    /// At most one for each thread that has run native code at one time.
+    pub frames: Vec<FramePages>,
     /// Kept here because it too belongs to the whole device.
     pub parked: ParkedTotals,
 }
@@ -139,14 +142,16 @@ impl Batch {
         }
         let bytes = u64::from(grid.shared_bytes);
         let rows = (bytes as usize).div_ceil(size_of::<Row>());
-        grow(&mut self.shared, blocks * rows)?;
+        // Native code loads whole vectors, which may reach into the row before and the one after.
+        grow(&mut self.shared, blocks * rows + 2)?;
         let sizes =
             each(|block| if block < blocks { grid.launch.threads_of(self.indices[block]) } else { [0; 3] });
         self.layout.fit(&sizes, grid);
-        let shared = self.shared.as_mut_ptr().expose_provenance();
+        let shared = self.shared.as_mut_ptr().expose_provenance() + size_of::<Row>();
         for (group, layout) in self.groups.iter_mut().zip(&self.layout.groups) {
             group.vectors.reserve(grid.program.initial.vector_registers)?;
             group.set_wave_size(grid.wave_size());
+            group.compact = u64::MAX;
             (group.is_one_block, group.has_whole_blocks) = (blocks == 1, self.groups_used == 1);
             group.shared = each(|subwave| {
                 let start = (shared + layout.blocks[subwave] * rows * size_of::<Row>()) as u64;

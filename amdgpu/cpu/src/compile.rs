@@ -1,29 +1,25 @@
-//! Turns a routine into basic blocks of steps, which are split wherever a wave may have to wait.
+//! Turns a routine into basic blocks of steps. They are split wherever a wave may have to wait, and wherever native
+//! code may start or stop.
 
 use std::collections::BTreeMap;
 
 use super::check::Instrumenter;
 use super::fault::Cause;
 use super::fuse::{Plan, plan};
-use super::lane_liveness::LaneLiveness;
-use super::order::order;
-use super::program::Terminator;
+use super::liveness::{Live, digest};
+use super::native::{self, NativeBlock, Piece};
+use super::program::{CompiledBlock, Program, Terminator};
 use super::select::Selector;
 use super::simd::SimdLevel;
-use super::simplify::simplify;
-use super::step::Step;
+use super::simplify::{drop_short_skips, simplify};
 use super::wave_group::scalar_slot;
 use lazyhip_isa::WaveSize;
-use lazyhip_isa::launch::InitialState;
 use lazyhip_isa::ops::{self, Exit, Op, Register, Routine, Span, Value};
 
-/// A compiled block before its successors have addresses.
+/// A compiled block before its successors have addresses. Its own terminator is not yet the real one.
 pub struct UnlinkedBlock {
-    pub steps: Vec<Step>,
+    pub block: CompiledBlock,
     pub terminator: Terminator<Next>,
-    pub order: u64,
-    pub terminator_offset: u64,
-    pub live_vectors: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -49,95 +45,99 @@ pub struct Unlinked {
 }
 
 pub struct Compiler<'a> {
-    /// The baseline trusts no analysis of vector registers, and so is a reference for the other levels. Probes need
-    /// each operation in its place, and take only some of the plans.
+    /// The baseline trusts no analysis of vector registers, and so is a reference for the other levels.
     optimises: bool,
+    has_native_code: bool,
     probes: Option<Instrumenter<'a>>,
     wave_size: WaveSize,
     vector_registers: u16,
     selector: Selector,
+    unlinked: Unlinked,
+    open: OpenBlock,
+}
+
+/// The block that steps are being added to.
+#[derive(Default)]
+struct OpenBlock {
+    order: u64,
+    written: u64,
+    /// Known from its first operation on.
+    live_vectors: Option<u64>,
+    native: NativeBlock,
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(
-        level: SimdLevel,
-        initial: &InitialState,
-        base: u64,
-        probes: Option<Instrumenter<'a>>,
-    ) -> Self {
-        let (wave_size, vector_registers) = (initial.isa.wave_size, initial.vector_registers);
-        let optimises = level != SimdLevel::Baseline && probes.is_none();
+    pub fn new(program: &Program, probes: Option<Instrumenter<'a>>) -> Self {
+        let (level, wave_size) = (program.level, program.initial.isa.wave_size);
         Self {
-            optimises,
+            optimises: level != SimdLevel::Baseline,
+            has_native_code: program.native.is_enabled(),
             probes,
             wave_size,
-            vector_registers,
-            selector: Selector::new(level, wave_size, base),
+            vector_registers: program.initial.vector_registers,
+            selector: Selector::new(level, wave_size, program.base),
+            unlinked: Unlinked::default(),
+            open: OpenBlock::default(),
         }
     }
 
     pub fn routine(mut self, mut routine: Routine) -> Unlinked {
-        if self.optimises {
-            for block in routine.blocks.values_mut() {
-                // An operation on a register that the kernel lacks has to fail it, even if nothing reads the result.
-                if block.ops.iter().all(|(_, op)| self.has_registers_for(op)) {
-                    simplify(&mut block.ops, self.wave_size);
-                }
-            }
+        // An operation on a register that the kernel lacks has to fail it, even if nothing reads the result.
+        let is_sound =
+            routine.blocks.values().flat_map(|block| &block.ops).all(|(_, op)| self.has_registers_for(op));
+        // Probes need each operation as it is.
+        if self.optimises && is_sound && self.probes.is_none() {
+            routine.blocks.values_mut().for_each(|block| simplify(&mut block.ops, self.wave_size));
+            drop_short_skips(&mut routine);
         }
         routine.remove_dead_scalars();
-        let mut unlinked = Unlinked::default();
-        let (live, live_lanes) = (routine.live_scalars(), LaneLiveness::of(&routine));
+        let live = (self.optimises && is_sound).then(|| Live::after_blocks(&routine));
         for (&start, block) in &routine.blocks {
-            unlinked.starts.insert(start, unlinked.blocks.len());
-            let planned = || plan(&block.ops, live[&start], live_lanes[&start], self.wave_size);
-            let plans = match &self.probes {
-                Some(probes) if probes.takes_plans() => Instrumenter::restrict(&block.ops, planned()),
-                _ if self.optimises => planned(),
-                _ => vec![Plan::PLAIN; block.ops.len()],
-            };
-            self.block(start, block, &plans, live_lanes[&start].digest(), &mut unlinked.blocks);
+            self.unlinked.starts.insert(start, self.unlinked.blocks.len());
+            let live = live.as_ref().map(|live| live[&start]);
+            let pieces =
+                live.filter(|_| self.has_native_code).map(|live| native::pieces(block, live, self.wave_size));
+            let starts: Vec<usize> = pieces.iter().flatten().map(|piece| piece.first).collect();
+            let plans = live.map(|live| plan(&block.ops, &starts, live, self.wave_size));
+            let live_after = live.map_or(u64::MAX, |live| live.digest());
+            self.block(start, block, pieces.unwrap_or_default(), &plans.unwrap_or_default(), live_after);
         }
-        unlinked
+        self.unlinked
     }
 
-    /// An operation at which a wave may have to wait ends a draft, so one block can make several.
+    /// One block can make several: a piece begins one, and an operation at which a wave may have to wait ends one.
     fn block(
         &mut self,
         start: u64,
         block: &ops::BasicBlock,
+        pieces: Vec<Piece>,
         plans: &[Plan],
         live_after: u64,
-        unlinked: &mut Vec<UnlinkedBlock>,
     ) {
-        let live_before = |index: usize| plans.get(index).map_or(live_after, |plan| plan.live_vectors);
-        let (mut address, mut live_vectors) = (start, live_before(0));
-        let mut end = |this: &mut Self, terminator: &dyn Fn(Next) -> Terminator<Next>, index: usize| {
-            let terminator_offset = block.ops.get(index).map_or(block.exit_offset, |&(offset, _)| offset);
-            let terminator = terminator(Next::Position(unlinked.len() + 1));
-            let steps = this.selector.take_steps();
-            unlinked.push(UnlinkedBlock {
-                steps,
-                terminator,
-                order: address,
-                terminator_offset,
-                live_vectors,
-            });
-            (address, live_vectors) = (terminator_offset + 1, live_before(index + 1));
-        };
-        let runnable = block.ops.iter().take_while(|(_, op)| self.has_registers_for(op)).count();
-        let positions = if self.optimises {
-            order(&block.ops[..runnable], plans, self.wave_size)
-        } else {
-            (0..runnable).collect()
-        };
-        self.probes.iter_mut().for_each(|probes| probes.begin_block(start, block));
-        for index in positions {
-            let (offset, op) = block.ops[index];
-            let first_step = self.selector.steps().len();
-            if !op.waits() {
-                self.selector.add(op, offset, plans[index]);
+        let mut pieces = pieces.into_iter().peekable();
+        let mut begin_piece = |this: &mut Self, index: usize| {
+            let Some(piece) = pieces.next_if(|piece| piece.first == index) else { return };
+            if index > 0 && !block.ops[index - 1].1.waits() {
+                let order = block.ops.get(index).map_or(block.exit_offset, |&(offset, _)| offset);
+                let after = this.open.order + 1;
+                // The split costs no fuel, so that a loop's cost is the same with native code and without.
+                this.end(Terminator::Jump, block.ops[index - 1].0).fuel -= 1;
+                this.open.order = order.max(after);
             }
+            this.open.native = piece.native;
+        };
+        self.open.order = start;
+        let runnable = block.ops.iter().take_while(|(_, op)| self.has_registers_for(op)).count();
+        self.probes.iter_mut().for_each(|probes| probes.begin_block(start, block));
+        for (index, &(offset, op)) in block.ops[..runnable].iter().enumerate() {
+            begin_piece(self, index);
+            let (first_step, plan) =
+                (self.selector.steps().len(), plans.get(index).copied().unwrap_or(Plan::PLAIN));
+            self.open.live_vectors.get_or_insert(plan.live_vectors);
+            if !op.waits() {
+                self.selector.add(op, offset, plan);
+            }
+            self.open.written |= digest(op.writes(self.wave_size));
             self.probes
                 .iter_mut()
                 .for_each(|probes| probes.watch(offset, op, self.selector.steps(), first_step));
@@ -146,23 +146,28 @@ impl<'a> Compiler<'a> {
             match op {
                 // Nothing between these two can hold the wave up, so it may as well arrive when it waits.
                 Op::SignalBarrier
-                    if first_wait(&mut block.ops[index + 1..].iter()) == Some(Op::AwaitBarrier) => {}
+                    if first_wait(&mut block.ops[index + 1..].iter()) == Some(Op::AwaitBarrier) =>
+                {
+                    self.end(Terminator::Jump, offset)
+                }
                 Op::AwaitBarrier
                     if first_wait(&mut block.ops[..index].iter().rev()) == Some(Op::SignalBarrier) =>
                 {
-                    end(self, &Terminator::Barrier, index)
+                    self.end(Terminator::Barrier, offset)
                 }
-                Op::SignalBarrier => end(self, &Terminator::SignalBarrier, index),
-                Op::AwaitBarrier => end(self, &Terminator::AwaitBarrier, index),
-                Op::Barrier => end(self, &Terminator::Barrier, index),
+                Op::SignalBarrier => self.end(Terminator::SignalBarrier, offset),
+                Op::AwaitBarrier => self.end(Terminator::AwaitBarrier, offset),
+                Op::Barrier => self.end(Terminator::Barrier, offset),
                 Op::GridBarrier { others } => {
-                    end(self, &|next| Terminator::GridBarrier { others, next }, index)
+                    self.end(|next| Terminator::GridBarrier { others, next }, offset)
                 }
-                Op::Sleep { .. } => end(self, &Terminator::Sleep, index),
+                Op::Sleep { .. } => self.end(Terminator::Sleep, offset),
                 _ => continue,
-            }
+            };
             self.probes.iter().for_each(|probes| probes.resume(offset, op, self.selector.steps()));
         }
+        begin_piece(self, runnable);
+        self.open.live_vectors.get_or_insert(live_after);
         self.probes.iter_mut().for_each(|probes| probes.end_block(block, self.selector.steps()));
         let terminator = match block.exit {
             _ if runnable < block.ops.len() => {
@@ -179,7 +184,28 @@ impl<'a> Compiler<'a> {
             Exit::Trap => Terminator::Fail(Cause::Trap),
             Exit::Refuse(refusal) => Terminator::Fail(Cause::Refused(refusal)),
         };
-        end(self, &|_| terminator.link(Next::Offset), runnable);
+        let offset = block.ops.get(runnable).map_or(block.exit_offset, |&(offset, _)| offset);
+        self.end(|_| terminator.link(Next::Offset), offset);
+    }
+
+    /// Ends the open block. Its terminator is made from the block that follows.
+    fn end(&mut self, terminator: impl FnOnce(Next) -> Terminator<Next>, offset: u64) -> &mut CompiledBlock {
+        let next = OpenBlock { order: offset + 1, ..OpenBlock::default() };
+        let OpenBlock { order, written, live_vectors, native } = std::mem::replace(&mut self.open, next);
+        let steps: Box<[_]> = self.selector.take_steps().into();
+        let fuel = steps.len() as i32 + 1;
+        let block = CompiledBlock {
+            steps,
+            terminator: Terminator::End,
+            order,
+            terminator_offset: offset,
+            fuel,
+            written,
+            live_vectors: live_vectors.unwrap_or(u64::MAX),
+            native,
+        };
+        let terminator = terminator(Next::Position(self.unlinked.blocks.len() + 1));
+        &mut self.unlinked.blocks.push_mut(UnlinkedBlock { block, terminator }).block
     }
 
     /// Handlers do not check vector slots, so this check is what keeps bad code inside the register file.

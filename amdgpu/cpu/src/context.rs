@@ -8,7 +8,7 @@ use super::check::BatchCheck;
 use super::fault::{Cause, Failure};
 use super::grid::Grid;
 use super::matrix::Workspace;
-use super::memory::Prefetcher;
+use super::native;
 use super::program::CompiledBlock;
 
 const TIME_SLICE: Duration = Duration::from_millis(1);
@@ -27,10 +27,8 @@ pub struct Context<'a> {
     regions: [Region; SITES],
     /// The latest region that could only be read.
     read_only: Region,
-    pub prefetcher: Prefetcher,
+    pub native: native::Worker,
     pub matrices: Workspace,
-    /// What [`Prefetcher::stored`] was at first.
-    stored_before: u64,
     entry: Option<&'a CompiledBlock>,
     /// Recent targets of indirect jumps.
     targets: [Option<(u64, &'a CompiledBlock)>; 16],
@@ -43,6 +41,8 @@ pub struct Context<'a> {
     pub failure: Option<Failure>,
     /// That of the batch that is running, in a checked launch.
     pub check: Option<Box<BatchCheck>>,
+    /// The work done, until it is taken.
+    pub steps: u64,
     steps_since_look: i32,
     deadline: Option<Instant>,
     out_of_time: bool,
@@ -50,15 +50,13 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(grid: &'a Grid) -> Self {
-        let stored_before = grid.streamed_bytes.load(Relaxed);
         Self {
             grid,
             guard: Some(grid.space().guard()),
             regions: [Region::default(); SITES],
             read_only: Region::default(),
-            prefetcher: Prefetcher::new(stored_before),
+            native: native::Worker::default(),
             matrices: Workspace::default(),
-            stored_before,
             entry: None,
             targets: [None; 16],
             polled: false,
@@ -66,6 +64,7 @@ impl<'a> Context<'a> {
             progressed: false,
             failure: None,
             check: None,
+            steps: 0,
             steps_since_look: 0,
             deadline: None,
             out_of_time: false,
@@ -81,6 +80,7 @@ impl<'a> Context<'a> {
     /// Counts work done. Now and then it looks at the clock, which a short kernel never pays for.
     #[inline]
     pub fn spend(&mut self, steps: i32) {
+        self.steps += u64::from(steps.unsigned_abs());
         self.steps_since_look += steps;
         if self.steps_since_look >= QUANTUM {
             self.steps_since_look = 0;
@@ -101,10 +101,10 @@ impl<'a> Context<'a> {
         let Some(services) = space.services.get().filter(|services| services.hostcall.has_requests()) else {
             return false;
         };
-        self.prefetcher.complete_stores();
         self.guard = None;
         self.regions.fill(Region::default());
         self.read_only = Region::default();
+        self.native.forget_regions();
         self.check.iter_mut().for_each(|check| check.resume());
         services.serve(space);
         self.guard = Some(space.guard());
@@ -175,6 +175,6 @@ impl<'a> Context<'a> {
 
 impl Drop for Context<'_> {
     fn drop(&mut self) {
-        self.grid.streamed_bytes.fetch_add(self.prefetcher.stored - self.stored_before, Relaxed);
+        self.native.finish(self.grid);
     }
 }

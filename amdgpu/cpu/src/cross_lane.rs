@@ -90,8 +90,7 @@ fn reading<const N: usize>(simd: impl Simd, readable: [u32; N], from: &Lanes) ->
     simd.nonzero(&each(|lane| word(lane).wrapping_shr(from[lane]) & 1))
 }
 
-/// [`Op::Shuffle`] in waves of `N` subwaves. Unless the pattern is fixed, the lanes to read are the first source,
-/// shifted right by the second, which is a constant.
+/// [`Op::Shuffle`] in waves of `N` subwaves. Unless the pattern is fixed, the lanes to read are the step's source.
 pub struct Shuffle<const N: usize>;
 
 impl<const N: usize> HandlerBody for Shuffle<N> {
@@ -114,11 +113,11 @@ impl<const N: usize> HandlerBody for Shuffle<N> {
                 }
                 rows
             } else {
-                let (given, shift) = (source::rows(simd, group, step, 0), step.sources[2].constant);
+                // They are copied, since their register may be the result's.
+                let given = source::rows(simd, group, step, 0);
                 let rows = group.vectors.make_rows(0, given.spread());
                 for subwave in subwaves_in(given.spread().leaders_of(group.active)) {
-                    let words = *given.of(subwave);
-                    *rows.of(subwave) = each(|lane| words[lane].wrapping_shr(shift));
+                    *rows.of(subwave) = *given.of(subwave);
                 }
                 rows
             };

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::batch::{Batch, Outcome};
@@ -19,6 +19,10 @@ use super::{Kernel, Launch, RawLaunch, lock};
 
 /// The most batches that a thread claims at once. Long claims keep its memory accesses in one stream.
 const MAX_CLAIM: u64 = 256;
+
+/// What each thread costs all the others of its launch, in steps, by taking their locks and their cache lines. With `n`
+/// threads a launch takes `steps / n + n * STEPS_PER_THREAD`, so the best `n` is the root of the two's ratio.
+const STEPS_PER_THREAD: u64 = 256;
 
 static WORKERS: AtomicUsize = AtomicUsize::new(4);
 
@@ -48,6 +52,7 @@ pub enum SliceOutcome {
 pub struct Dispatch {
     grid: Grid,
     workers: u64,
+    width: AtomicU64,
     blocks_per_batch: u64,
     state: Mutex<State>,
 }
@@ -69,6 +74,7 @@ struct State {
     /// How many times in a row a batch only waited.
     idle_slices: usize,
     working_threads: usize,
+    steps: u64,
     unanswered_at_start: Option<u64>,
     fault: Option<Fault>,
     timer: Timer,
@@ -101,7 +107,16 @@ impl Dispatch {
             .filter(|&max_blocks| blocks > max_blocks)
             .map(|max_blocks| (max_blocks / blocks_per_batch).max(1) as usize);
         let state = Mutex::new(State { unclaimed: 0..blocks, claim: 1, max_batches, ..State::default() });
-        Ok(Self { grid, workers, blocks_per_batch, state })
+        let width = match grid.program.steps_per_block.load(Relaxed) {
+            0 => blocks,
+            steps => (steps.saturating_mul(blocks) / STEPS_PER_THREAD).isqrt().min(blocks).max(1),
+        };
+        Ok(Self { grid, workers, width: width.into(), blocks_per_batch, state })
+    }
+
+    /// How many threads it is worth. That goes by the kernel's earlier launches, until this one outlasts a time slice.
+    pub fn width(&self) -> u64 {
+        self.width.load(Relaxed)
     }
 
     /// Runs workgroups for one time slice, of about a millisecond. Any number of threads may call this at once.
@@ -122,8 +137,9 @@ impl Dispatch {
                     (self.run_blocks(&mut batch, &mut blocks, &mut context), batch, blocks)
                 }
             };
-            context.prefetcher.complete_stores();
+            context.native.complete_stores();
             let mut state = lock(&self.state);
+            state.steps += std::mem::take(&mut context.steps);
             let freed = state.record(&self.grid, outcome, batch, unstarted);
             freed.and_then(|batch| spare.replace(batch)).into_iter().for_each(keep);
             if !state.is_over() {
@@ -140,6 +156,9 @@ impl Dispatch {
             };
         };
         spare.into_iter().for_each(keep);
+        if matches!(result, SliceOutcome::Worked | SliceOutcome::Spinning) {
+            self.width.store(self.grid.launch.block_count(), Relaxed);
+        }
         result
     }
 
@@ -186,6 +205,9 @@ impl Dispatch {
             }
             state.fault = state.fault.take().or_else(|| state.timeout(&self.grid));
             state.parked.clear(&self.grid);
+            // Too few threads cost more than too many, so a long launch is forgotten only slowly.
+            let (known, blocks) = (&self.grid.program.steps_per_block, self.grid.launch.block_count().max(1));
+            known.store(state.steps.div_ceil(blocks).max(known.load(Relaxed) / 8 * 7), Relaxed);
             // SAFETY: no thread is working, and none will be given work.
             unsafe { self.grid.print_buffered() };
             return Err(SliceOutcome::Finished(state.fault.clone().map_or(Ok(()), Err)));
@@ -204,7 +226,7 @@ impl Dispatch {
 
     fn claim(&self, state: &mut State) -> Range<u64> {
         let left = state.unclaimed.end - state.unclaimed.start;
-        let fair_share = left / self.blocks_per_batch / (2 * self.workers);
+        let fair_share = left / self.blocks_per_batch / (2 * self.workers.min(self.width()));
         let limit = self.blocks_per_batch * state.claim.min(fair_share).max(1);
         if let Some((start, end)) = state.returned.pop_first() {
             if end - start > limit {

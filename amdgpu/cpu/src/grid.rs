@@ -1,6 +1,6 @@
 //! What all the blocks of one launch share.
 
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use super::check::LaunchCheck;
@@ -36,8 +36,6 @@ pub struct Grid {
     pub stack_bytes: u32,
     pub makes_hostcalls: bool,
     pub stopped: AtomicBool,
-    /// The bytes that the finished time slices have written with sequential stores.
-    pub streamed_bytes: AtomicU64,
     pub memory: LaunchMemory,
     pub check: Option<Box<LaunchCheck>>,
     barrier: Mutex<Barrier>,
@@ -96,7 +94,6 @@ impl Grid {
             stack_bytes: fixed_stack_bytes(descriptor).saturating_add(dynamic_stack),
             makes_hostcalls: info.hidden(Hidden::HostcallBuffer).is_some(),
             stopped: AtomicBool::new(false),
-            streamed_bytes: AtomicU64::new(0),
             memory,
             check: space.checker().map(|_| Box::default()),
             barrier: Mutex::default(),

@@ -5,6 +5,7 @@
 
 use super::context::{Context, Failed, QUANTUM};
 use super::fault::Cause;
+use super::native;
 use super::program::{CompiledBlock, Terminator};
 use super::simd::{Baseline, Simd, each};
 use super::wave_group::{WaveGroup, scalar_slot};
@@ -24,9 +25,12 @@ impl WaveGroup {
     /// The wave group has the registers of the context's kernel, and its program counters point into that kernel's
     /// program.
     #[inline(always)]
-    pub unsafe fn interpret(&mut self, simd: impl Simd, context: &mut Context) -> Result<(), Failed> {
+    pub unsafe fn interpret<S: Simd>(&mut self, simd: S, context: &mut Context) -> Result<(), Failed> {
         let mut pending = self.alive & !self.at_barrier & !self.at_grid_barrier;
         let mut fuel = QUANTUM;
+        // The waves that native code has handed back. Their next block is interpreted.
+        let mut handed_back = 0;
+        let hot_count = context.grid.program.native.hot_count();
         // SAFETY: the caller's promise, which every terminator keeps.
         while let Some(NextWaves { entry, stop_at, live_elsewhere }) = unsafe { self.pcs.take_next(pending) }
         {
@@ -37,11 +41,30 @@ impl WaveGroup {
             let done = loop {
                 // SAFETY: as above. The steps were compiled for this kernel's registers.
                 let block = unsafe { position.as_ref() };
+                // Only this loop can tell that a wave is spinning, so one that has polled stays in it.
+                if S::IS_VECTOR && !context.polled {
+                    if block.native.has_code() && handed_back & subwaves == 0 {
+                        // SAFETY: as above.
+                        let run = unsafe { native::run(simd, self, block, context) };
+                        fuel -= run.fuel;
+                        pending &= !run.out_of_fuel;
+                        context.progressed |= run.out_of_fuel != 0;
+                        handed_back |= subwaves;
+                        break false;
+                    }
+                    // SAFETY: as above.
+                    if block.native.warm(hot_count) && unsafe { native::record(self, block, context) }? {
+                        fuel -= block.fuel.max(1);
+                        break false;
+                    }
+                }
+                handed_back &= !subwaves;
+                self.compact |= block.written;
                 for step in &block.steps {
                     // SAFETY: as above.
                     unsafe { (step.run)(self, step, context) }?;
                 }
-                fuel -= block.steps.len() as i32 + 1;
+                fuel -= block.fuel;
                 position = match block.terminator {
                     Terminator::Jump(next) => next,
                     Terminator::Branch { condition, if_zero, if_nonzero } => {

@@ -111,6 +111,7 @@ impl GroupLayout {
             };
         }
         let registers = if initial.packs_thread_axes { 1 } else { initial.thread_axes };
+        group.compact |= (1 << registers) - 1;
         for (axis, register) in (0..registers).map(Register::Vector).enumerate() {
             match &self.affine {
                 Some(affine) => {

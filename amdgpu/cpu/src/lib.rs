@@ -8,8 +8,9 @@
 //! | `wave_group`, `interpreter`, `wave_pcs` | 256 lanes, whose waves run in lockstep while they take the same branches |
 //! | `vectors`, `source` | their vector registers, as rows of lanes or in a compact form |
 //! | `program`, `step` | their code, in *steps*: each is a pointer to a handler function, with its operands |
-//! | `compile`, `simplify`, `lane_liveness`, `fuse`, `order`, `select` | how steps are made, at a function's first call |
+//! | `compile`, `simplify`, `liveness`, `fuse`, `select` | how steps are made, at a function's first call |
 //! | `arithmetic`, `memory`, `cross_lane`, `matrix`, `special` | the handlers |
+//! | `native` | compiles the paths that run often to x86 code, for one wave at a time |
 //! | [`check`] | finds a kernel's mistakes, if its address space asks for that |
 //!
 //! A wave group is eight *subwaves* of 32 lanes. It pays for one indirect call per operation, not eight, and its
@@ -34,13 +35,13 @@ mod float_environment;
 mod fuse;
 mod grid;
 mod interpreter;
-mod lane_liveness;
 mod launch_memory;
 mod layout;
+mod liveness;
 mod matrix;
 mod memory;
 mod module;
-mod order;
+mod native;
 pub mod pages;
 mod program;
 mod range_set;
@@ -64,6 +65,7 @@ pub use fault::{Fault, FaultKind};
 pub use launch_memory::RawLaunch;
 pub use lazyhip_isa::launch::Launch;
 pub use module::{Kernel, Module};
+pub use native::{NativeMode, set_native_mode};
 pub use reach::{MAX_DEVICES, Reach};
 pub use residency::{BLOCKS_PER_WORKER, THREADS_PER_WORKER};
 pub use simd::{SimdLevel, set_simd_level, simd_level};

@@ -83,6 +83,11 @@ impl Kernel {
         &self.definition().info
     }
 
+    /// How many operations its waves have run in native code, in the time slices that have ended.
+    pub fn native_operations(&self) -> u64 {
+        self.program.as_ref().map_or(0, |program| program.native.work())
+    }
+
     /// What the GPU that it was compiled for can give a block, whichever GPU the device is reported to be.
     pub(super) fn max_shared_bytes(&self) -> u32 {
         self.module.object.target().shared_bytes()

@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
 use std::sync::RwLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::allocation::check_memory;
 use super::check::Instrumenter;
-use super::compile::Compiler;
+use super::compile::{Compiler, UnlinkedBlock};
 use super::fault::Cause;
+use super::native::{NativeBlock, NativeCode};
 use super::simd::SimdLevel;
 use super::step::Step;
 use super::{read_lock, write_lock};
 use lazyhip_isa::Isa;
 use lazyhip_isa::launch::{InitialScalar, InitialState, MAX_KERNEL_OPERATIONS};
-use lazyhip_isa::ops::{Code, Refusal, Register, Routine, Value};
+use lazyhip_isa::ops::{BasicBlock, Code, Exit, Op, Refusal, Register, Routine, Value};
 use lazyhip_object::code_object::{CodeObject, Kernel};
 
 /// More than compiling ever holds at once for one operation.
@@ -28,8 +29,12 @@ pub struct CompiledBlock {
     /// Increases with the block's address.
     pub order: u64,
     pub terminator_offset: u64,
-    /// The vector registers that may be read from here on, a bit for each number modulo 64.
+    /// What running it costs, in steps.
+    pub fuel: i32,
+    /// The [digests](super::liveness::digest) of the registers that it writes, and of those that may be read from here on.
+    pub written: u64,
     pub live_vectors: u64,
+    pub native: NativeBlock,
 }
 
 /// `Next` names a block: by position while a routine is being compiled, and then by pointer.
@@ -80,11 +85,16 @@ pub struct Program {
     pub initial: InitialState,
     /// Those of the initial scalars that differ between blocks or waves, with their slots.
     pub block_scalars: Vec<(u8, InitialScalar)>,
-    base: u64,
+    /// The address of the loaded image.
+    pub base: u64,
     pub entry: u64,
     is_inert: AtomicBool,
+    synchronises: AtomicBool,
     pub level: SimdLevel,
     is_checked: bool,
+    pub native: NativeCode,
+    /// About what its latest launches have taken, or zero before the first.
+    pub steps_per_block: AtomicU64,
     compiled: RwLock<Compiled>,
 }
 
@@ -96,7 +106,7 @@ struct Compiled {
     steps: usize,
 }
 
-// SAFETY: the pointers are to blocks that the value itself owns and never changes.
+// SAFETY: the pointers are to blocks that the value itself owns and changes only through atomics.
 unsafe impl Send for Compiled {}
 // SAFETY: as above.
 unsafe impl Sync for Compiled {}
@@ -112,16 +122,25 @@ impl Program {
             })
             .chain(initial.trap_temporaries.iter().copied())
             .collect();
+        let level = SimdLevel::chosen();
         Self {
             entry: kernel.entry.wrapping_add(initial.skipped_bytes),
             initial,
             block_scalars,
             base,
             is_inert: AtomicBool::new(false),
-            level: SimdLevel::chosen(),
+            synchronises: AtomicBool::new(false),
+            level,
+            native: NativeCode::new(level, is_checked),
+            steps_per_block: AtomicU64::new(0),
             is_checked,
             compiled: RwLock::default(),
         }
+    }
+
+    /// Whether a wave could tell another that its stores are done. It is known once the kernel's entry is compiled.
+    pub fn synchronises(&self) -> bool {
+        self.synchronises.load(Relaxed)
     }
 
     /// Whether the kernel has been compiled, and found to end on every path without any visible effect.
@@ -152,8 +171,9 @@ impl Program {
             |operations| check_memory(operations * BYTES_PER_OPERATION).ok_or(Cause::OutOfMemory);
         let routine = Routine::try_discover(code, entry, self.initial.mode, check_memory)?;
         let is_inert = entry == self.entry && routine.is_inert();
+        self.synchronises.fetch_or(routine.blocks.values().any(may_synchronise), Relaxed);
         let probes = self.is_checked.then(|| Instrumenter::new(self.level, code, &routine));
-        let unlinked = Compiler::new(self.level, &self.initial, self.base, probes).routine(routine);
+        let unlinked = Compiler::new(self, probes).routine(routine);
         if is_inert
             && !unlinked.blocks.iter().any(|pending| matches!(pending.terminator, Terminator::Fail(_)))
         {
@@ -164,16 +184,10 @@ impl Program {
         let first = NonNull::new(blocks.as_mut_ptr()).ok_or(Cause::OutOfMemory)?;
         // SAFETY: each position is that of a draft, and there is room for them all, so the vector never moves.
         let at = |position: usize| unsafe { first.add(position) };
-        for pending in unlinked.blocks {
-            compiled.steps += pending.steps.len() + 1;
-            let terminator = pending.terminator.link(|next| at(next.position(&unlinked.starts)));
-            blocks.push(CompiledBlock {
-                steps: pending.steps.into(),
-                terminator,
-                order: pending.order,
-                terminator_offset: pending.terminator_offset,
-                live_vectors: pending.live_vectors,
-            });
+        for UnlinkedBlock { mut block, terminator } in unlinked.blocks {
+            compiled.steps += block.fuel as usize;
+            block.terminator = terminator.link(|next| at(next.position(&unlinked.starts)));
+            blocks.push(block);
         }
         for (&offset, &position) in &unlinked.starts {
             // Where this function ends, another may start.
@@ -186,4 +200,12 @@ impl Program {
         compiled.routines.push(blocks);
         Ok(compiled.by_offset[&entry])
     }
+}
+
+fn may_synchronise(block: &BasicBlock) -> bool {
+    let orders = |op: &Op| {
+        op.waits() || matches!(op, Op::Fence(_) | Op::Atomic { .. } | Op::Load { coherent: true, .. })
+    };
+    matches!(block.exit, Exit::Call { .. } | Exit::Indirect { .. })
+        || block.ops.iter().any(|(_, op)| orders(op))
 }

@@ -3,7 +3,7 @@
 use super::arithmetic::scalar_float::on_scalars;
 use super::arithmetic::{self, Handlers, Test};
 use super::fuse::{Fused, Plan};
-use super::lane_liveness::digest;
+use super::liveness::digest;
 use super::simd::SimdLevel;
 use super::source::Operand;
 use super::step::{Detail, Handler, Step};
@@ -40,44 +40,8 @@ impl Selector {
         &mut self.steps
     }
 
-    /// Adds the steps of an operation that does not wait, and whose registers the wave group is known to have.
-    pub fn add(&mut self, op: Op, offset: u64, plan: Plan) {
-        let first = self.steps.len();
-        let mut written = op.writes(self.wave_size).map(digest).fold(0, |all, bits| all | bits);
-        match plan.fused {
-            Fused::Single => self.op(op, offset),
-            Fused::Deferred => {}
-            Fused::AddWide { results, sources } => {
-                let handlers = arithmetic::add_wide(self.level, results[0].is_vector());
-                written |= self.push_wide(handlers, results, sources.as_flattened());
-            }
-            Fused::Accumulate { results, sources } => {
-                written |= self.push_wide(arithmetic::accumulate(self.level), results, &sources);
-            }
-            Fused::MultiplyAdd { ty, dst, sources } => {
-                _ = self.push(arithmetic::multiply_add(self.level, ty), dst, &sources)
-            }
-            Fused::ShuffleByAddress { address, shift } => {
-                self.op(op, offset);
-                let sources = &mut self.steps[first].sources;
-                (sources[0], sources[2]) = (Operand::of(address), Operand::of(shift));
-            }
-        }
-        for step in &mut self.steps[first..] {
-            (step.ignores_exec, step.written) = (plan.ignores_exec, written);
-        }
-    }
-
     fn push(&mut self, run: impl Into<Handlers>, dst: Register, sources: &[Value]) -> &mut Step {
         self.steps.push_mut(Step::new(run, dst, sources))
-    }
-
-    /// A step whose words lie in any registers. Gives the digest of its results.
-    fn push_wide(&mut self, handlers: Handlers, results: [Register; 2], words: &[Value]) -> u64 {
-        let step = self.push(handlers, results[0], &[]);
-        step.results = results.map(slot);
-        step.sources.iter_mut().zip(words).for_each(|(source, &word)| *source = Operand::of(word));
-        results.into_iter().fold(0, |all, first| all | digest(Span { first, words: 1 }))
     }
 
     /// A step that reads the operation itself.
@@ -108,6 +72,31 @@ impl Selector {
 
     fn compute(&mut self, function: Function, ty: Type, dst: Register, sources: &[Value]) {
         self.push(arithmetic::function(self.level, function, ty, dst.is_vector()), dst, sources);
+    }
+
+    /// Adds the steps of an operation that does not wait, and whose registers the wave group is known to have.
+    pub fn add(&mut self, op: Op, offset: u64, plan: Plan) {
+        let (first, mut written) = (self.steps.len(), digest(op.writes(self.wave_size)));
+        match plan.fused {
+            Fused::Single => self.op(op, offset),
+            Fused::Deferred => {}
+            Fused::AddWide { results, sources } => {
+                let step =
+                    self.push(arithmetic::add_wide(self.level, results[0].is_vector()), results[0], &[]);
+                step.results = results.map(slot);
+                written |= digest(results.into_iter().map(|first| Span { first, words: 1 }));
+                step.sources
+                    .iter_mut()
+                    .zip(sources.as_flattened())
+                    .for_each(|(source, &word)| *source = Operand::of(word));
+            }
+            Fused::MultiplyAdd { dst, sources } => {
+                _ = self.push(arithmetic::multiply_add(self.level), dst, &sources)
+            }
+        }
+        self.steps[first..]
+            .iter_mut()
+            .for_each(|step| (step.ignores_exec, step.written) = (plan.ignores_exec, written));
     }
 
     fn op(&mut self, op: Op, offset: u64) {
@@ -203,9 +192,8 @@ impl Selector {
             }
             // A block's waves share a thread.
             Op::Fence(Fence::AcquireBlock) => {}
-            Op::Fence(Fence::Release | Fence::WriteBack) if cfg!(target_arch = "x86_64") => {
-                self.push(memory::release as Handler, EXTRA_SCALAR, &[]);
-            }
+            // x86 keeps stores in order.
+            Op::Fence(Fence::Release | Fence::WriteBack) if cfg!(target_arch = "x86_64") => {}
             _ => self.push_special(op, offset),
         }
     }
@@ -255,14 +243,9 @@ impl Selector {
         let result = match &mut op {
             Op::Compute { function, ty, dst, sources, mode } => {
                 mode.flush = false;
-                match *function {
-                    Function::Convert(Type::F32) => flush_sources(self, &mut sources[..1], Type::F32),
-                    Function::Convert(_) => {}
-                    Function::Ldexp | Function::TrigPreop => flush_sources(self, &mut sources[..1], *ty),
-                    _ => flush_sources(self, sources, *ty),
-                }
-                let is_exempt = matches!(function, Function::FrexpExponent | Function::Convert(Type::F32));
-                (!is_exempt).then_some((*dst, *ty))
+                let Flushing { source_type, count, has_result } = Flushing::of(*function, *ty);
+                flush_sources(self, &mut sources[..count], source_type);
+                has_result.then_some((*dst, *ty))
             }
             Op::CompareLanes { ty, a, b, flush, .. } => {
                 *flush = false;
@@ -281,5 +264,25 @@ impl Selector {
         if let Some((dst, ty)) = result {
             self.push(arithmetic::flush_denormals(self.level, ty), dst, &[dst.into()]);
         }
+    }
+}
+
+/// What a function flushes, in a mode that has no denormals.
+pub struct Flushing {
+    pub source_type: Type,
+    /// Of its first sources.
+    pub count: usize,
+    pub has_result: bool,
+}
+
+impl Flushing {
+    pub fn of(function: Function, ty: Type) -> Self {
+        let (source_type, count) = match function {
+            Function::Convert(from) => (from, usize::from(from == Type::F32)),
+            Function::Ldexp | Function::TrigPreop => (ty, 1),
+            _ => (ty, 3),
+        };
+        let has_result = !matches!(function, Function::FrexpExponent | Function::Convert(Type::F32));
+        Self { source_type, count, has_result }
     }
 }

@@ -7,7 +7,30 @@ use std::collections::BTreeMap;
 use lazyhip_isa::WaveSize;
 use lazyhip_isa::ops::Function::{self, *};
 use lazyhip_isa::ops::Value::Constant;
-use lazyhip_isa::ops::{EXEC, FloatMode, Op, Register, Span, Type, Value};
+use lazyhip_isa::ops::{EXEC, Exit, FloatMode, Op, Register, Routine, Span, Type, Value};
+
+/// Running this many operations in no lane costs less than a branch that is hard to predict.
+const MAX_UNSKIPPED_OPS: usize = 8;
+
+/// Removes the branches that only skip a little vector arithmetic when no lane is active.
+pub fn drop_short_skips(routine: &mut Routine) {
+    let is_idle_without_lanes = |(_, op): &(u64, Op)| match *op {
+        Op::Compute { dst, .. } | Op::Select { dst, .. } => dst.is_vector(),
+        Op::MultiplyWide { carry_out, .. } => carry_out.is_none(),
+        _ => false,
+    };
+    let skips = routine.blocks.iter().filter_map(|(&start, block)| {
+        let Exit::Branch { condition: EXEC, if_zero, if_nonzero } = block.exit else { return None };
+        let skipped = &routine.blocks[&if_nonzero];
+        (skipped.exit == Exit::Jump(if_zero)
+            && skipped.ops.len() <= MAX_UNSKIPPED_OPS
+            && skipped.ops.iter().all(is_idle_without_lanes))
+        .then_some((start, if_nonzero))
+    });
+    for (start, skipped) in skips.collect::<Vec<_>>() {
+        routine.blocks.entry(start).and_modify(|block| block.exit = Exit::Jump(skipped));
+    }
+}
 
 pub fn simplify(ops: &mut Vec<(u64, Op)>, wave_size: WaveSize) {
     let mut earlier = Earlier { wave_size, ops: Vec::new(), last_writers: BTreeMap::new() };

@@ -24,8 +24,7 @@ pub type Handler = unsafe fn(&mut WaveGroup, &Step, &mut Context) -> StepResult;
 pub struct Step {
     pub run: Handler,
     pub function: RowFunction,
-    /// The vector registers that it writes, as
-    /// [`CompiledBlock::live_vectors`](super::program::CompiledBlock::live_vectors) has them.
+    /// The [digest](super::liveness::digest) of the registers that it writes.
     pub written: u64,
     /// The slots of a result's low and high words, or the first slot of a load or store.
     pub results: [u16; 2],

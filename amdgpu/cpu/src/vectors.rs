@@ -91,6 +91,12 @@ struct Slot {
     starts: Row,
 }
 
+/// See [`VectorFile::first_row`].
+pub fn row_offset(slot: u16) -> usize {
+    const { assert!(std::mem::offset_of!(Slot, rows) == 0) };
+    usize::from(slot) * size_of::<Slot>()
+}
+
 /// Which of a slot's forms hold its value. At least one does. All zeros is a repeated row.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
@@ -172,6 +178,11 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// Rows that follow one another, outside any file.
+    pub fn from_first(first: *mut Row) -> Self {
+        Self { first, spread: usize::MAX }
+    }
+
     #[inline(always)]
     pub fn spread(self) -> Spread {
         Spread(self.spread as i16)
@@ -210,6 +221,11 @@ impl VectorFile {
 
     pub fn forget_forms(&mut self) {
         self.forms.fill(Form::default());
+    }
+
+    /// Where a subwave's row of the first slot lies. That of any other is [`row_offset`] further on.
+    pub fn first_row(&mut self, subwave: usize) -> *mut Row {
+        self.slots.as_mut_ptr().cast::<Row>().wrapping_add(subwave)
     }
 
     pub fn bytes(&self) -> usize {

@@ -55,9 +55,11 @@ pub struct WaveGroup {
     pub wave_size: WaveSize,
     /// A word of all ones for each subwave that is the upper half of a wave.
     upper_halves: ScalarRow,
-    /// The vector registers that the other subwaves may still read, as [`Step::written`] has them.
+    /// The [digest](super::liveness::digest) of the registers that the other subwaves may still read.
     live_elsewhere: u64,
     pub vectors: VectorFile,
+    /// The digest of the registers that may have a compact form.
+    pub compact: u64,
     /// What the current step hands its row loop.
     pub work: Work,
     /// Word by word, so that lanes at the same address fill a row. It grows as it is touched.
@@ -314,6 +316,26 @@ impl WaveGroup {
         for index in 0..words {
             *self.word(register.plus(index), subwave, lane) = (bits >> (32 * index)) as u32;
         }
+    }
+
+    /// Gives every register a row for each subwave, which is the only form that native code knows.
+    #[inline(always)]
+    pub fn expand_registers(&mut self, simd: impl Simd, registers: u16) {
+        let mut compact = std::mem::take(&mut self.compact);
+        while compact != 0 {
+            for number in (compact.trailing_zeros() as u16..registers).step_by(64) {
+                let slot = slot(Register::Vector(number));
+                assert!(self.vectors.has(slot));
+                // SAFETY: just checked.
+                unsafe { self.vectors.for_writing(simd, slot, self.alive) };
+            }
+            compact &= compact - 1;
+        }
+    }
+
+    /// As much of the private memory as has been touched.
+    pub fn touched_private(&mut self) -> &mut [[Row; SUBWAVES]] {
+        &mut self.private
     }
 
     /// The private memory, word by word, if `bytes` at `address` lie within a stack of `size`.

@@ -17,7 +17,7 @@ pub struct NextWaves {
     pub entry: PcEntry,
     /// The order of the nearest block at which other waves are ready to run.
     pub stop_at: u64,
-    /// The vector registers that the others may still read, as [`CompiledBlock::live_vectors`] has them.
+    /// The [digest](super::liveness::digest) of the registers that the others may still read.
     pub live_elsewhere: u64,
 }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use checked::CheckedQueue;
-use lazyhip_cpu::{self as executor, AddressSpace, SimdLevel};
+use lazyhip_cpu::{self as executor, AddressSpace, NativeMode, SimdLevel};
 use memory::Heap;
 use scheduler::Scheduler;
 
@@ -86,6 +86,7 @@ pub struct Settings {
     pub workers: u32,
     pub devices: u32,
     simd_level: Option<SimdLevel>,
+    native_mode: Option<NativeMode>,
     strict: bool,
     kernel_timeout: Option<Duration>,
 }
@@ -96,11 +97,16 @@ impl Settings {
             SimdLevel::named(&level)
                 .ok_or_else(|| config::refuse("LAZYHIP_SIMD", &level, "avx512, avx2 or baseline"))
         });
+        let native_mode = config::words("LAZYHIP_NATIVE").map(|mode| {
+            NativeMode::named(&mode)
+                .ok_or_else(|| config::refuse("LAZYHIP_NATIVE", &mode, "hot, never or always"))
+        });
         Ok(Self {
             workers: count("LAZYHIP_THREADS", MAX_WORKERS)?
                 .unwrap_or_else(|| parallelism().min(MAX_WORKERS as usize) as u32),
             devices: count("LAZYHIP_DEVICES", executor::MAX_DEVICES as u32)?.unwrap_or(1),
             simd_level: simd_level.transpose()?,
+            native_mode: native_mode.transpose()?,
             strict: config::switch("LAZYHIP_STRICT")?,
             kernel_timeout: config::kernel_timeout()?,
         })
@@ -110,6 +116,7 @@ impl Settings {
     pub fn prepare_executor(&self) -> Arc<AddressSpace> {
         executor::set_worker_count(self.workers as _);
         self.simd_level.into_iter().for_each(executor::set_simd_level);
+        self.native_mode.into_iter().for_each(executor::set_native_mode);
         executor::set_kernel_timeout(self.kernel_timeout);
         AddressSpace::new(self.strict)
     }

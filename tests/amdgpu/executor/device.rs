@@ -5,22 +5,28 @@ use std::time::{Duration, Instant};
 
 use lazyhip_cpu::check::Checker;
 use lazyhip_cpu::{
-    AddressSpace, Dispatch, Fault, Kernel, Launch, Module, SimdLevel, SliceOutcome, set_simd_level,
+    AddressSpace, Dispatch, Fault, Kernel, Launch, Module, NativeMode, SimdLevel, SliceOutcome,
+    set_native_mode, set_simd_level,
 };
 use lazyhip_isa::WaveSize;
 use lazyhip_object::code_object::CodeObject;
 
 pub const EMBEDDED: &[u8] = include_bytes!("../../../kernels/prebuilt/gfx1030.co");
 
-/// The levels that this processor has.
-pub fn levels() -> impl Iterator<Item = SimdLevel> + Clone {
+/// Every way that this processor has to run a kernel: the interpreter at each level, the baseline first, and then
+/// native code.
+pub fn devices() -> impl Iterator<Item = Device> + Clone {
     let all = [SimdLevel::Baseline, SimdLevel::Avx2, SimdLevel::Avx512];
-    all.into_iter().filter(|&level| level <= SimdLevel::available())
+    let levels = all.into_iter().filter(|&level| level <= SimdLevel::available());
+    let interpreted = levels.clone().map(|level| (level, NativeMode::Never));
+    let native = levels.skip(1).map(|level| (level, NativeMode::Always));
+    interpreted.chain(native).map(|(level, native)| Device { native, ..Device::new(level) })
 }
 
 pub struct Device {
     pub space: Arc<AddressSpace>,
     pub level: SimdLevel,
+    pub native: NativeMode,
     /// That of the kernels that [`Self::kernel_of`] makes.
     pub wave_size: WaveSize,
 }
@@ -28,12 +34,19 @@ pub struct Device {
 /// Words that kernels may touch for as long as this lives.
 pub struct Buffer {
     words: *mut [u32],
+    /// How many more come after those that kernels may touch.
+    margin: usize,
     space: Arc<AddressSpace>,
 }
 
 impl Device {
     pub fn new(level: SimdLevel) -> Self {
-        Self { space: AddressSpace::new(true), level, wave_size: WaveSize::Wave32 }
+        Self {
+            space: AddressSpace::new(true),
+            level,
+            native: NativeMode::WhenHot,
+            wave_size: WaveSize::Wave32,
+        }
     }
 
     pub fn best() -> Self {
@@ -44,10 +57,22 @@ impl Device {
         Self { space: AddressSpace::checked(Checker::new()), ..Self::best() }
     }
 
+    /// How often a test has to launch a kernel. The wave that is recorded is interpreted, and so is one that fails a
+    /// guard, so it takes several launches for every wave to have run natively.
+    pub fn launches(&self) -> usize {
+        if self.native == NativeMode::Always { 4 } else { 1 }
+    }
+
     pub fn buffer(&self, words: impl IntoIterator<Item = u32>) -> Buffer {
-        let buffer = Buffer { words: Box::into_raw(words.into_iter().collect()), space: self.space.clone() };
+        self.buffer_with_margin(words, 0)
+    }
+
+    /// An access that strays into the margin cannot land in another buffer. [`Buffer::words`] has the margin too.
+    pub fn buffer_with_margin(&self, words: impl IntoIterator<Item = u32>, margin: usize) -> Buffer {
+        let words = Box::into_raw(words.into_iter().chain(std::iter::repeat_n(0, margin)).collect());
+        let buffer = Buffer { words, margin, space: self.space.clone() };
         // SAFETY: the buffer removes the words before it frees them.
-        unsafe { self.space.insert(buffer.address(), 4 * buffer.words.len() as u64) };
+        unsafe { self.space.insert(buffer.address(), buffer.bytes()) };
         buffer
     }
 
@@ -60,11 +85,12 @@ impl Device {
     }
 
     pub fn kernel(&self, object: &[u8], name: &str) -> Arc<Kernel> {
-        // The level is the process's, and tests run side by side.
+        // The settings are the process's, and tests run side by side.
         static LEVEL: Mutex<()> = Mutex::new(());
         let module = self.module(object);
         let _guard = LEVEL.lock();
         set_simd_level(self.level);
+        set_native_mode(self.native);
         module.kernel(name).unwrap()
     }
 
@@ -102,10 +128,14 @@ impl Buffer {
         self.words.expose_provenance() as u64
     }
 
+    fn bytes(&self) -> u64 {
+        4 * (self.words.len() - self.margin) as u64
+    }
+
     /// On a checked device, from now on.
     pub fn count_as_unwritten(&self) {
         if let Some(checker) = self.space.checker() {
-            checker.allocated(self.address(), 4 * self.words.len() as u64).unwrap();
+            checker.allocated(self.address(), self.bytes()).unwrap();
         }
     }
 
@@ -124,11 +154,19 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.space.remove(self.address(), 4 * self.words.len() as u64);
+        self.space.remove(self.address(), self.bytes());
         self.space.checker().into_iter().for_each(|checker| checker.freed(self.address()));
         // SAFETY: they came from a box, and no kernel can reach them now.
         drop(unsafe { Box::from_raw(self.words) });
     }
+}
+
+/// Where the first outcome that is unlike the baseline's differs from it. The outcomes are in the order of [`devices`].
+pub fn disagreement(outcomes: &[Option<Vec<u32>>]) -> Option<String> {
+    let (position, other) = outcomes.iter().enumerate().find(|(_, outcome)| **outcome != outcomes[0])?;
+    let words = outcomes[0].iter().flatten().zip(other.iter().flatten()).enumerate();
+    let first = words.into_iter().find(|(_, (expected, found))| expected != found);
+    Some(format!("outcome {position} differs, at (word, (expected, found)) {first:x?}"))
 }
 
 /// A launch of `blocks` blocks of `threads`, whose arguments each take eight bytes.

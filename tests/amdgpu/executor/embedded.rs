@@ -2,12 +2,12 @@
 
 use lazyhip_cpu::{Dispatch, FaultKind, Launch, SliceOutcome};
 
-use crate::device::{Device, EMBEDDED, launch, levels, run};
+use crate::device::{Device, EMBEDDED, devices, launch, run};
 
 #[test]
 fn vectors_of_any_length_are_added_at_every_level() {
     const COUNT: u64 = 50_003;
-    for device in levels().map(Device::new) {
+    for device in devices() {
         let floats = |scale: f32| (0..COUNT).map(move |index| (index as f32 * scale).to_bits());
         let (a, b, sums) =
             (device.buffer(floats(0.5)), device.buffer(floats(1.25)), device.zeros(COUNT as usize));
@@ -35,7 +35,7 @@ fn long_runs_of_stores_all_arrive() {
 #[test]
 fn both_sums_are_right_for_every_block_size() {
     const COUNT: u64 = 300_001;
-    for device in levels().map(Device::new) {
+    for device in devices() {
         let kernel = device.kernel(EMBEDDED, "lazyhip_sum");
         let (words, counter) = (device.buffer((0..COUNT as u32).map(|index| !index)), device.zeros(1));
         for (blocks, threads) in [(1, 32), (101, 32), (37, 64), (5, 96), (9, 128), (20, 256)] {

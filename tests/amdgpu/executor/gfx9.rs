@@ -7,7 +7,7 @@ use lazyhip_isa::launch::check;
 use lazyhip_isa::ops::{EXEC, Op, Register, Span};
 use lazyhip_object::code_object::CodeObject;
 
-use crate::device::{Device, launch, levels, run};
+use crate::device::{Device, devices, disagreement, launch, run};
 use crate::llvm::code_object_for;
 use crate::random_code::{edgy_word, first_instruction, words_of_any_generation};
 
@@ -114,6 +114,7 @@ fn random_instructions_never_panic_and_agree_at_every_level() {
     let body = format!(
         "s_load_dwordx2 s[30:31], s[0:1], 0\nv_lshlrev_b32 v11, 5, v0\ns_load_dwordx16 s[0:15], s[30:31], 0
          global_load_dwordx4 v[0:3], v11, s[30:31]\nglobal_load_dwordx4 v[4:7], v11, s[30:31] offset:16
+         s_barrier
          .fill {ROOM} / 4, 4, {MARK}
          s_mov_b64 exec, -1
          global_store_dwordx4 v11, v[0:3], s[30:31]\nglobal_store_dwordx4 v11, v[4:7], s[30:31] offset:16"
@@ -139,12 +140,14 @@ fn random_instructions_never_panic_and_agree_at_every_level() {
             }
             let inputs: Vec<_> = (0..128 * 8).map(|_| edgy_word(&mut random)).collect();
             let outcome = |device: Device| {
-                let registers = device.buffer(inputs.iter().copied());
-                let outcome = run(&device.kernel(&bytes, "k"), launch(1, 128, &[registers.address()]));
-                outcome.ok().map(|()| registers.words())
+                let (kernel, inputs) = (device.kernel(&bytes, "k"), &inputs);
+                (0..device.launches()).map(move |_| {
+                    let registers = device.buffer(inputs.iter().copied());
+                    run(&kernel, launch(1, 128, &[registers.address()])).ok().map(|()| registers.words())
+                })
             };
-            let outcomes: Vec<_> = levels().map(Device::new).map(outcome).collect();
-            assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]), "{target}: {listing:#?}");
+            let outcomes: Vec<_> = devices().flat_map(outcome).collect();
+            assert_eq!(disagreement(&outcomes), None, "{target}: {listing:#?}");
             completed += u32::from(outcomes[0].is_some());
         }
         assert!(completed > cases / 2, "{completed}");

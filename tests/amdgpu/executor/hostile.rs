@@ -5,7 +5,7 @@ use lazyhip_fuzz::every_isa;
 use lazyhip_isa::encoding::decode;
 use lazyhip_isa::ops::{Code, Mode, Op, Routine, lower};
 
-use crate::device::{Device, launch, levels, run};
+use crate::device::{Device, devices, launch, run};
 use crate::llvm;
 use crate::random_code::{
     END, LOAD_REGISTERS, bytes_of, random_instruction, random_words, words_of_any_generation,
@@ -51,10 +51,9 @@ fn random_code_stays_inside_its_memory() {
     let mut random = fastrand::Rng::with_seed(2);
     let mut changed = 0;
     for round in 0..12_000 {
-        let level = levels().cycle().nth(round % 6).unwrap();
         let wave_size = random.choice(WAVE_SIZES).unwrap();
         let space = if round % 5 == 0 { Device::checked().space } else { AddressSpace::new(random.bool()) };
-        let device = Device { space, level, wave_size };
+        let device = Device { space, wave_size, ..devices().cycle().nth(round / 5 % 15).unwrap() };
         let mut memory = vec![UNTOUCHED; 3 * GUARD];
         let start = memory[GUARD..].as_mut_ptr().expose_provenance() as u64;
         // Pointers and offsets around both ends of the allocation, the same in each lane or rising.
@@ -125,7 +124,7 @@ fn evenly_spaced_accesses_are_refused_from_the_first_byte_outside() {
     ];
     for (access, bytes) in accesses {
         let code = program(access);
-        for device in levels().map(Device::new) {
+        for device in devices() {
             let (kernel, memory) = (device.kernel_of(&code), device.zeros(BYTES as usize / 4));
             for (threads, stride) in
                 [256, 70].into_iter().flat_map(|threads| [0, 1, 4, 8, -4].map(|stride| (threads, stride)))

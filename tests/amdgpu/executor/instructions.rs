@@ -1,4 +1,4 @@
-//! Single instructions on chosen values, at every SIMD level. The cases are in `instructions/`.
+//! Single instructions on chosen values, at every SIMD level and in native code. The cases are in `instructions/`.
 //!
 //! A case is a line: `inputs | instruction; instruction | expectations`. An input or expectation is
 //! `register=value`, and `v0@5` is lane 5 alone. A value with a point is a float, and one that ends in `L`
@@ -7,7 +7,9 @@
 
 use std::fmt::Write;
 
-use crate::device::{Device, launch, levels, run};
+use lazyhip_cpu::NativeMode;
+
+use crate::device::{devices, launch, run};
 use crate::llvm;
 
 const SLOT_BYTES: usize = 1024;
@@ -77,11 +79,16 @@ fn check(cases: &str) {
     }
     let code = llvm::assemble(&source);
     let mut wrong = Vec::new();
-    for device in levels().map(Device::new) {
+    for device in devices() {
+        let mut native_cases = 0;
         for ([inputs, text, expected], code) in cases.iter().zip(code.chunks(SLOT_BYTES)) {
-            let (report, memory) = (device.zeros(32 * OBSERVED.len()), device.zeros(256));
-            let outcome = run(&device.kernel_of(code), launch(1, 32, &[report.address(), memory.address()]));
-            let report = report.words();
+            let kernel = device.kernel_of(code);
+            let launches = (0..device.launches()).map(|_| {
+                let (report, memory) = (device.zeros(32 * OBSERVED.len()), device.zeros(256));
+                (run(&kernel, launch(1, 32, &[report.address(), memory.address()])), report.words())
+            });
+            let (outcome, report) = launches.reduce(|_, later| later).unwrap();
+            native_cases += usize::from(kernel.native_operations() > 0);
             let mismatch = assignments(expected).into_iter().find_map(|(register, lane, word)| {
                 let column = OBSERVED.iter().position(|&name| name == register).unwrap();
                 let mut found =
@@ -90,8 +97,12 @@ fn check(cases: &str) {
                 Some(format!("{register}@{lane} is {found:#x}, not {word:#x}"))
             });
             let problem = outcome.err().map(|fault| fault.to_string()).or(mismatch);
-            wrong.extend(problem.map(|problem| format!("{:?}: {inputs} | {text}: {problem}", device.level)));
+            wrong.extend(problem.map(|problem| {
+                format!("{:?}, {:?}: {inputs} | {text}: {problem}", device.level, device.native)
+            }));
         }
+        // A few cases are of what native code leaves to the interpreter.
+        assert_eq!(10 * native_cases > 8 * cases.len(), device.native == NativeMode::Always);
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

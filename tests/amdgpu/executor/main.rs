@@ -11,6 +11,7 @@ mod gfx9;
 mod hostile;
 mod instructions;
 mod llvm;
+mod native;
 mod random_code;
 mod random_program;
 mod rdna;

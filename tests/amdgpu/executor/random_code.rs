@@ -94,6 +94,13 @@ pub const LOAD_REGISTERS: [u32; 9] = [
     0xf410_0031, 0xfa00_0000, // s_load_dwordx16 s[0:15], s[98:99], null
 ];
 
+/// Clears the registers that [`LOAD_REGISTERS`] does not fill, which would have what an earlier launch left.
+pub fn clear_other_registers() -> impl Iterator<Item = u32> {
+    let vectors = (8..63).map(|number| 0x7e00_0280 | number << 17); // v_mov_b32 v, 0
+    let scalars = (16..96).chain(100..125).map(|number| 0xbe80_0380 | number << 16); // s_mov_b32 s, 0
+    vectors.chain(scalars).chain([0xbf07_8080]) // s_cmp_lg_u32 0, 0
+}
+
 #[rustfmt::skip]
 pub const STORE_REGISTERS: [u32; 6] = [
     0xbefe_04c1, // s_mov_b64 exec, -1

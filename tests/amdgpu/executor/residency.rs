@@ -99,3 +99,20 @@ fn waiting_that_looks_like_work_still_lets_others_start() {
         assert!((0..10_000).any(|_| dispatch.run_slice() == SliceOutcome::Finished(Ok(()))), "{body}");
     }
 }
+
+#[test]
+#[ignore = "needs llvm-19"]
+fn a_launch_asks_for_the_threads_that_its_work_is_worth() {
+    const BLOCKS: u32 = 64;
+    let code = llvm::assemble(
+        "s_load_dword s8, s[4:5], 0\n1: s_sub_u32 s8, s8, 1\ns_cmp_eq_u32 s8, 0\ns_cbranch_scc0 1b\ns_endpgm",
+    );
+    let kernel = Device::best().kernel_of(&code);
+    let counting_to = |rounds: u64| Dispatch::new(kernel.clone(), launch(BLOCKS, 32, &[rounds])).unwrap();
+    let first = counting_to(1);
+    assert_eq!((first.width(), finish(&first)), (BLOCKS.into(), Ok(())));
+    let long = counting_to(3_000_000);
+    assert!(long.width() < 4);
+    assert_eq!((long.run_slice(), long.width()), (SliceOutcome::Worked, BLOCKS.into()));
+    assert_eq!((finish(&long), counting_to(1).width()), (Ok(()), BLOCKS.into()));
+}

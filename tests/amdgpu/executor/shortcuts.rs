@@ -1,14 +1,18 @@
-//! Compact registers, their bounds, fused operations, unmasked writes and checks change no result. The baseline level
+//! Compact registers, their bounds, native code and checks change no result. The baseline level
 //! takes none of these shortcuts, and so judges the others on seeded random programs.
 
-use lazyhip_cpu::{Launch, SimdLevel};
+use std::sync::Arc;
+
+use lazyhip_cpu::{Kernel, Launch, NativeMode, SimdLevel};
 use lazyhip_isa::encoding::decode;
 use lazyhip_isa::ops::Op;
 use lazyhip_isa::{Isa, WaveSize};
 
-use crate::device::{Device, launch, levels, run};
+use crate::device::{Device, devices, disagreement, launch, run};
 use crate::llvm;
-use crate::random_code::{LOAD_REGISTERS, STORE_REGISTERS, bytes_of, edgy_word, random_instruction};
+use crate::random_code::{
+    LOAD_REGISTERS, STORE_REGISTERS, bytes_of, clear_other_registers, edgy_word, random_instruction,
+};
 use crate::random_program::{MAX_THREADS, OUTPUT_WORDS, Program, REPORTED};
 use crate::{ISA, WAVE_SIZES};
 
@@ -41,8 +45,7 @@ fn compare_random_programs(wave_size: WaveSize) {
         let [width, height] = block_of(seed);
         let blocks = if width * height <= 128 { 8 } else { 2 };
         let mut scalars: Vec<u32> = (0..16 + 2 * REPORTED).map(|_| edgy_word(&mut program.random)).collect();
-        let outcome = |device: Device, scalars: &[u32]| {
-            let device = Device { wave_size, ..device };
+        let outcome = |device: &Device, kernel: &Arc<Kernel>, scalars: &[u32]| {
             let (output, scalars) =
                 (device.zeros(OUTPUT_WORDS * MAX_THREADS), device.buffer(scalars.iter().copied()));
             let input =
@@ -51,18 +54,26 @@ fn compare_random_programs(wave_size: WaveSize) {
             let arguments = launch(1, 1, &[output.address(), input.address(), scalars.address()]);
             let shape =
                 Launch { work_items: [blocks * width, height, 1], block: [width, height, 1], ..arguments };
-            run(&device.kernel_of(code), shape).unwrap_or_else(|fault| panic!("{fault}\n{}", program.text));
+            run(kernel, shape).unwrap_or_else(|fault| panic!("{fault}\n{}", program.text));
             output.words()
         };
-        let first = outcome(Device::new(SimdLevel::Baseline), &scalars);
+        let outcomes = |device: Device, scalars: &[u32]| {
+            let device = Device { wave_size, ..device };
+            let kernel = device.kernel_of(code);
+            let outcomes: Vec<_> =
+                (0..device.launches()).map(|_| outcome(&device, &kernel, scalars)).collect();
+            assert_eq!(kernel.native_operations() > 0, device.native == NativeMode::Always, "seed {seed}");
+            outcomes
+        };
+        let first = outcomes(Device::new(SimdLevel::Baseline), &scalars).remove(0);
         for n in 0..REPORTED {
             let values =
                 || first.chunks(2 * REPORTED).take((width * height) as usize).map(|report| report[n]);
             (scalars[16 + 2 * n], scalars[17 + 2 * n]) = (values().min().unwrap(), values().max().unwrap());
         }
-        let devices = levels().map(Device::new).chain((seed % 4 == 0).then(Device::checked));
-        let outcomes: Vec<_> = devices.map(|device| outcome(device, &scalars)).collect();
-        assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]), "seed {seed}\n{}", program.text);
+        let devices = devices().chain((seed % 4 == 0).then(Device::checked));
+        let outcomes: Vec<_> = devices.flat_map(|device| outcomes(device, &scalars)).map(Some).collect();
+        assert_eq!(disagreement(&outcomes), None, "seed {seed}\n{}", program.text);
     }
 }
 
@@ -89,7 +100,7 @@ fn random_arithmetic_is_the_same_at_every_level() {
             if random.bool() { random.u32(..) } else { random.choice(EDGES).unwrap() }
         };
         let inputs: Vec<u32> = (0..128 * 8).map(|_| word(&mut random)).collect();
-        let (mut code, mut listing) = (bytes_of(LOAD_REGISTERS), Vec::new());
+        let (mut code, mut listing) = (bytes_of(clear_other_registers().chain(LOAD_REGISTERS)), Vec::new());
         while listing.len() < 4 {
             let (bytes, ops) = random_instruction(&mut random, wave_size);
             if ops.iter().all(|op| op.is_pure() && !matches!(op, Op::Clock { .. } | Op::ImageAddress { .. }))
@@ -100,15 +111,16 @@ fn random_arithmetic_is_the_same_at_every_level() {
         }
         code.extend(bytes_of(STORE_REGISTERS));
         let outcome = |device: Device| {
-            let registers = device.buffer(inputs.iter().copied());
-            let scalars = device.buffer(inputs[..16].iter().copied());
-            let outcome =
-                run(&device.kernel_of(&code), launch(1, 128, &[registers.address(), scalars.address()]));
-            outcome.ok().map(|()| registers.words())
+            let (kernel, inputs) = (device.kernel_of(&code), &inputs);
+            (0..device.launches()).map(move |_| {
+                let registers = device.buffer(inputs.iter().copied());
+                let scalars = device.buffer(inputs[..16].iter().copied());
+                let outcome = run(&kernel, launch(1, 128, &[registers.address(), scalars.address()]));
+                outcome.ok().map(|()| registers.words())
+            })
         };
-        let outcomes: Vec<_> =
-            levels().map(|level| outcome(Device { wave_size, ..Device::new(level) })).collect();
-        assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]), "{listing:#?}");
+        let outcomes: Vec<_> = devices().flat_map(|device| outcome(Device { wave_size, ..device })).collect();
+        assert_eq!(disagreement(&outcomes), None, "{listing:#?}");
         completed += u32::from(outcomes[0].is_some());
     }
     assert!(completed > 500, "{completed}");
@@ -177,8 +189,8 @@ fn evenly_rising_registers_behave_like_any_others() {
                 _ => long(random.choice(plain).unwrap(), dst, sources).to_vec(),
             });
         }
-        let wave_size = WAVE_SIZES[round / 6 % 2];
-        let device = Device { wave_size, ..Device::new(levels().cycle().nth(round % 6).unwrap()) };
+        let wave_size = WAVE_SIZES[round / 15 % 2];
+        let device = Device { wave_size, ..devices().cycle().nth(round % 15).unwrap() };
         let outcome = |flatten: bool| {
             // A funnel shift has no compact form. By zero, it gives its second source as plain rows.
             let rows = (0..8).filter(|_| flatten).flat_map(|n| long(funnel, n, [128, VECTOR + n, 128]));

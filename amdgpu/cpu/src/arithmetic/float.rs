@@ -183,8 +183,9 @@ precision!(double, f64, u64, near_limits: 768, scale: 128, tiny: 53);
 #[inline(always)]
 fn polynomial<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
     let mut sum = coefficients[N - 1];
-    for index in 2..=N {
-        sum = sum * x + coefficients[N - index];
+    // With an inclusive range, the row loop around this is not vectorised.
+    for index in 1..N {
+        sum = sum * x + coefficients[N - 1 - index];
     }
     sum
 }

@@ -26,7 +26,7 @@ pub use vector::set_mask;
 /// What a step of vector arithmetic computes.
 #[derive(Clone, Copy)]
 pub struct RowFunction {
-    row_loop: RowLoop,
+    pub row_loop: RowLoop,
     /// The handler that runs the loop.
     on_rows: Handler,
 }
@@ -353,12 +353,8 @@ pub fn carry(level: SimdLevel, subtract: bool, carry_in: bool, carry_out: bool, 
     }
 }
 
-/// Of words, or of single floats with the product rounded too.
 #[rustfmt::skip]
-pub fn multiply_add(level: SimdLevel, ty: Type) -> Handlers {
-    if ty == F32 {
-        return vector!(level, |a: f32, b: f32, c: f32| -> f32 { a * b + c });
-    }
+pub fn multiply_add(level: SimdLevel) -> Handlers {
     vector!(level, |a: u32, b: u32, c: u32| -> u32 { a.wrapping_mul(b).wrapping_add(c) }, Wrapping(OneFactor), Rule::Multiply)
 }
 
@@ -367,13 +363,6 @@ pub fn add_wide(level: SimdLevel, per_lane: bool) -> Handlers {
     either!(level, per_lane, |a: Pair, b: Pair| -> Pair {
         Pair { high: a.high.wrapping_add(b.high), ..a }.plus(b.low)
     }, Rounded(All, 31), Rule::AddWide)
-}
-
-/// Adds the four words of the second and third sources to the first.
-pub fn accumulate(level: SimdLevel) -> Handlers {
-    vector!(level, |a: Pair, b: Pair, c: Pair| -> Pair {
-        a.plus(b.low).plus(b.high).plus(c.low).plus(c.high)
-    })
 }
 
 #[rustfmt::skip]

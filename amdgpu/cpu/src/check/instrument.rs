@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::detours::Detour;
 use super::idioms::Idioms;
 use super::probe::{Duty, MemoryDuty, Probe};
-use crate::fuse::{Fused, Plan};
 use crate::simd::SimdLevel;
 use crate::step::Step;
 use lazyhip_isa::encoding::Counted;
@@ -31,26 +30,6 @@ impl<'a> Instrumenter<'a> {
             .filter_map(|&(start, _)| Some((start, Arc::new(Detour::after(routine, start)?))))
             .collect();
         Self { level, code, detours, idioms: Idioms::of(routine), instructions: VecDeque::new() }
-    }
-
-    /// The baseline takes none, and so is a reference for the other levels.
-    pub fn takes_plans(&self) -> bool {
-        self.level != SimdLevel::Baseline
-    }
-
-    /// Leaves of a block's plans what no probe can notice, which is enough to keep addresses affine.
-    ///
-    /// A probe reads the values of its operation's sources, so those must not be put off. The exception is an addition
-    /// with a carry, whose undefined bits do not depend on any value. The probe of a memory operation switches lanes
-    /// off, so that has to obey `EXEC`.
-    pub fn restrict(ops: &[(u64, Op)], mut plans: Vec<Plan>) -> Vec<Plan> {
-        for (plan, (_, op)) in plans.iter_mut().zip(ops) {
-            if !matches!(op, Op::Carry { .. } | Op::MultiplyWide { .. }) {
-                plan.fused = Fused::Single;
-            }
-            plan.ignores_exec &= op.is_pure();
-        }
-        plans
     }
 
     fn wave_size(&self) -> WaveSize {

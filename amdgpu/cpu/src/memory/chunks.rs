@@ -1,6 +1,5 @@
 //! What vector loads and stores share: moving eight lanes at a time, in the best way that their addresses allow.
 
-use super::prefetch::CacheHint;
 use super::route::Window;
 use super::words::Words;
 use crate::simd::{Chunk, Simd, each};
@@ -47,12 +46,6 @@ pub trait Moves<const N: usize> {
     unsafe fn lane(registers: Registers<N>, lane: usize, address: u64);
     /// The lanes' elements follow one another.
     unsafe fn run(simd: impl Simd, registers: Registers<N>, address: u64);
-    /// Likewise, for [`CacheHint::Bypass`].
-    #[inline(always)]
-    unsafe fn run_past_cache(simd: impl Simd, registers: Registers<N>, address: u64) {
-        // SAFETY: the caller's promise.
-        unsafe { Self::run(simd, registers, address) }
-    }
     /// The lanes have several words each, and are one word apart.
     #[inline(always)]
     unsafe fn overlapping(simd: impl Simd, registers: Registers<N>, address: u64) {
@@ -105,7 +98,7 @@ pub unsafe fn move_chunks<M: Moves<N>, S: Simd, const N: usize>(
     window: Window,
     rows: [Rows; N],
 ) {
-    let Window { subwaves, least, start, hint, .. } = window;
+    let Window { subwaves, least, start, .. } = window;
     // SAFETY: the caller's promise. A chunk's addresses are read before its registers are written.
     unsafe {
         if let Words::Affine(Affine { starts, bounds }) = window.words
@@ -117,9 +110,8 @@ pub unsafe fn move_chunks<M: Moves<N>, S: Simd, const N: usize>(
                 start.wrapping_add((*starts)[subwave * CHUNKS + chunk % CHUNKS].wrapping_sub(least).into())
             };
             macro_rules! along {
-                ($stride:expr, $moves:path) => {{
+                ($moves:path) => {{
                     for subwave in subwaves_in(subwaves) {
-                        hint.fetch(simd, subwave, $stride, |chunk| at(subwave, chunk));
                         let firsts = registers(rows, subwave, 0);
                         for chunk in 0..CHUNKS {
                             $moves(simd, each(|word| firsts[word].add(chunk)), at(subwave, chunk));
@@ -128,12 +120,10 @@ pub unsafe fn move_chunks<M: Moves<N>, S: Simd, const N: usize>(
                     return;
                 }};
             }
-            if !M::IS_LOAD && M::BYTES >= 4 && bounds.stride == M::BYTES && hint == CacheHint::Bypass {
-                along!(M::BYTES, M::run_past_cache);
-            } else if bounds.stride == M::BYTES {
-                along!(M::BYTES, M::run);
+            if bounds.stride == M::BYTES {
+                along!(M::run);
             } else if N > 1 && bounds.stride == 4 {
-                along!(4, M::overlapping);
+                along!(M::overlapping);
             } else if bounds.stride == 0 {
                 let mut agreed = AgreedRead::NONE;
                 for subwave in subwaves_in(subwaves) {
@@ -176,47 +166,36 @@ unsafe fn move_irregularly<M: Moves<N>, const N: usize>(
     unsafe {
         let subwaves = window.subwaves
             & !if M::IS_LOAD { load_where_agreed::<M, N>(simd, group, window, rows) } else { 0 };
-        let chunks = |set: u32| {
-            members(chunks_of(subwaves) & set).map(|chunk| (chunk / CHUNKS % SUBWAVES, chunk % CHUNKS))
-        };
-        match window.words {
-            Words::Affine(affine) => {
-                let stride = i64::from(affine.bounds.stride as i32);
-                for (subwave, chunk) in chunks(whole) {
-                    let (registers, first) = (
-                        registers(rows, subwave, chunk),
-                        window.address(group, subwave, affine.lane(subwave, 8 * chunk)),
-                    );
-                    if stride == M::BYTES.into() {
-                        M::run(simd, registers, first);
-                    } else if stride == 0 {
-                        M::same(registers, first);
-                    } else {
-                        M::scattered(simd, registers, |lane| {
-                            first.wrapping_add_signed(stride.wrapping_mul(lane as i64))
-                        });
+        // In the order of the lanes, so that of those which store to one address, the highest wins at every level.
+        for number in members(chunks_of(subwaves) & !empty) {
+            let (subwave, chunk) = (number / CHUNKS % SUBWAVES, number % CHUNKS);
+            let registers = registers(rows, subwave, chunk);
+            let of_lane = |lane| window.address(group, subwave, window.words.lane(subwave, 8 * chunk + lane));
+            match window.words {
+                _ if whole >> number & 1 == 0 => {
+                    for lane in members(group.exec(subwave) >> (8 * chunk) & 0xff) {
+                        M::lane(registers, lane % 8, of_lane(lane));
                     }
                 }
-            }
-            Words::Rows(source) => {
-                for (subwave, chunk) in chunks(whole) {
+                Words::Affine(affine) => match (of_lane(0), i64::from(affine.bounds.stride as i32)) {
+                    (first, stride) if stride == M::BYTES.into() => M::run(simd, registers, first),
+                    (first, 0) => M::same(registers, first),
+                    (first, stride) => M::scattered(simd, registers, |lane| {
+                        first.wrapping_add_signed(stride.wrapping_mul(lane as i64))
+                    }),
+                },
+                Words::Rows(source) => {
                     let (start, least, words) =
                         (window.start_of(group, subwave), window.least, source.chunk(subwave, chunk));
                     let address = |lane: usize| start.wrapping_add((*words)[lane].wrapping_sub(least).into());
                     if simd.has_steps(&*words, &each(|lane| lane as u32 * M::BYTES)) {
-                        M::run(simd, registers(rows, subwave, chunk), address(0));
+                        M::run(simd, registers, address(0));
                     } else if M::IS_LOAD && simd.has_steps(&*words, &[0; 8]) {
-                        M::same(registers(rows, subwave, chunk), address(0));
+                        M::same(registers, address(0));
                     } else {
-                        M::scattered(simd, registers(rows, subwave, chunk), address);
+                        M::scattered(simd, registers, address);
                     }
                 }
-            }
-        }
-        for (subwave, chunk) in chunks(!whole & !empty) {
-            for lane in members(group.exec(subwave) >> (8 * chunk) & 0xff) {
-                let address = window.address(group, subwave, window.words.lane(subwave, 8 * chunk + lane));
-                M::lane(registers(rows, subwave, chunk), lane % 8, address);
             }
         }
     }

@@ -7,7 +7,6 @@ mod atomic;
 mod chunks;
 mod lane;
 mod load;
-mod prefetch;
 mod private;
 mod route;
 mod scalar;
@@ -15,13 +14,13 @@ mod store;
 mod words;
 
 use super::simd::SimdLevel;
-use super::step::{Step, StepResult};
+use super::step::Step;
+use crate::address_space::Region;
 use crate::context::Context;
-use crate::wave_group::{EXTRA_SCALAR, WaveGroup};
+use crate::wave_group::EXTRA_SCALAR;
 pub use lane::{read, write};
 use lazyhip_isa::ops::{Address, AtomicFunction, Op, Type, Value, Width};
 use load::{Load, LoadCoherent};
-pub use prefetch::Prefetcher;
 use route::Routed;
 use store::Store;
 
@@ -47,11 +46,18 @@ enum Addressing {
 pub struct Site {
     displacement: i32,
     addressing: Addressing,
-    is_store: bool,
     /// Whether it is a store or an atomic.
     writes: bool,
     /// Picks a slot in the context's cache of regions.
     number: u8,
+}
+
+impl Site {
+    /// The global memory that it has just touched, as far as the context remembers.
+    pub fn last_region(self, context: &Context) -> Option<Region> {
+        (!matches!(self.addressing, Addressing::Shared | Addressing::Private))
+            .then(|| context.last_region(self.number))
+    }
 }
 
 /// The step for a memory operation. `sites` counts those that may touch global memory.
@@ -130,17 +136,11 @@ pub fn step(level: SimdLevel, op: Op, sites: &mut u8) -> Step {
         }
     };
     *sites = sites.wrapping_add(matches!(address, Address::Global { .. } | Address::Flat { .. }).into());
-    let (is_store, writes) = (matches!(op, Op::Store { .. }), !matches!(op, Op::Load { .. }));
+    let writes = !matches!(op, Op::Load { .. });
     Step {
-        site: Site { displacement, addressing, is_store, writes, number: *sites },
+        site: Site { displacement, addressing, writes, number: *sites },
         ..Step::new(run, register, &sources)
     }
-}
-
-/// [`Fence::Release`](lazyhip_isa::ops::Fence::Release) on x86, which keeps ordinary stores in order.
-pub fn release(_: &mut WaveGroup, _: &Step, context: &mut Context) -> StepResult {
-    context.prefetcher.complete_stores();
-    Ok(())
 }
 
 #[inline(always)]

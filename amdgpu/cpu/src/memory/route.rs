@@ -3,7 +3,6 @@
 use std::marker::PhantomData;
 
 use super::lane;
-use super::prefetch::{Access, CacheHint};
 use super::words::Words;
 use super::{Addressing, private};
 use crate::context::Context;
@@ -26,7 +25,6 @@ pub struct Window {
     pub words: Words,
     pub least: u32,
     pub is_shared: bool,
-    pub hint: CacheHint,
     /// In shared memory, that of the wave group's first block.
     pub start: u64,
 }
@@ -85,15 +83,8 @@ unsafe fn by_bounds(
     let base = if site.addressing == Addressing::Shared {
         let (bias, start) = (site.displacement as u32, group.shared[0].start);
         let end = u64::from(low.wrapping_add(bias)) + u64::from(span) + u64::from(bytes);
-        let window = Window {
-            subwaves,
-            is_whole: true,
-            words,
-            least: bias.wrapping_neg(),
-            is_shared: true,
-            hint: CacheHint::Nothing,
-            start,
-        };
+        let window =
+            Window { subwaves, is_whole: true, words, least: bias.wrapping_neg(), is_shared: true, start };
         return (end <= context.grid.shared_bytes.into()).then_some(window);
     } else if matches!(site.addressing, Addressing::Pointer | Addressing::Flat) {
         // No allocation lies in an aperture.
@@ -108,11 +99,7 @@ unsafe fn by_bounds(
     if span > !low || !region.holds(start, u64::from(span) + u64::from(bytes)) {
         return None;
     }
-    let hint = context.prefetcher.predict(
-        site.number,
-        Access { region, address: start, bounds: affine.bounds, subwaves, is_store: site.is_store },
-    );
-    Some(Window { subwaves, is_whole: true, words, least: low, is_shared: false, hint, start })
+    Some(Window { subwaves, is_whole: true, words, least: low, is_shared: false, start })
 }
 
 enum Route {
@@ -180,20 +167,12 @@ unsafe fn route(
             }
             Addressing::Other => return None,
         };
-        (window.is_shared, window.hint) = (base.is_none(), CacheHint::Nothing);
+        window.is_shared = base.is_none();
         let span = if let Some(base) = base {
             let (origin, lead) =
                 (base.wrapping_add_signed(site.displacement.into()), words.lane(subwave, lane));
             let address = origin.wrapping_add(lead.into());
             let region = context.region(site.number, address, bytes.into(), site.writes)?;
-            if let Words::Affine(affine) = words {
-                // Its first lane need not be its lowest, so this is no stream.
-                let bounds = Bounds { span: u32::MAX, ..affine.bounds };
-                window.hint = context.prefetcher.predict(
-                    site.number,
-                    Access { region, address, bounds, subwaves, is_store: site.is_store },
-                );
-            }
             window.least = lead.saturating_sub((address - region.start).min(MAX_DISTANCE) as u32);
             window.start = origin.wrapping_add(window.least.into());
             lead.saturating_add((region.end - address - u64::from(bytes)).min(MAX_DISTANCE) as u32)
@@ -260,7 +239,6 @@ impl<M: Mover> HandlerBody for General<M> {
             words: Words::NONE,
             least: 0,
             is_shared: false,
-            hint: CacheHint::Nothing,
             start: 0,
         };
         let first_wave = |group: &WaveGroup, set: u32| set & group.wave_of(first_subwave(set));

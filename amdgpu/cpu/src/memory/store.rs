@@ -66,19 +66,6 @@ impl<E: Element, const N: usize> Moves<N> for Store<E, N> {
     }
 
     #[inline(always)]
-    unsafe fn run_past_cache(simd: impl Simd, registers: Registers<N>, address: u64) {
-        // SAFETY: the caller's promise, and the alignment tested here. A bypass is completed in time.
-        unsafe {
-            if size_of::<E>() != 4 || !address.is_multiple_of(size_of::<Chunk>() as u64) {
-                return Self::run(simd, registers, address);
-            }
-            for (index, chunk) in Self::in_memory_order(simd, registers).iter().enumerate() {
-                simd.store_past_cache(host(address).cast::<Chunk>().add(index), chunk);
-            }
-        }
-    }
-
-    #[inline(always)]
     unsafe fn same(registers: Registers<N>, address: u64) {
         // SAFETY: the caller's promise.
         unsafe { Self::lane(registers, 7, address) }

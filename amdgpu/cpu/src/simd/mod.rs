@@ -5,7 +5,7 @@
 //!
 //! No SIMD crate has these operations, which work on 32 lanes or eight subwaves, so a crate would only change how
 //! they are spelt. `wide` picks its instructions at build time, and one lazyhip binary must pick at run time.
-//! `fearless_simd` has neither prefetches nor non-temporal stores, and uses AVX-512 only from Ice Lake on. `pulp`
+//! `fearless_simd` has no prefetch, and uses AVX-512 only from Ice Lake on. `pulp`
 //! wraps the same intrinsics, and would replace no more than the detection of features. `std::simd` needs nightly Rust.
 
 mod level;
@@ -211,15 +211,6 @@ pub(super) trait Simd: Copy {
         unsafe { to.write_unaligned(*chunk) }
     }
 
-    /// # Safety
-    ///
-    /// `to` may be written, and is aligned to its size. [`complete_stores`] comes before others may look.
-    #[inline(always)]
-    unsafe fn store_past_cache(self, to: *mut Chunk, chunk: &Chunk) {
-        // SAFETY: the caller's promise.
-        unsafe { to.write(*chunk) }
-    }
-
     /// Two-word values from their halves, in an order of the level's choosing that `split` undoes.
     #[inline(never)]
     fn join(self, low: &Lanes, high: &Lanes) -> [u64; LANES] {
@@ -253,16 +244,6 @@ pub(super) trait Simd: Copy {
     fn to_lanes<const N: usize>(self, chunks: [Chunk; N]) -> [[u32; N]; 8] {
         each(|lane| each(|word| chunks[word][lane]))
     }
-}
-
-/// Orders [`Simd::store_past_cache`] before later stores.
-#[inline]
-pub(super) fn complete_stores() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has it.
-    unsafe {
-        std::arch::x86_64::_mm_sfence()
-    };
 }
 
 /// `std::array::from_fn`, but sure to be inlined.

@@ -45,7 +45,7 @@ impl Span {
 
 impl Op {
     /// Whether the operation looks at `EXEC`.
-    fn is_per_lane(&self) -> bool {
+    pub fn is_per_lane(&self) -> bool {
         match *self {
             Op::Compute { dst, .. }
             | Op::Select { dst, .. }

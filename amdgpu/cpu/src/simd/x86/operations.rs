@@ -314,12 +314,6 @@ impl Simd for Avx {
     }
 
     #[inline(always)]
-    unsafe fn store_past_cache(self, to: *mut Chunk, chunk: &Chunk) {
-        // SAFETY: the caller's promise, and `self` proves AVX2.
-        unsafe { _mm256_stream_si256(to.cast(), vector(chunk)) }
-    }
-
-    #[inline(always)]
     fn join(self, low: &Lanes, high: &Lanes) -> [u64; LANES] {
         let (low, high) = (vectors(low), vectors(high));
         // SAFETY: `self` proves AVX2, and the types are plain bytes of the same size.

@@ -1,4 +1,4 @@
-//! Lane liveness: in which lanes each vector register can still be read.
+//! Liveness: which registers can still be read, and in which lanes.
 //!
 //! A read sees only the lanes that are active at the time. So unless `EXEC` widens between a write and a
 //! read, what the write does to inactive lanes is never seen, and it may as well write them all.
@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use lazyhip_isa::WaveSize;
 use lazyhip_isa::ops::{
-    BasicBlock, EXEC, Exit, FIRST_VECTOR_TEMPORARY, Function, Op, Register, Routine, Span, VECTOR_REGISTERS,
-    Value,
+    BasicBlock, EXEC, Exit, FIRST_VECTOR_TEMPORARY, Function, Op, Register, Routine, ScalarSet, Span,
+    VECTOR_REGISTERS, Value,
 };
 
 /// How far apart the compiler is expected to have put related instructions.
@@ -16,8 +16,47 @@ pub const WINDOW: usize = 16;
 
 type Set = [u64; (VECTOR_REGISTERS as usize).div_ceil(64)];
 
+#[derive(Clone, Copy, Default)]
+pub struct Live {
+    scalars: ScalarSet,
+    lanes: LaneLiveness,
+}
+
+impl Live {
+    /// What is live after the last operation of each block.
+    pub fn after_blocks(routine: &Routine) -> BTreeMap<u64, Self> {
+        let lanes = LaneLiveness::of(routine).into_values();
+        routine
+            .live_scalars()
+            .into_iter()
+            .zip(lanes)
+            .map(|((start, scalars), lanes)| (start, Self { scalars, lanes }))
+            .collect()
+    }
+
+    /// Moves from after the last of `ops` to before it.
+    pub fn step_back(&mut self, ops: &[(u64, Op)], wave_size: WaveSize) {
+        ops.last().into_iter().for_each(|(_, op)| self.scalars.step_back(op, wave_size));
+        self.lanes.step_back(ops, wave_size);
+    }
+
+    pub fn contains(&self, register: Register) -> bool {
+        self.scalars.contains(register) || self.lanes.is_live(Span { first: register, words: 1 })
+    }
+
+    /// The [`digest`] of the live registers.
+    pub fn digest(&self) -> u64 {
+        let live = union(self.lanes.active, self.lanes.any);
+        live[..usize::from(FIRST_VECTOR_TEMPORARY / 64)].iter().fold(0, |all, word| all | word)
+    }
+
+    pub fn is_live_in_inactive_lanes(&self, span: Span) -> bool {
+        bits(span).any(|(word, bit)| self.lanes.any[word] & bit != 0)
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct LaneLiveness {
+struct LaneLiveness {
     /// Registers that may be read in lanes that are active now.
     active: Set,
     /// Registers that may be read in any lane. No write takes them out, since it may miss some lanes.
@@ -31,19 +70,19 @@ fn bits(span: Span) -> impl Iterator<Item = (usize, u64)> {
     })
 }
 
+/// A summary of some registers: a bit for each vector register's number modulo 64. Temporaries never outlast a basic
+/// block, and have none.
+pub fn digest(spans: impl Iterator<Item = Span>) -> u64 {
+    spans.filter(|span| !span.first.is_temporary()).flat_map(bits).fold(0, |all, (_, bit)| all | bit)
+}
+
 fn union(one: Set, other: Set) -> Set {
     std::array::from_fn(|word| one[word] | other[word])
 }
 
-/// A summary of a set of registers: a bit for each vector register's number modulo 64.
-/// Temporaries never outlast a basic block, and have none.
-pub fn digest(span: Span) -> u64 {
-    if span.first.is_temporary() { 0 } else { bits(span).fold(0, |all, (_, bit)| all | bit) }
-}
-
 impl LaneLiveness {
     /// What is live after the last operation of each block.
-    pub fn of(routine: &Routine) -> BTreeMap<u64, Self> {
+    fn of(routine: &Routine) -> BTreeMap<u64, Self> {
         let at_exit = |exit: &Exit| {
             let leaves = matches!(exit, Exit::Call { .. } | Exit::Indirect { .. });
             let mut any = Set::default();
@@ -64,23 +103,12 @@ impl LaneLiveness {
         })
     }
 
-    /// The [`digest`] of all live registers.
-    pub fn digest(&self) -> u64 {
-        union(self.active, self.any)[..usize::from(FIRST_VECTOR_TEMPORARY / 64)]
-            .iter()
-            .fold(0, |all, word| all | word)
-    }
-
-    pub fn is_live_in_inactive_lanes(&self, span: Span) -> bool {
-        bits(span).any(|(word, bit)| self.any[word] & bit != 0)
-    }
-
-    pub fn is_live(&self, span: Span) -> bool {
+    fn is_live(&self, span: Span) -> bool {
         bits(span).any(|(word, bit)| (self.any[word] | self.active[word]) & bit != 0)
     }
 
     /// Moves from after the last of `ops` to before it.
-    pub fn step_back(&mut self, ops: &[(u64, Op)], wave_size: WaveSize) {
+    fn step_back(&mut self, ops: &[(u64, Op)], wave_size: WaveSize) {
         let Some((_, op)) = ops.last() else { return };
         if op.writes(wave_size).any(|span| span.overlaps(Span::mask(EXEC, wave_size)))
             && !narrows(ops, wave_size)
