@@ -40,21 +40,20 @@ pub trait Task: Send + Sync {
 
 pub struct LaunchTask {
     pub dispatch: Dispatch,
-    blocks: u64,
     multi_grid: Option<Arc<GridShare>>,
 }
 
 impl LaunchTask {
     pub fn new(launch: Launch) -> Result<Self> {
-        let (blocks, multi_grid) = (launch.tiling().block_count(), launch.multi_grid.clone());
+        let multi_grid = launch.multi_grid.clone();
         let kernel = Arc::clone(&device::own::<Kernel>(&*launch.kernel).code);
-        Ok(Self { dispatch: Dispatch::new(kernel, launch.into()).map_err(report)?, blocks, multi_grid })
+        Ok(Self { dispatch: Dispatch::new(kernel, launch.into()).map_err(report)?, multi_grid })
     }
 }
 
 impl Task for LaunchTask {
     fn width(&self) -> u64 {
-        self.blocks
+        self.dispatch.width()
     }
 
     fn run_slice(&self) -> Progress {

@@ -4,7 +4,8 @@
 //! progress on any number of cores. A thread that waits for work helps with it.
 //!
 //! Waking a worker costs more than a small kernel, which its waiter usually runs before a worker could. So
-//! while work keeps coming, one worker polls for it, and none is woken for a job of one thread.
+//! while work keeps coming, one worker polls for it, and none is woken for a job of one thread. After a job of
+//! several threads, the workers linger for a moment before they sleep, if another is queued behind it.
 
 mod fault;
 mod parked;
@@ -13,6 +14,7 @@ mod run_queue;
 mod tests;
 mod threads;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -42,6 +44,8 @@ pub struct Scheduler {
     cores: usize,
     job_ready: Condvar,
     call_ready: Condvar,
+    /// Calls one of the lingering workers, which watch it without the lock.
+    is_summoning: AtomicBool,
 }
 
 #[derive(Default)]
@@ -53,8 +57,9 @@ struct State {
     pauses: usize,
     workers: usize,
     sleeping_workers: usize,
-    /// Workers wake one at a time, each waking the next if there is work left.
-    worker_is_waking: bool,
+    lingering_workers: usize,
+    /// How many have been woken and have not yet looked for work. Each wakes more if there is work left.
+    waking_workers: usize,
     /// Whether a worker sleeps with a short timeout, so that small jobs need wake nobody.
     is_polling: bool,
     /// Whether a job of one thread has come since a worker last began to poll.
@@ -75,7 +80,7 @@ type Locked<'a> = MutexGuard<'a, State>;
 impl Scheduler {
     pub fn new(cores: usize) -> Self {
         let [job_ready, call_ready] = Default::default();
-        Self { state: Mutex::default(), cores, job_ready, call_ready }
+        Self { state: Mutex::default(), cores, job_ready, call_ready, is_summoning: AtomicBool::new(false) }
     }
 
     /// Fails only if no worker at all can be had.
@@ -240,16 +245,28 @@ impl Scheduler {
 
     /// Wakes a thread for work that has none.
     fn wake(self: &Arc<Self>, state: &mut State) {
-        if (self.has_job(state) || state.needs_watcher()) && !state.worker_is_waking {
-            if state.sleeping_workers > 0 {
-                state.worker_is_waking = true;
-                self.job_ready.notify_one();
-            } else if state.workers < self.cores && !state.closed && !state.is_orphaned {
-                // If none can be had, whoever waits does the work, and whoever asks tries again.
-                state.worker_is_waking = self.start_worker(state).is_ok();
+        if self.has_job(state) || state.needs_watcher() {
+            if state.lingering_workers > 0 {
+                self.is_summoning.store(true, Relaxed);
+            } else if state.waking_workers == 0 {
+                self.wake_sleeper(state);
             }
         }
         self.wake_callback_threads(state);
+    }
+
+    fn wake_sleeper(self: &Arc<Self>, state: &mut State) {
+        if state.sleeping_workers > state.waking_workers {
+            state.waking_workers += 1;
+            self.job_ready.notify_one();
+        } else if state.waking_workers == 0
+            && state.workers < self.cores
+            && !state.closed
+            && !state.is_orphaned
+        {
+            // If none can be had, whoever waits does the work, and whoever asks tries again.
+            state.waking_workers += usize::from(self.start_worker(state).is_ok());
+        }
     }
 
     fn wake_callback_threads(self: &Arc<Self>, state: &mut State) {

@@ -104,6 +104,11 @@ impl RunQueue {
         self.busy.contains_key(&queue.id())
     }
 
+    /// Whether some queue's next entry is a job.
+    pub fn has_queued_job(&self) -> bool {
+        self.busy.values().any(|busy| matches!(busy.entries.front(), Some(QueueEntry::Run(..))))
+    }
+
     pub fn busy_queues(&self, device: usize) -> Vec<Arc<CommandQueue>> {
         self.busy.values().map(|busy| &busy.queue).filter(|queue| queue.device == device).cloned().collect()
     }
@@ -115,6 +120,13 @@ impl RunQueue {
     /// Whether the job that [`take_job`](Self::take_job) would give can keep several threads busy.
     pub fn is_next_job_wide(&self) -> bool {
         self.runnable.front().is_some_and(|job| job.task.width() > 1)
+    }
+
+    /// How many more threads that job can keep busy.
+    pub fn places_in_next_job(&self) -> usize {
+        self.runnable
+            .front()
+            .map_or(0, |job| job.task.width().saturating_sub(job.threads.load(Relaxed)) as usize)
     }
 
     pub fn push(&mut self, queue: &Arc<CommandQueue>, entry: QueueEntry) {

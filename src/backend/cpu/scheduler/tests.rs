@@ -93,3 +93,35 @@ fn a_queue_that_waits_for_the_pusher_takes_any_amount() {
         assert_eq!(latch.passed.load(SeqCst), 10_000);
     });
 }
+
+/// Finishes once this many threads are in it at one time.
+struct Meeting(std::sync::Barrier);
+
+impl Task for Meeting {
+    fn width(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn run_slice(&self) -> Progress {
+        if self.0.wait().is_leader() { Progress::Finished(Ok(())) } else { Progress::Drained }
+    }
+}
+
+#[test]
+fn a_wide_job_gets_every_worker_whether_they_linger_or_sleep() {
+    const WORKERS: usize = 12;
+    let (scheduler, queue) = (Arc::new(Scheduler::new(WORKERS)), Arc::default());
+    let all_sleep = || {
+        let state = scheduler.state.lock();
+        (state.sleeping_workers, state.lingering_workers, state.waking_workers) == (state.workers, 0, 0)
+    };
+    for in_a_row in 1..=20 {
+        for _ in 0..in_a_row {
+            let meeting = Box::new(Meeting(std::sync::Barrier::new(WORKERS)));
+            scheduler.push(&queue, QueueEntry::Run(meeting, Caller::current())).unwrap();
+        }
+        eventually(|| !scheduler.is_busy(&queue));
+        eventually(all_sleep);
+    }
+    scheduler.close();
+}

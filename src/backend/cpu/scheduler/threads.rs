@@ -7,9 +7,10 @@
 //! process whose own threads have all ended.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::{Scheduler, State};
+use super::{Locked, Scheduler, State};
 use crate::error::Result;
 use crate::lifecycle;
 use crate::os::sanitizer;
@@ -18,6 +19,10 @@ use crate::os::thread::{self, Thread};
 
 /// How long the polling worker sleeps at a time.
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
+/// How long a worker stays awake after a job of several threads, if another is queued.
+const LINGER: Duration = Duration::from_micros(200);
+/// How many sleeping workers one that has just woken may wake in its turn.
+const HELPERS_AT_ONCE: usize = 4;
 /// How long a thread waits for work, and how often a busy worker looks whether the host is still there.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -27,6 +32,11 @@ fn may_end(idle_since: Instant) -> bool {
 }
 
 impl State {
+    /// It may have woken by itself. Then the count is too low for a moment, which can only wake one worker more.
+    fn note_awake(&mut self) {
+        self.waking_workers = self.waking_workers.saturating_sub(1);
+    }
+
     fn adopt(&mut self, thread: Thread) {
         self.threads.retain_mut(|thread| !thread.try_join());
         self.threads.push(thread);
@@ -50,23 +60,35 @@ impl Scheduler {
 
     fn work(self: Arc<Self>) {
         let mut state = self.state.lock();
-        state.worker_is_waking = false;
+        state.note_awake();
         let (mut spins, mut looked_for_host) = (0, Instant::now());
+        let (mut has_slept, mut should_linger) = (false, false);
         while !state.closed && !state.is_orphaned {
             if self.has_job(&state) || state.needs_watcher() {
                 if self.has_job(&state) {
+                    should_linger = state.run_queue.is_next_job_wide();
+                    if std::mem::take(&mut has_slept) {
+                        self.wake_helpers(&mut state);
+                    }
                     state = self.run_slice(state, &mut spins);
                 } else {
                     state.sleeping_workers += 1;
                     state = self.watch(state);
                     state.sleeping_workers -= 1;
-                    state.worker_is_waking = false;
+                    state.note_awake();
                 }
                 if looked_for_host.elapsed() > IDLE_TIMEOUT {
                     (state.is_orphaned, looked_for_host) = (thread::host_has_ended(), Instant::now());
                 }
                 continue;
             }
+            // One core is left for the host, which may be submitting more.
+            let has_free_core = state.running_slices.max(1) + state.lingering_workers < self.cores;
+            if should_linger && has_free_core && state.run_queue.has_queued_job() {
+                (state, should_linger) = self.linger(state);
+                continue;
+            }
+            (has_slept, should_linger) = (true, false);
             let asleep = Instant::now();
             state.sleeping_workers += 1;
             if !state.is_polling && std::mem::take(&mut state.should_poll) {
@@ -77,7 +99,7 @@ impl Scheduler {
                 state = self.job_ready.wait_at_most(state, IDLE_TIMEOUT);
             }
             state.sleeping_workers -= 1;
-            state.worker_is_waking = false;
+            state.note_awake();
             if !self.has_job(&state) && !state.needs_watcher() && may_end(asleep) {
                 break;
             }
@@ -89,6 +111,27 @@ impl Scheduler {
             // The last thread to end runs the exit handlers, and the process must still take signals meanwhile.
             SignalMask::none().install();
         }
+    }
+
+    /// For a job that has outlasted this worker's waking. One after another, the last would come far too late.
+    fn wake_helpers(self: &Arc<Self>, state: &mut State) {
+        let places = state.run_queue.places_in_next_job().min(self.cores - state.running_slices);
+        let coming = 1 + state.waking_workers + state.lingering_workers;
+        (0..places.saturating_sub(coming).min(HELPERS_AT_ONCE)).for_each(|_| self.wake_sleeper(state));
+    }
+
+    /// Stays awake without the lock until it is summoned, or for [`LINGER`] at most. Says whether it was summoned.
+    fn linger<'a>(&'a self, mut state: Locked<'a>) -> (Locked<'a>, bool) {
+        state.lingering_workers += 1;
+        drop(state);
+        let (start, mut is_summoned) = (Instant::now(), false);
+        while !is_summoned && start.elapsed() < LINGER {
+            std::thread::yield_now();
+            is_summoned = self.is_summoning.load(Relaxed) && self.is_summoning.swap(false, Relaxed);
+        }
+        state = self.state.lock();
+        state.lingering_workers -= 1;
+        (state, is_summoned)
     }
 
     fn serve_calls(self: Arc<Self>) {
