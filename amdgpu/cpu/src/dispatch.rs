@@ -109,7 +109,8 @@ impl Dispatch {
         let state = Mutex::new(State { unclaimed: 0..blocks, claim: 1, max_batches, ..State::default() });
         let width = match grid.program.steps_per_block.load(Relaxed) {
             0 => blocks,
-            steps => (steps.saturating_mul(blocks) / STEPS_PER_THREAD).isqrt().min(blocks).max(1),
+            // A runtime treats a launch of one thread differently, which must not depend on history.
+            steps => (steps.saturating_mul(blocks) / STEPS_PER_THREAD).isqrt().max(2).min(blocks),
         };
         Ok(Self { grid, workers, width: width.into(), blocks_per_batch, state })
     }
