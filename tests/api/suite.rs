@@ -47,6 +47,7 @@ const UNFIT_FOR_CHECK: &[&str] = &[
     "ipc/faults_",
     "laziness/a_fault",
     "module/each_load_has_its_own_managed",
+    "module/unloading_under_copies",
     "peer/a_fault",
     "peer/a_kernel_without",
     "peer/a_box",

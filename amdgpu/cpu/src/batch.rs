@@ -258,7 +258,7 @@ impl Batch {
         for (index, group) in self.groups[..self.groups_used].iter().enumerate() {
             for entry in group.pcs.entries() {
                 // SAFETY: the grid keeps its program's blocks alive.
-                let CompiledBlock { order, terminator_offset, .. } = *unsafe { entry.block.as_ref() };
+                let CompiledBlock { unsplit, .. } = unsafe { entry.block.as_ref() };
                 positions.extend(members(entry.subwaves).map(|subwave| {
                     let activity =
                         match [group.at_barrier, group.at_grid_barrier].map(|set| set >> subwave & 1) {
@@ -267,8 +267,7 @@ impl Batch {
                             _ => Activity::Running,
                         };
                     let first_thread = self.thread_at(grid, index * SUBWAVES + subwave, 0);
-                    // The order of a block that follows a wait is one more than the wait's offset.
-                    Position { activity, code: order & !1..=terminator_offset, first_thread }
+                    Position { activity, code: unsplit.clone(), first_thread }
                 }));
             }
         }

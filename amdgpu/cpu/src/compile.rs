@@ -54,6 +54,8 @@ pub struct Compiler<'a> {
     selector: Selector,
     unlinked: Unlinked,
     open: OpenBlock,
+    /// The position of the first block since the last that ended for any reason but a split.
+    first_piece: usize,
 }
 
 /// The block that steps are being added to.
@@ -78,6 +80,7 @@ impl<'a> Compiler<'a> {
             selector: Selector::new(level, wave_size, program.base),
             unlinked: Unlinked::default(),
             open: OpenBlock::default(),
+            first_piece: 0,
         }
     }
 
@@ -121,7 +124,7 @@ impl<'a> Compiler<'a> {
                 let order = block.ops.get(index).map_or(block.exit_offset, |&(offset, _)| offset);
                 let after = this.open.order + 1;
                 // The split costs no fuel, so that a loop's cost is the same with native code and without.
-                this.end(Terminator::Jump, block.ops[index - 1].0).fuel -= 1;
+                this.close(Terminator::Jump, block.ops[index - 1].0).fuel -= 1;
                 this.open.order = order.max(after);
             }
             this.open.native = piece.native;
@@ -148,7 +151,7 @@ impl<'a> Compiler<'a> {
                 Op::SignalBarrier
                     if first_wait(&mut block.ops[index + 1..].iter()) == Some(Op::AwaitBarrier) =>
                 {
-                    self.end(Terminator::Jump, offset)
+                    _ = self.close(Terminator::Jump, offset)
                 }
                 Op::AwaitBarrier
                     if first_wait(&mut block.ops[..index].iter().rev()) == Some(Op::SignalBarrier) =>
@@ -188,8 +191,21 @@ impl<'a> Compiler<'a> {
         self.end(|_| terminator.link(Next::Offset), offset);
     }
 
-    /// Ends the open block. Its terminator is made from the block that follows.
-    fn end(&mut self, terminator: impl FnOnce(Next) -> Terminator<Next>, offset: u64) -> &mut CompiledBlock {
+    fn end(&mut self, terminator: impl FnOnce(Next) -> Terminator<Next>, offset: u64) {
+        self.close(terminator, offset);
+        let blocks = &mut self.unlinked.blocks;
+        let first = std::mem::replace(&mut self.first_piece, blocks.len());
+        // The order of a block that follows a wait is one more than the wait's offset.
+        let unsplit = blocks[first].block.order & !1..=offset;
+        blocks[first..].iter_mut().for_each(|piece| piece.block.unsplit = unsplit.clone());
+    }
+
+    /// Closes the open block. Its terminator is made from the block that follows.
+    fn close(
+        &mut self,
+        terminator: impl FnOnce(Next) -> Terminator<Next>,
+        offset: u64,
+    ) -> &mut CompiledBlock {
         let next = OpenBlock { order: offset + 1, ..OpenBlock::default() };
         let OpenBlock { order, written, live_vectors, native } = std::mem::replace(&mut self.open, next);
         let steps: Box<[_]> = self.selector.take_steps().into();
@@ -199,6 +215,7 @@ impl<'a> Compiler<'a> {
             terminator: Terminator::End,
             order,
             terminator_offset: offset,
+            unsplit: order..=offset,
             fuel,
             written,
             live_vectors: live_vectors.unwrap_or(u64::MAX),

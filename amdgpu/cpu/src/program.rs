@@ -1,6 +1,7 @@
 //! A kernel's compiled code. A routine is compiled when a wave first jumps to it, and then kept.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::ptr::NonNull;
 use std::sync::RwLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -29,6 +30,8 @@ pub struct CompiledBlock {
     /// Increases with the block's address.
     pub order: u64,
     pub terminator_offset: u64,
+    /// The offsets of the code that it was split from for native code's sake. A message gives the same place either way.
+    pub unsplit: RangeInclusive<u64>,
     /// What running it costs, in steps.
     pub fuel: i32,
     /// The [digests](super::liveness::digest) of the registers that it writes, and of those that may be read from here on.
