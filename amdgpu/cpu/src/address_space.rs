@@ -21,7 +21,6 @@ const NEAR_BYTES: u64 = 16 << 10;
 
 /// Addresses that may be touched, while the [`SpaceGuard`] under which they were found is held.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
 pub(super) struct Region {
     pub start: u64,
     pub end: u64,

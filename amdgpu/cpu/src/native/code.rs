@@ -182,7 +182,7 @@ impl Traces {
         (self.memory.has_room() && self.sites < MAX_SITES).then_some(())?;
         check_memory(MAX_BYTES.min(recording.ops() * BYTES_PER_OP))?;
         let (head, exec) = (self.heads.get_mut(&block.into())?, recording.visits[0].exec);
-        let full = u64::MAX >> (64 - program.initial.isa.wave_size.lanes());
+        let full = program.initial.isa.wave_size.all_lanes();
         let setting = Setting {
             program,
             irregular: &self.irregular,

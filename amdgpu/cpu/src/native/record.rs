@@ -61,8 +61,10 @@ pub unsafe fn record(
     let (program, wave) = (&context.grid.program, group.wave_of(group.first_active()));
     // Another thread is compiling, and it may well be this very path.
     let Some(mut traces) = program.native.try_lock() else { return Ok(false) };
-    let mut assumptions =
-        Assumptions { are_partial_masks_assumed: traces.may_specialise(head), full: full_exec(group) };
+    let mut assumptions = Assumptions {
+        are_partial_masks_assumed: traces.may_specialise(head),
+        full: group.wave_size.all_lanes(),
+    };
     let first_exec = assumptions.of(head, exec_of(group));
     if !traces.wants(head, first_exec) {
         head.native.cool();
@@ -148,14 +150,10 @@ impl Assumptions {
     }
 }
 
-fn full_exec(group: &WaveGroup) -> u64 {
-    u64::MAX >> (64 - group.wave_size.lanes())
-}
-
 /// That of the first active wave.
 fn exec_of(group: &WaveGroup) -> u64 {
     let word = |slot: u8| group.scalars[usize::from(slot)].0[group.first_active()];
-    joined(word(EXEC), word(EXEC + 1)) & full_exec(group)
+    joined(word(EXEC), word(EXEC + 1)) & group.wave_size.all_lanes()
 }
 
 /// Runs a block in the one active wave, and gives the next. There is none, and nothing has run, if it jumps to no code.

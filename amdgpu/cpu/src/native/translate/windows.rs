@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Translator;
 use super::caching::Caching;
 use super::lanes::Pick;
+use super::memory_order::start_of_run;
 use super::pattern::Origin;
 use crate::native::instruction::Integer::{And, Or, ShiftLeft, ShiftRight};
 use crate::native::instruction::Type::Mask;
@@ -28,8 +29,7 @@ impl Translator<'_> {
         let word_of = |offset: i32| {
             if (offset - least) % 4 + bytes <= 4 { offset - (offset - least) % 4 } else { offset }
         };
-        let is_run =
-            offsets.iter().zip((least..).step_by(4)).all(|(&offset, expected)| offset == Some(expected));
+        let is_run = start_of_run(offsets, 1).is_some();
         let mut starts: Vec<i32> = offsets
             .iter()
             .flatten()
